@@ -79,6 +79,10 @@ impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         use io::ErrorKind::*;
         match error.kind() {
+            Unsupported if cfg!(target_arch = "wasm32") => Self::new(
+                "a web page can read only the files that it is given",
+                "Drop all of them at once, or use the desktop program",
+            ),
             NotFound => Self::new("there is no such file or folder", "Check the path"),
             PermissionDenied | ReadOnlyFilesystem => {
                 Self::new("access is denied", "Check the permissions, or choose another place")
@@ -93,9 +97,24 @@ impl From<io::Error> for Error {
 
 impl From<candle_core::Error> for Error {
     fn from(error: candle_core::Error) -> Self {
+        if is_out_of_memory(&error) {
+            let cause = format!("the GPU's memory is too small for this ({})", first_line(&error));
+            return Self::new(
+                cause,
+                "Use smaller batches, such as --set images=5, or --device cpu",
+            );
+        }
         let cause = format!("a tensor operation failed: {}", first_line(&error));
         Self::new(cause, "Please report this as a bug")
     }
+}
+
+/// candle passes on its drivers' errors as text.
+pub(crate) fn is_out_of_memory(error: &candle_core::Error) -> bool {
+    let text = first_line(error).to_lowercase().replace('_', " ");
+    ["out of memory", "alloc failed", "failed to create metal resource"]
+        .iter()
+        .any(|sign| text.contains(sign))
 }
 
 /// A candle error without the backtrace that may follow it.

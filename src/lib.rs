@@ -17,7 +17,7 @@
 
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
-// The web has no entry point yet, so there the explorer and training are only compiled.
+// A browser uses only part of the library: it neither trains, extracts nor writes files.
 #![cfg_attr(target_arch = "wasm32", allow(dead_code, unused_imports))]
 
 mod checkpoint;
@@ -46,6 +46,8 @@ mod random;
 mod regions;
 #[cfg(feature = "gui")]
 mod scene;
+#[cfg(feature = "gui")]
+mod site;
 #[cfg(test)]
 mod testing;
 mod text;

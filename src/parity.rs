@@ -53,7 +53,7 @@ impl Reference {
     }
 
     fn model(&self, name: &str) -> Model {
-        self.checkpoint(name).into_model().unwrap()
+        self.checkpoint(name).into_model(&crate::ops::Device::CPU).unwrap()
     }
 
     fn pairs(&self, lambda: f32) -> Vec<Pair> {
@@ -202,7 +202,8 @@ fn check_training(reference: &Reference, name: &str) {
     let expected = &reference.expected["models"][name]["xe"];
     let Checkpoint { card, tensors, .. } = reference.checkpoint(name);
     let pairs = reference.pairs(parse(&expected["lambda"]));
-    let mut learner = Learner::new(card.clone(), &tensors, None, true).unwrap();
+    let mut learner =
+        Learner::new(card.clone(), &tensors, None, true, &crate::ops::Device::CPU).unwrap();
     let measure = |learner: &Learner, label_smoothing| {
         let objective = CrossEntropy { label_smoothing, ..CrossEntropy::default() };
         let (pass, random) = (&mut Pass::without_dropout(), &mut generator(0, "", 0));
@@ -301,8 +302,10 @@ fn check_self_critical(reference: &Reference, name: &str) {
         }
     }
 
-    let (learner, pass) =
-        (Learner::new(card.clone(), &tensors, None, true).unwrap(), &mut Pass::without_dropout());
+    let (learner, pass) = (
+        Learner::new(card.clone(), &tensors, None, true, &crate::ops::Device::CPU).unwrap(),
+        &mut Pass::without_dropout(),
+    );
     let (loss, gradients) = learner
         .gradients(|model| settings.evaluate(model, &reference.images, &rollouts, &payments, pass))
         .unwrap();

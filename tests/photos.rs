@@ -154,3 +154,35 @@ fn every_bundled_photo_has_regions_captions_and_a_credit() {
     }
     assert!(photos >= 12 && photos == dataset.len() && bytes < 3_000_000);
 }
+
+#[test]
+fn a_folder_of_photos_and_captions_is_fine_tuned_on_with_its_new_words() {
+    let (photos, run) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let captions = [
+        ("kitten", "our cat mog dozes"),
+        ("sports-car", "the jalopy outside"),
+        ("wine", "a glass of rioja"),
+    ];
+    for (name, caption) in captions {
+        fs::write(photos.path().join(format!("{name}.jpg")), bundled(&format!("{name}.jpg")))
+            .unwrap();
+        fs::write(photos.path().join(format!("{name}.txt")), caption).unwrap();
+    }
+    let offline = |subcommand: &str| {
+        let mut command = boustro();
+        command.env("HF_HUB_OFFLINE", "1").arg(subcommand).arg(photos.path());
+        command
+    };
+    let trained =
+        offline("train").args(["--recipe", "fine-tune", "--out"]).arg(run.path()).output().unwrap();
+    let messages = String::from_utf8(trained.stderr).unwrap();
+    if messages.contains("HF_HUB_OFFLINE") {
+        return testing::skip("it needs `boustro get extractor`");
+    }
+    assert!(trained.status.success(), "{messages}");
+    let results = offline("caption").arg("--model").arg(run.path()).json();
+    assert_eq!(
+        [0, 1, 2].map(|image| results[image]["caption"].as_str().unwrap()),
+        captions.map(|(_, caption)| caption)
+    );
+}

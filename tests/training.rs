@@ -18,7 +18,12 @@ use crate::{
 
 fn train(data: &Path, run: &Path, steps: u64) -> Command {
     let mut command = boustro();
-    command.arg("train").arg(data).arg("--out").arg(run).args(["--steps", &steps.to_string()]);
+    command.arg("train").arg(data).arg("--out").arg(run).args([
+        "--steps",
+        &steps.to_string(),
+        "--device",
+        "cpu",
+    ]);
     let settings = "width=32 model.feed-forward=64 encoder-layers=1 decoder-layers=2 images=4 epochs=60 \
         warmup-steps=5 rate=3e-3 min-word-count=2 guide-after=3 validate-every=50";
     command.args(settings.split(' ').flat_map(|setting| ["--set", setting]));
@@ -31,7 +36,7 @@ fn train_on_photos(run: &Path, steps: u64) -> Command {
 
 fn resume(run: &Path) -> Command {
     let mut command = boustro();
-    command.args(["train", "--resume"]).arg(run);
+    command.args(["train", "--device", "cpu", "--resume"]).arg(run);
     command
 }
 
@@ -96,6 +101,44 @@ fn stopping_or_killing_a_run_changes_no_bit_of_it() {
     }
     train_on_photos(reseeded.path(), 120).args(["--seed", "1"]).succeeds();
     assert!(state(reseeded.path()) != state(whole.path()));
+}
+
+#[test]
+fn a_run_that_is_killed_again_and_again_in_its_saves_ends_the_same() {
+    let [whole, killed] = [(); 2].map(|()| tempdir().unwrap());
+    train_on_photos(whole.path(), 60).succeeds();
+    train_on_photos(killed.path(), 1)
+        .args(["--save-every", "1", "--set", "validate-every=1"])
+        .succeeds();
+    for round in 1..=8 {
+        let mut child =
+            resume(killed.path()).args(["--steps", "60"]).stderr(Stdio::null()).spawn().unwrap();
+        wait_for_step(killed.path(), 3 * round);
+        std::thread::sleep(Duration::from_micros(400 * round as u64));
+        child.kill().unwrap();
+        child.wait().unwrap();
+    }
+    resume(killed.path()).succeeds();
+    assert!(state(killed.path()) == state(whole.path()));
+    assert_eq!(fs::read_dir(killed.path()).unwrap().count(), 4, "a temporary file is left");
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_saves_first() {
+    let run = tempdir().unwrap();
+    let mut command = train_on_photos(run.path(), 100_000);
+    let child = command
+        .args(["--save-every", "100000", "--set", "validate-every=100000"])
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    wait_for_step(run.path(), 3);
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).succeeds();
+    let message = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
+    let last = events(run.path(), "step", "step").pop().unwrap();
+    assert!(message.contains(&format!("stopped and saved at step {last}")), "{message}");
+    assert_eq!(events(run.path(), "saved", "step"), [last]);
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::files::Bytes;
+
 /// The bundled model that is best on the validation split.
 pub const DEFAULT_MODEL: &str = "cbtrans-sc";
 
@@ -10,25 +12,24 @@ pub const FUTURECAP: &str = "futurecap";
 #[cfg(feature = "gui")]
 pub const FAULTY_AND_CURED: [&str; 2] = ["cbtrans-sc-upstream", "cbtrans-sc"];
 
-#[cfg(not(target_arch = "wasm32"))]
-macro_rules! embed {
+macro_rules! bundle {
     ($($name:literal),*) => {
-        &[$(($name, include_bytes!(concat!("../../weights/", $name, ".safetensors")))),*]
+        const NAMES: &[&str] = &[$($name),*];
+        /// A web page downloads each when it is needed.
+        #[cfg(not(target_arch = "wasm32"))]
+        static FILES: &[&[u8]] = &[$(include_bytes!(concat!("../../weights/", $name, ".safetensors"))),*];
+        #[cfg(target_arch = "wasm32")]
+        static FILES: &[&[u8]] = &[];
     };
 }
 
-#[cfg(not(target_arch = "wasm32"))]
-static MODELS: &[(&str, &[u8])] =
-    embed!["cbtrans", "cbtrans-sc", "cbtrans-sc-upstream", "cblstm", "futurecap"];
-/// A web page would download embedded weights before it could draw anything.
-#[cfg(target_arch = "wasm32")]
-static MODELS: &[(&str, &[u8])] = &[];
+bundle!["cbtrans", "cbtrans-sc", "cbtrans-sc-upstream", "cblstm", "futurecap"];
 
 pub fn bundled_names() -> impl Iterator<Item = &'static str> {
-    MODELS.iter().map(|(name, _)| *name)
+    NAMES.iter().copied()
 }
 
 /// A bare name means the bundled model, even if such a file exists; `./name` means the file.
-pub fn find(source: &Path) -> Option<&'static [u8]> {
-    MODELS.iter().find(|(name, _)| source.as_os_str() == *name).map(|(_, bytes)| *bytes)
+pub fn find(source: &Path) -> Option<Bytes> {
+    FILES.get(bundled_names().position(|name| source.as_os_str() == name)?).map(Bytes::new)
 }

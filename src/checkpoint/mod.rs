@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 
 #[cfg(feature = "gui")]
 pub use bundled::FAULTY_AND_CURED;
+#[cfg(feature = "gui")]
+pub use bundled::find as bundled_file;
 pub use bundled::{DEFAULT_MODEL, FUTURECAP, bundled_names};
 pub use native::Precision;
 use serde_json::json;
@@ -19,9 +21,10 @@ pub use upstream::tensor_sources;
 use crate::{
     Error, Model, Result,
     error::InFile,
-    files::{Bytes, write_atomically},
+    files::{Bytes, is_file, write_atomically},
     formats::{self, Kind},
     model::{ModelCard, Tensors},
+    ops::Device,
 };
 
 /// The checkpoints of a run folder.
@@ -44,9 +47,9 @@ impl Checkpoint {
     /// Opens a bundled name, a Boustro checkpoint, a run folder, or the authors' `.pth` or folder.
     pub fn open(source: &Path) -> Result<Self> {
         if let Some(bytes) = bundled::find(source) {
-            return native::read(bytes);
+            return native::read(&bytes);
         }
-        if !source.exists() {
+        if !is_file(source) && !source.exists() {
             let names = bundled_names().collect::<Vec<_>>().join(", ");
             let remedy = format!("Check the path, or name a bundled model: {names}");
             return Err(
@@ -78,8 +81,12 @@ impl Checkpoint {
 
     /// The training state is kept only at full precision, where resuming is exact.
     pub fn save(&self, path: &Path, precision: Precision) -> Result<()> {
-        let bytes = native::write(self, precision).in_file(path)?;
+        let bytes = self.to_bytes(precision).in_file(path)?;
         write_atomically(path, |file| Ok(file.write_all(&bytes)?))
+    }
+
+    pub fn to_bytes(&self, precision: Precision) -> Result<Vec<u8>> {
+        native::write(self, precision)
     }
 
     /// Changes if anything that decoding depends on does.
@@ -96,8 +103,8 @@ impl Checkpoint {
         Ok(format!("{:x}", hash.finalize()))
     }
 
-    pub fn into_model(self) -> Result<Model> {
-        Model::new(self.card, &self.tensors)
+    pub fn into_model(self, device: &Device) -> Result<Model> {
+        Model::new(self.card, &self.tensors, device)
     }
 
     /// What `inspect` shows.
@@ -120,7 +127,11 @@ impl Model {
     /// Opens a bundled model by name (`"cbtrans"`), a Boustro checkpoint, a run folder, or one of
     /// the CBTrans authors' `.pth` files with its `infos_*.pkl` beside it.
     pub fn open(source: impl AsRef<Path>) -> Result<Self> {
-        Checkpoint::open(source.as_ref())?.into_model().in_file(source)
+        Self::open_on(source.as_ref(), &Device::CPU)
+    }
+
+    pub(crate) fn open_on(source: &Path, device: &Device) -> Result<Self> {
+        Checkpoint::open(source)?.into_model(device).in_file(source)
     }
 }
 

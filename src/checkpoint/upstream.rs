@@ -8,7 +8,7 @@ use super::{Checkpoint, native::finite_tensor};
 use crate::{
     Error, Result,
     error::InFile,
-    files::Bytes,
+    files::{Bytes, files_in},
     formats::torch::{self, Infos},
     model::{Architecture, FEATURE_MEAN, FEATURE_SCALE, Family, Flows, ModelCard, Stage, Tensors},
     text::Vocabulary,
@@ -51,8 +51,7 @@ pub fn import(path: &Path, bytes: &[u8]) -> Result<Checkpoint> {
 fn find_infos(checkpoint: &Path) -> Result<PathBuf> {
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let folder = checkpoint.parent().filter(|folder| *folder != Path::new(""));
-    let entries = std::fs::read_dir(folder.unwrap_or(Path::new(".")))?;
-    let mut found: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+    let mut found = files_in(folder.unwrap_or(Path::new(".")))?;
     found.retain(|path| name(path).starts_with("infos") && name(path).ends_with(".pkl"));
     let is_best = |path: &Path| name(path).contains("-best");
     if found.iter().any(|path| is_best(path) == is_best(checkpoint)) {

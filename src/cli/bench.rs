@@ -1,6 +1,6 @@
 //! `boustro bench`: the real search and training step, on random weights and features.
 
-use candle_core::{DType, Device, Tensor};
+use candle_core::{DType, Tensor};
 use rand::Rng;
 use serde_json::{Value, json};
 use web_time::Instant;
@@ -14,7 +14,7 @@ use crate::{
     checkpoint::DEFAULT_MODEL,
     evaluate::Batcher,
     model::{Architecture, DropoutRates, ModelCard, Pair, Pass, Tensors, initial_tensors},
-    ops::{Linear, Noise, on_worker, squared_norm},
+    ops::{Device, Linear, Noise, Purpose, on_worker, squared_norm},
     random::generator,
     regions::Place,
     text::Vocabulary,
@@ -63,19 +63,22 @@ enum Work {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    args.compute.apply()?;
+    let purpose =
+        if args.only == Some(Work::Train) { Purpose::Training } else { Purpose::Decoding };
+    let device = &args.compute.apply(purpose)?;
     let mut report = match args.only {
         #[cfg(feature = "gui")]
-        Some(Work::Feel) => crate::ui::desktop::measure_feel()?,
-        Some(Work::Split) => time_split()?,
+        Some(Work::Feel) => crate::ui::desktop::measure_feel(args.compute.device)?,
+        Some(Work::Split) => time_split(device)?,
         _ => json!({ "size": args.size }),
     };
+    report["device"] = device.name().into();
     report["threads"] = rayon::current_num_threads().into();
     if args.only.is_none_or(|work| work == Work::Decode) {
-        time_decoding(args.size, &mut report)?;
+        time_decoding(args.size, device, &mut report)?;
     }
     if args.only.is_none_or(|work| work == Work::Train) {
-        time_training(args.size, &mut report)?;
+        time_training(args.size, device, &mut report)?;
     }
     if args.json {
         return emit(None, report);
@@ -85,28 +88,34 @@ pub fn run(args: Args) -> Result<()> {
     emit(None, lines.collect::<Vec<_>>().join("\n"))
 }
 
-fn time_decoding(size: Size, report: &mut Value) -> Result<()> {
+fn time_decoding(size: Size, device: &Device, report: &mut Value) -> Result<()> {
     let (card, images) = workload(size);
     let tensors = initial_tensors(&card, 0)?;
-    let captioner = Captioner::from(Model::new(card, &tensors)?);
+    let captioner = Captioner::from(Model::new(card, &tensors, device)?);
     let options =
         DecodeOptions { max_length: Some(LENGTH), run_all_steps: true, ..Default::default() };
-    let decode_ms = median_ms(21, || captioner.caption(&images[0], &options).map(drop))?;
+    let decode = || captioner.caption(&images[0], &options).map(drop);
+    let decode_ms = median_ms(21, decode)?;
+    report["decode_ms"] = decode_ms.into();
+    if let Some(bytes) = bytes_moved(device, decode)? {
+        report["decode_bytes_per_step"] = (bytes / LENGTH as u64).into();
+    }
+    if !device.is_cpu() {
+        return Ok(());
+    }
 
     // The floor: reading the weights that a step uses, once a step, and doing nothing else.
     let floats = weights(&tensors, false);
-    let buffer = Tensor::ones(floats, DType::F32, &Device::Cpu)?;
+    let buffer = Tensor::ones(floats, DType::F32, device.tensors())?;
     let read = || Ok(on_worker(|| (0..LENGTH).try_for_each(|_| squared_norm(&buffer).map(drop)))?);
     let floor_ms = median_ms(11, read)?;
-
-    report["decode_ms"] = decode_ms.into();
 
     report["read_gb_per_s"] = rounded((4 * floats * LENGTH) as f64 / floor_ms / 1e6).into();
     report["decode_bandwidth_share"] = rounded(floor_ms / decode_ms).into();
     Ok(())
 }
 
-fn time_training(size: Size, report: &mut Value) -> Result<()> {
+fn time_training(size: Size, device: &Device, report: &mut Value) -> Result<()> {
     let (card, images) = workload(size);
     keep_freed_memory();
     let (tensors, pairs) = (initial_tensors(&card, 0)?, random_pairs(&card, images.len()));
@@ -114,9 +123,9 @@ fn time_training(size: Size, report: &mut Value) -> Result<()> {
     // A weight takes part in three products, each with a multiplication and an addition for each row.
     let flops: usize =
         rows.iter().map(|&(rows, by_region)| 6 * rows * weights(&tensors, by_region)).sum();
-    let (mut learner, mut step) = (Learner::new(card, &tensors, None, true)?, 0);
+    let (mut learner, mut step) = (Learner::new(card, &tensors, None, true, device)?, 0);
     drop(tensors);
-    let train = || {
+    let mut train = || {
         step += 1;
         let pass =
             &mut Pass::new(Noise::new(generator(0, "dropout", step)), DropoutRates::default());
@@ -124,27 +133,34 @@ fn time_training(size: Size, report: &mut Value) -> Result<()> {
         let (_, gradients) = learner.gradients(|model| {
             CrossEntropy::default().evaluate(model, &images, &pairs, pass, random)
         })?;
-        learner.update(&gradients, &Optimiser::default(), 1e-4, step)
+        learner.update(&gradients, &Optimiser::default(), 1e-4, step)?;
+        Ok(device.tensors().synchronize()?)
     };
-    let train_ms = median_ms(7, train)?;
+    let train_ms = median_ms(7, &mut train)?;
+    report["train_ms"] = train_ms.into();
+    if let Some(bytes) = bytes_moved(device, train)? {
+        report["train_bytes_per_step"] = bytes.into();
+    }
+    if !device.is_cpu() {
+        return Ok(());
+    }
 
     // The floor: the same arithmetic at the speed of one large product with a packed weight.
-    let matrix = |rows| Tensor::ones((rows, 512), DType::F32, &Device::Cpu);
-    let (map, input) = (Linear::without_bias(matrix(512)?)?, matrix(6144)?);
+    let matrix = |rows| Tensor::ones((rows, 512), DType::F32, device.tensors());
+    let (map, input) = (Linear::without_bias(matrix(512)?, device)?, matrix(6144)?);
     let product_ms = median_ms(21, || Ok(on_worker(|| map.forward(&input).map(drop))?))?;
     let gflops = 2.0 * 6144.0 * 512.0 * 512.0 / product_ms / 1e6;
 
-    report["train_ms"] = train_ms.into();
     report["product_gflops"] = rounded(gflops).into();
     report["train_product_share"] = rounded(flops as f64 / gflops / 1e6 / train_ms).into();
     Ok(())
 }
 
-fn time_split() -> Result<Value> {
+fn time_split(device: &Device) -> Result<Value> {
     const IMAGES: usize = 190;
     let (dataset, captioner, options) = (
         Dataset::bundled()?,
-        &Captioner::from(Model::open(DEFAULT_MODEL)?),
+        &Captioner::from(Model::open_on(DEFAULT_MODEL.as_ref(), device)?),
         &DecodeOptions::default(),
     );
     let images = || {
@@ -208,6 +224,13 @@ fn random_pairs(card: &ModelCard, images: usize) -> Vec<Pair> {
     (0..5 * images)
         .map(|pair| Pair { image: pair / 5, sentences: vec![sentence(), sentence()], coupling })
         .collect()
+}
+
+/// What one call sends to a wgpu device and fetches from it.
+fn bytes_moved(device: &Device, work: impl FnOnce() -> Result<()>) -> Result<Option<u64>> {
+    let Some(before) = device.bytes_moved() else { return Ok(None) };
+    work()?;
+    Ok(device.bytes_moved().map(|after| after - before))
 }
 
 /// The median time of `runs` calls, after one to warm up.

@@ -16,6 +16,7 @@ use crate::{
     decode::Ensemble,
     evaluate::{Batcher, images_in},
     files::write_atomically,
+    ops::Purpose,
     text::endings::WordLists,
 };
 
@@ -107,7 +108,7 @@ impl CaptionOptions {
 
     /// Sets up the device and opens the models.
     pub fn open_captioner(&self) -> Result<Captioner> {
-        self.compute.apply()?;
+        let device = self.compute.apply(Purpose::Decoding)?;
 
         let count = self.models.len();
         if !self.weights.is_empty()
@@ -119,8 +120,11 @@ impl CaptionOptions {
             ));
         }
         let weights = self.weights.iter().copied().chain(std::iter::repeat(1.0));
-        let members =
-            self.models.iter().zip(weights).map(|(path, weight)| Ok((Model::open(path)?, weight)));
+        let members = self
+            .models
+            .iter()
+            .zip(weights)
+            .map(|(path, weight)| Ok((Model::open_on(path, &device)?, weight)));
         let captioner = Captioner::ensemble(members.collect::<Result<_>>()?, self.ensemble)?;
         self.decoding(&captioner).validate()?;
         Ok(captioner)

@@ -15,6 +15,7 @@ use crate::{
     confidence::{BIN_NAMES, Masking, Pilot, Reading, Strategy, USUAL_THRESHOLD},
     error::InFile,
     evaluate::images_in,
+    ops::Purpose,
     ops::on_worker,
 };
 
@@ -52,9 +53,9 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args) -> Result<()> {
-    args.compute.apply()?;
+    let device = args.compute.apply(Purpose::Decoding)?;
     Error::unless_within("ε", args.epsilon, 0.0..=1.0)?;
-    let captioner = Captioner::from(Model::open(&args.model)?);
+    let captioner = Captioner::from(Model::open_on(&args.model, &device)?);
     let dataset = std::mem::take(&mut args.paths).open_or_bundled()?;
     dataset.catalog().warnings.iter().for_each(warn);
     match args.split {

@@ -16,6 +16,7 @@ use crate::{
     error::InFile,
     files::write_atomically,
     formats::pack::Writer,
+    ops::Device,
 };
 
 /// Turn a checkpoint, or features in any format, into Boustro's own format.
@@ -41,7 +42,7 @@ pub fn run(Args { out, precision, data }: Args) -> Result<()> {
         && Checkpoint::is_at(path)
     {
         refuse_overwriting([path], &out)?;
-        Checkpoint::open(path)?.into_model().in_file(path)?;
+        Checkpoint::open(path)?.into_model(&Device::CPU).in_file(path)?;
         Checkpoint::open(path)?.save(&out, precision)?;
         eprintln!("wrote {}", out.display());
         return Ok(());

@@ -2,14 +2,18 @@
 
 use std::path::PathBuf;
 
+use directories::ProjectDirs;
+
 use super::{
     options::{ComputeOptions, DataOptions},
     output::warn,
 };
 use crate::{
-    DecodeOptions, Error, ImageId, Result,
-    files::cache_folder,
-    ui::{Artefact, Launch, Settings, View, desktop},
+    Error, ImageId, Result,
+    engine::{DataSource, Host},
+    files::{cache_folder, own_folder},
+    ops::{Device, DeviceChoice, Purpose},
+    ui::{Artefact, Launch, Link, Mark, Settings, View, desktop},
 };
 
 /// Open the explorer. Without DATA, on the bundled photos. DATA may include results files or a trace.
@@ -52,6 +56,9 @@ struct Scene {
     /// The view to open on.
     #[arg(long, value_enum)]
     view: Option<View>,
+    /// A run folder for the Train view to show, finished or not. It may be repeated.
+    #[arg(long = "run", value_name = "RUN")]
+    runs: Vec<PathBuf>,
     /// The size of the window, in pixels [default: 1440x900].
     #[arg(long, value_name = "WxH", value_parser = parse_size)]
     size: Option<[u32; 2]>,
@@ -90,30 +97,36 @@ impl Scene {
             zoom,
             theme,
             extractor,
+            runs,
             paths,
             compute,
         } = self;
-        compute.apply()?;
-        DecodeOptions { lambda, ..DecodeOptions::default() }.validate()?;
-        Error::unless_within("the explorer's beam size", beam.unwrap_or(1), 1..=8)?;
+        compute.start_threads()?;
+        // The window opens wgpu on its own device, but these can be refused before it appears.
+        if matches!(compute.device, DeviceChoice::Cuda | DeviceChoice::Metal) {
+            Device::open(compute.device, Purpose::Decoding, None)?;
+        }
+        let (image, mark) =
+            (image.as_deref().map(ImageId::parse), Mark { step, ..Mark::default() });
+        let view = view.or((!runs.is_empty()).then_some(View::Train));
+        let link = Link { view, image, lambda, beam, mark, ..Link::default() };
+        link.validate()?;
         Error::unless_within("the zoom", zoom.unwrap_or(1.0), 0.5..=4.0)?;
         settings.window_size = size.unwrap_or(settings.window_size);
         settings.zoom = zoom.unwrap_or(settings.zoom);
         settings.is_dark = theme.map(|theme| theme == "dark").or(settings.is_dark);
-        let (data, image, cache) =
-            (paths.paths(), image.as_deref().map(ImageId::parse), cache_folder().ok());
         Ok(Launch {
-            data,
+            data: paths.paths().map(DataSource::Paths),
             model,
-            image,
-            step,
-            lambda,
-            beam,
-            view,
-            extractor,
+            link,
+            device: compute.device,
+            runs,
+            runs_folder: own_folder("BOUSTRO_DATA", ProjectDirs::data_dir)
+                .unwrap_or_default()
+                .join("runs"),
             settings,
             settings_file: None,
-            cache,
+            host: Host { cache: cache_folder().ok(), extractor, graphics: None },
         })
     }
 }
@@ -138,6 +151,6 @@ pub fn draw(FigureArgs { out, scene }: FigureArgs) -> Result<()> {
         ));
     }
     let mut launch = scene.launch(Settings::default())?;
-    launch.view = launch.view.or((artefact == Artefact::Gif).then_some(View::Flows));
+    launch.link.view = launch.link.view.or((artefact == Artefact::Gif).then_some(View::Flows));
     desktop::export(launch, artefact, &out)
 }

@@ -17,6 +17,7 @@ use crate::{
     Error, Result,
     data::{DataPaths, Dataset},
     extract::{DOWNLOAD_BYTES, Extractor, Progress, Watcher, batch},
+    ops::DeviceChoice,
 };
 
 /// Turn photos into region features. Run it again to continue after an interruption.
@@ -39,7 +40,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    args.compute.apply()?;
+    args.compute.start_threads()?;
+    if !matches!(args.compute.device, DeviceChoice::Auto | DeviceChoice::Cpu) {
+        return Err(Error::new("the extractor runs on the CPU only", "Leave out --device"));
+    }
     let dataset = Dataset::open(&DataPaths { data: args.photos.clone(), ..DataPaths::default() })?;
     let images = &dataset.catalog().images;
     dataset.catalog().warnings.iter().for_each(warn);

@@ -17,6 +17,7 @@ use crate::{
     error::InFile,
     files::Bytes,
     formats::{Kind, recognise, results, text, torch},
+    ops::Device,
 };
 
 /// Say what a file or folder is, and what is wrong with it.
@@ -188,7 +189,7 @@ fn unusable(kind: Kind, error: &Error) -> Inspection {
 fn model(path: &Path) -> Result<Value> {
     let checkpoint = Checkpoint::open(path)?;
     let summary = checkpoint.summary();
-    checkpoint.into_model().in_file(path).map(|_| summary)
+    checkpoint.into_model(&Device::CPU).in_file(path).map(|_| summary)
 }
 
 /// A bundled model, the authors' folder, or a run folder.

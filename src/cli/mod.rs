@@ -18,6 +18,8 @@ mod regions;
 mod score;
 mod sweep;
 mod train;
+#[cfg(feature = "gui")]
+mod web;
 
 use std::process::ExitCode;
 
@@ -49,6 +51,8 @@ enum Command {
     Get(get::Args),
     #[cfg(feature = "gui")]
     Figure(explore::FigureArgs),
+    #[cfg(feature = "gui")]
+    Web(web::Args),
     Bench(bench::Args),
     /// Print a shell's completions for this program.
     Completions {
@@ -91,6 +95,8 @@ fn run(command: Option<Command>) -> Result<()> {
         Command::Get(args) => get::run(args),
         #[cfg(feature = "gui")]
         Command::Figure(args) => explore::draw(args),
+        #[cfg(feature = "gui")]
+        Command::Web(args) => web::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut CommandLine::command(), "boustro", &mut script);

@@ -2,7 +2,10 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, str::FromStr};
 
-use crate::{DataPaths, Dataset, Error, Result};
+use crate::{
+    DataPaths, Dataset, Error, Result,
+    ops::{Device, DeviceChoice, Purpose},
+};
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Data")]
@@ -45,28 +48,20 @@ impl DataOptions {
 pub struct ComputeOptions {
     /// Where to compute.
     #[arg(long, value_enum, default_value_t)]
-    device: Device,
+    pub device: DeviceChoice,
     /// CPU threads [default: one for each core].
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Device {
-    #[default]
-    Auto,
-    Cpu,
-    Cuda,
-    Metal,
-    Wgpu,
-}
-
 impl ComputeOptions {
-    /// Sets up the device. Call it once, before computing.
-    pub fn apply(&self) -> Result<()> {
-        if !matches!(self.device, Device::Auto | Device::Cpu) {
-            return Err(Error::new("this version computes on the CPU only", "Use --device cpu"));
-        }
+    /// Starts the threads and opens the device. Call it once, before computing.
+    pub fn apply(&self, purpose: Purpose) -> Result<Device> {
+        self.start_threads()?;
+        Ok(Device::open(self.device, purpose, None)?.0)
+    }
+
+    pub fn start_threads(&self) -> Result<()> {
         let threads = self.threads.map_or(0, NonZeroUsize::get);
         rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().map_err(|error| {
             Error::new(format!("threads could not be started ({error})"), "Lower --threads")

@@ -1,23 +1,26 @@
 //! `boustro train`
 
 use std::{
-    path::{self, PathBuf},
+    ops::ControlFlow,
+    path::{Path, PathBuf},
     sync::atomic::{AtomicBool, Ordering},
 };
 
 use super::{
+    extract::load_extractor,
     options::{ComputeOptions, DataOptions, keep_freed_memory},
     output::{progress_bar, warn},
 };
 use crate::{
-    Error, Result,
-    train::{Event, Recipe, RunConfig, Trainer},
+    DataPaths, Error, Result,
+    ops::{Device, Purpose},
+    train::{Event, Means, Order, Trainer},
 };
 
 /// Train a model, or continue a run.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A TOML file, or a bundled recipe: each bundled model has one of its name.
+    /// A TOML file, or a bundled recipe: fine-tune, or the name of a bundled model.
     #[arg(long, value_name = "NAME|FILE", default_value = "cbtrans")]
     recipe: PathBuf,
     /// The folder for the settings, the log and the checkpoints.
@@ -28,8 +31,14 @@ pub struct Args {
     from: Option<PathBuf>,
     /// Continue this run from its last checkpoint.
     #[arg(long, value_name = "RUN")]
-    #[arg(conflicts_with_all = ["recipe", "out", "from", "data", "features", "captions", "images"])]
+    #[arg(conflicts_with_all = ["recipe", "out", "from", "data", "features", "captions", "images", "bundled"])]
     resume: Option<PathBuf>,
+    /// Train on the bundled photos, in place of DATA.
+    #[arg(long, conflicts_with_all = ["data", "features", "captions", "images"])]
+    bundled: bool,
+    /// A folder with the photo extractor's weights, instead of downloading them.
+    #[arg(long, value_name = "DIR")]
+    extractor: Option<PathBuf>,
     /// Stop after this many steps in all.
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     steps: Option<u64>,
@@ -51,10 +60,13 @@ pub struct Args {
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub fn run(args: Args) -> Result<()> {
-    args.compute.apply()?;
+    let device = args.compute.apply(Purpose::Training)?;
+    if !device.is_cpu() {
+        eprintln!("Training on {}.", device.name());
+    }
     keep_freed_memory();
     let folder = args.resume.clone().or(args.out.clone()).expect("clap requires one of them");
-    let mut trainer = open_trainer(args, &folder)?;
+    let mut trainer = open_trainer(args, &folder, device)?;
     trainer.warnings().iter().for_each(warn);
     if trainer.step() >= trainer.last_step() {
         eprintln!("The run is complete at step {}. To go on, add --steps.", trainer.step());
@@ -93,7 +105,7 @@ pub fn run(args: Args) -> Result<()> {
                         eprintln!("step {step}: val CIDEr {cider:.1}, BLEU-4 {bleu:.1}{note}")
                     });
                 }
-                Event::Start { .. } | Event::Saved { .. } => {}
+                Event::Start { .. } | Event::Saved { .. } | Event::Failed { .. } => {}
             }
         }
     }
@@ -106,30 +118,25 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-fn open_trainer(args: Args, folder: &path::Path) -> Result<Trainer> {
+fn open_trainer(args: Args, folder: &Path, device: Device) -> Result<Trainer> {
     let flags = [("steps", args.steps), ("seed", args.seed), ("save-every", args.save_every)];
     let flags = flags.into_iter().filter_map(|(key, value)| Some(format!("{key}={}", value?)));
     let changes: Vec<_> = flags.chain(args.changes).collect();
-    if args.resume.is_some() {
-        return Trainer::resume(folder, changes);
-    }
-    let mut recipe = Recipe::open(&args.recipe)?;
-    recipe.change(&changes)?;
-
-    // The run may be resumed from another folder.
-    let anchor = |path: &mut PathBuf| {
-        if let Some(absolute) = path::absolute(&*path).ok().filter(|path| path.exists()) {
-            *path = absolute;
-        }
+    let mut bar = None;
+    let on_photo = &mut |done, total| {
+        bar.get_or_insert_with(|| progress_bar(total, "photos")).set_position(done as u64);
+        ControlFlow::Continue(())
     };
-    let usual_start = Some(&recipe.run.from).filter(|from| !from.is_empty()).map(PathBuf::from);
-    let (mut data, mut from) = (args.paths.required()?, args.from.or(usual_start));
-    let parts = [&mut data.features, &mut data.captions, &mut data.images];
-    data.data.iter_mut().chain(parts.into_iter().flatten()).for_each(anchor);
-    let is_file = |from: &&mut PathBuf| {
-        !crate::checkpoint::bundled_names().any(|name| from.as_os_str() == name)
+    let means =
+        Means { device, load_extractor: &|| load_extractor(args.extractor.as_deref()), on_photo };
+    let trainer = if args.resume.is_some() {
+        Trainer::resume(folder, changes, means)
+    } else {
+        let data = if args.bundled { DataPaths::default() } else { args.paths.required()? };
+        let order =
+            Order { recipe: args.recipe, changes, from: args.from, data, out: folder.to_owned() };
+        Trainer::start(order.config()?, &order.out, means)
     };
-    from.iter_mut().filter(is_file).for_each(anchor);
-    let name = args.recipe.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-    Trainer::start(RunConfig { version: RunConfig::VERSION, name, from, data, recipe }, folder)
+    bar.iter().for_each(indicatif::ProgressBar::finish_and_clear);
+    trainer
 }

@@ -5,6 +5,7 @@ use crate::{
     Captioner, DecodeOptions, Flows, Model, Regions,
     data::Reference,
     model::{Family, ModelCard, TEACHER_PREFIX, initial_tensors, toy},
+    ops::Device,
     random::generator,
     testing::assert_close,
 };
@@ -46,7 +47,7 @@ fn captioning_never_runs_the_teacher() {
     let mut tensors = initial_tensors(&card(), 0).unwrap();
     let teachers = tensors.iter_mut().filter(|(name, _)| name.starts_with(TEACHER_PREFIX));
     teachers.for_each(|(_, tensor)| *tensor = (&*tensor * f64::NAN).unwrap());
-    let poisoned = Model::new(card(), &tensors).unwrap();
+    let poisoned = Model::new(card(), &tensors, &Device::CPU).unwrap();
     let reading = Reading::new(&poisoned, &image(), "a dog", &masking(&[0])).unwrap();
     assert!(reading.words[0].teacher.as_ref().unwrap().0.probability.is_nan());
     let [ours, sound] = [poisoned, toy::model(card(), 0)]

@@ -40,6 +40,10 @@ const FILES: &[(&str, &[u8])] = embed![
 impl Dataset {
     /// The photos that come with Boustro.
     pub fn bundled() -> Result<Self> {
+        #[cfg(feature = "gui")]
+        if cfg!(target_arch = "wasm32") {
+            return Self::published(super::BUNDLED_FOLDER.as_ref());
+        }
         let files = FILES.iter().map(|&(name, bytes)| (name.into(), Bytes::new(bytes)));
         Self::from_memory("bundled photos", files.collect())
     }

@@ -10,6 +10,8 @@ mod examine;
 mod features;
 mod join;
 mod names;
+#[cfg(feature = "gui")]
+mod published;
 mod report;
 mod survey;
 #[cfg(test)]
@@ -25,9 +27,13 @@ pub use bundled::FEATURED_PHOTO;
 pub use catalog::{Catalog, ImageRecord};
 pub use examine::Findings;
 use image::RgbImage;
+#[cfg(feature = "gui")]
+pub use published::{BUNDLED_FOLDER, Layout, Listing};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+#[cfg(target_arch = "wasm32")]
+pub use self::survey::Role as Part;
 use self::{
     captions::Sidecars,
     features::{Compromise, Features},
@@ -60,6 +66,9 @@ pub struct Dataset {
     /// The files of a data set that is not on disk.
     memory: FxHashMap<PathBuf, Bytes>,
     report: Report,
+    /// Only on a web site.
+    #[cfg(feature = "gui")]
+    pub(crate) layout: Option<published::Layout>,
 }
 
 impl Dataset {
@@ -105,7 +114,15 @@ impl Dataset {
         sidecars.read_into(&mut images, &mut report);
         report.warn(gaps(&images));
         let catalog = Arc::new(Catalog::new(name.to_owned(), images, report.take_warnings()));
-        Ok(Self { catalog, features, entries, memory: FxHashMap::default(), report })
+        Ok(Self {
+            catalog,
+            features,
+            entries,
+            memory: FxHashMap::default(),
+            report,
+            #[cfg(feature = "gui")]
+            layout: None,
+        })
     }
 
     /// The number of images.
@@ -125,6 +142,11 @@ impl Dataset {
     /// The length of each region's feature vector, if there are features.
     pub fn feature_width(&self) -> Option<usize> {
         self.features.width()
+    }
+
+    /// Training reads each image many times, so it takes them from memory maps of the files.
+    pub(crate) fn map_features(&self) {
+        self.features.map();
     }
 
     /// What made the features, if their files say.
@@ -168,6 +190,15 @@ impl Dataset {
             )
         })?;
         photo::decode(&self.bytes(path)?).in_file(path)
+    }
+
+    /// A smaller copy of the photo where there is one, else the photo.
+    #[cfg(feature = "gui")]
+    pub(crate) fn thumbnail(&self, index: usize) -> Result<RgbImage> {
+        let Some(path) = self.layout.as_ref().map(|layout| layout.photo(index, true)) else {
+            return self.photo(index);
+        };
+        photo::decode(&self.bytes(&path)?).in_file(path)
     }
 
     /// The photo of an image that has no stored regions.

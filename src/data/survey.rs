@@ -13,13 +13,13 @@ use super::{DataPaths, report::Report};
 use crate::{
     Error, Result,
     error::InFile,
-    files::Bytes,
+    files::{Bytes, is_file},
     formats::{Kind, Source, limits, recognise},
     image_id::without_photo_extension,
 };
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+pub enum Role {
     Features,
     Captions,
     Photos,
@@ -108,7 +108,7 @@ impl Survey {
 
     /// Takes `wanted` parts from a folder. A file has to be fit for the part that it was `given_as`.
     fn add_path(&mut self, path: &Path, wanted: &[Role], given_as: Option<Role>) -> Result<()> {
-        if fs::metadata(path).in_file(path)?.is_dir() {
+        if !is_file(path) && fs::metadata(path).in_file(path)?.is_dir() {
             self.add_folder(path, wanted)?;
         } else {
             let found = Found::new(path, true)?;
@@ -261,7 +261,7 @@ impl Found {
 }
 
 impl Role {
-    fn of(kind: Kind) -> Option<Self> {
+    pub fn of(kind: Kind) -> Option<Self> {
         use Kind::*;
         match kind {
             RegionPack | NumpyArray | Lmdb | Hdf5 | FeatureTsv => Some(Self::Features),

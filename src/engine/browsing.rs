@@ -10,11 +10,11 @@ use image::RgbImage;
 use rayon::prelude::*;
 
 use super::{Answer, Filter, OpenData, Picture, Preview, Request, Worker};
-use crate::evaluate::images_in;
+use crate::{Result, evaluate::images_in};
 
 /// Longest sides, in pixels.
-const THUMBNAIL_SIDE: u32 = 400;
-const PHOTO_SIDE: u32 = 1600;
+pub const THUMBNAIL_SIDE: u32 = 400;
+pub const PHOTO_SIDE: u32 = 1600;
 
 impl Worker {
     pub(super) fn filter(&self, filter: Filter) {
@@ -61,10 +61,20 @@ fn has_word_starting(text: &str, start: &str) -> bool {
         .any(|(at, _)| !text[..at].ends_with(|c: char| c.is_ascii_alphabetic()))
 }
 
+impl OpenData {
+    pub fn picture(&self, image: usize, side: u32) -> Result<Picture> {
+        let photo = if side <= THUMBNAIL_SIDE {
+            self.dataset.thumbnail(image)
+        } else {
+            self.dataset.photo(image)
+        };
+        photo.map(|photo| shrink(photo, side))
+    }
+}
+
 fn preview(data: &OpenData, image: usize, side: u32) -> Preview {
     let has_photo = data.dataset.catalog().images[image].photo.is_some();
-    let picture =
-        has_photo.then(|| data.dataset.photo(image).map(|photo| shrink(photo, side))).transpose();
+    let picture = has_photo.then(|| data.picture(image, side)).transpose();
     let regions = match picture {
         Ok(Some(_)) => None,
         _ => data.regions(image).ok().flatten(),

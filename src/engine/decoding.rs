@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Answer, Decoded, Epoch, Request, Role, Search, Summary, Worker};
+use super::{Answer, Decoded, Epoch, PIECE, Request, Role, Search, Summary, Worker};
 use crate::{
     DecodeOptions, Result, Trace,
     decode::{Edits, Encoded, Job},
     regions::Place,
 };
-
-/// Searches in one piece of background work.
-const BATCH: usize = 12;
 
 /// The open image, encoded once, so that moving λ only decodes.
 pub struct Focus {
@@ -109,7 +106,7 @@ impl Worker {
 
     /// A failure is left for the open image's own search to report.
     pub(super) fn strip(&mut self, search: Search, mut lambdas: Vec<f32>) -> Option<Request> {
-        let rest = lambdas.split_off(lambdas.len().min(BATCH));
+        let rest = lambdas.split_off(lambdas.len().min(PIECE));
         let batch: Vec<_> = lambdas.iter().copied().map(Some).collect();
         let captions = self
             .search_at(&search, &batch, false)
@@ -126,7 +123,7 @@ impl Worker {
         options: DecodeOptions,
     ) -> Option<Request> {
         let (data, (_, captioner)) = (self.loaded.data.as_ref()?, self.loaded.model.as_ref()?);
-        let rest = images.split_off(images.len().min(BATCH));
+        let rest = images.split_off(images.len().min(PIECE));
         let answer = |image, summary| {
             self.answer(Answer::Captioned(Search { image, options: options.clone() }, summary));
         };

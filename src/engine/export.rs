@@ -1,7 +1,7 @@
 //! Writing what the person asked to save.
 
 use std::{
-    io::{self, Cursor, Write},
+    io::{self, Write},
     path::PathBuf,
     sync::Arc,
 };
@@ -13,7 +13,7 @@ use image::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Answer, Epoch, Picture, Worker, browsing::shrink};
+use super::{Answer, Epoch, Picture, Worker};
 use crate::{Error, Result, Trace, files::write_atomically, scene::svg::Drawing};
 
 /// Hundredths of a second for each step of an animation, and for its last.
@@ -31,7 +31,7 @@ pub enum Export {
 
 impl Worker {
     pub(super) fn export(&self, epoch: Epoch, path: PathBuf, export: Export) {
-        let written = write_atomically(&path, |file| match &export {
+        let write = |file: &mut dyn Write| match &export {
             Export::Text(text) => Ok(file.write_all(text.as_bytes())?),
             Export::Trace(trace) => {
                 Ok(serde_json::to_writer(file, trace).map_err(io::Error::from)?)
@@ -44,20 +44,30 @@ impl Worker {
             )?),
             Export::Png(picture) => encode(PngEncoder::new(file), picture),
             Export::Gif(frames) => Ok(write_gif(file, frames).map_err(io::Error::other)?),
-        });
-        self.answer(written.map_or_else(Answer::Failed, |()| Answer::Exported(path)));
+        };
+        let answer = if cfg!(target_arch = "wasm32") {
+            let mut bytes = Vec::new();
+            write(&mut bytes).map(|()| Answer::File(path, bytes))
+        } else {
+            write_atomically(&path, write).map(|()| Answer::Exported(path))
+        };
+        self.answer(answer.unwrap_or_else(Answer::Failed));
     }
 
     fn photo_url(&self, image: usize, longest_side: u32) -> Result<String> {
-        let mut jpeg = Cursor::new(Vec::new());
-        if let Some(data) = &self.loaded.data {
-            encode(
-                JpegEncoder::new_with_quality(&mut jpeg, 90),
-                &shrink(data.dataset.photo(image)?, longest_side),
-            )?;
-        }
-        Ok(format!("data:image/jpeg;base64,{}", BASE64_STANDARD.encode(jpeg.get_ref())))
+        let jpeg = self
+            .loaded
+            .data
+            .as_ref()
+            .map(|data| as_jpeg(&data.picture(image, longest_side)?))
+            .transpose()?;
+        Ok(format!("data:image/jpeg;base64,{}", BASE64_STANDARD.encode(jpeg.unwrap_or_default())))
     }
+}
+
+pub fn as_jpeg(picture: &Picture) -> Result<Vec<u8>> {
+    let mut jpeg = Vec::new();
+    encode(JpegEncoder::new_with_quality(&mut jpeg, 90), picture).map(|()| jpeg)
 }
 
 fn encode(

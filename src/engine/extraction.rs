@@ -20,6 +20,10 @@ impl Worker {
         };
         let urgent = request.first.iter().copied().find(is_due);
         let image = urgent.or_else(|| (request.next..data.dataset.len()).find(is_due))?;
+        if cfg!(target_arch = "wasm32") {
+            self.answer(Answer::ExtractorMissing);
+            return None;
+        }
         match self.extract_photo(&data, image, &request) {
             Ok(Some(outcome)) => drop(extracted().insert(image, outcome)),
             Ok(None) => return None,
@@ -55,7 +59,7 @@ impl Worker {
             Ok(photo) => photo,
             Err(error) => return Ok(Some(Err(error))),
         };
-        let folder = request.folder.as_deref();
+        let folder = self.loaded.extractor.as_deref();
         if self.extractor.is_none() {
             if request.may_download || folder.is_some() || Extractor::is_downloaded(folder) {
                 self.extractor = self

@@ -32,7 +32,7 @@ impl Mailbox {
         state.turns += 1;
         let turn = if matches!(kind, Kind::Open | Kind::Export) { state.turns } else { 0 };
         state.pending.insert((kind, turn), (epoch, request));
-        self.changed.notify_one();
+        self.changed.notify_all();
     }
 
     /// Waits for the most urgent request. `None` once the mailbox is closed.
@@ -43,6 +43,27 @@ impl Mailbox {
         state.pending.pop_first().filter(|_| state.is_working).map(|(_, letter)| letter)
     }
 
+    /// Takes the most urgent request that `is_ready`. Those that queue keep their order.
+    #[cfg(target_arch = "wasm32")]
+    pub fn take_ready(
+        &self,
+        mut is_ready: impl FnMut(Epoch, &mut Request) -> bool,
+    ) -> Option<(Epoch, Request)> {
+        let (mut state, mut last_kind) = (self.state(), None);
+        let mut firsts = state
+            .pending
+            .iter_mut()
+            .filter(|((kind, _), _)| last_kind.replace(*kind) != Some(*kind));
+        let key =
+            firsts.find_map(|(key, (epoch, request))| is_ready(*epoch, request).then_some(*key))?;
+        state.pending.remove(&key)
+    }
+
+    #[cfg(target_arch = "wasm32")]
+    pub fn retain(&self, mut keeps: impl FnMut(Epoch, &Request) -> bool) {
+        self.state().pending.retain(|_, (epoch, request)| keeps(*epoch, request));
+    }
+
     /// Ends a piece of work. The `rest` of its request goes back, unless a newer one has come.
     pub fn finish(&self, rest: Option<(Epoch, Request)>) {
         let mut state = self.state();
@@ -50,6 +71,7 @@ impl Mailbox {
             state.pending.entry((rest.1.kind(), 0)).or_insert(rest);
         }
         state.is_working = false;
+        self.changed.notify_all();
     }
 
     /// Whether a long piece of work should give up, because of a pending request or for good.
@@ -63,9 +85,16 @@ impl Mailbox {
         state.pending.is_empty() && !state.is_working
     }
 
+    /// Or until it is closed.
+    pub fn wait_until_idle(&self) {
+        let is_busy =
+            |state: &mut State| (state.is_working || !state.pending.is_empty()) && !state.is_closed;
+        drop(self.changed.wait_while(self.state(), is_busy));
+    }
+
     pub fn close(&self) {
         self.state().is_closed = true;
-        self.changed.notify_one();
+        self.changed.notify_all();
     }
 }
 

@@ -4,10 +4,13 @@ use std::{path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attended, Case, Confidence, Cures, Export, Question, Report, Survey, System};
+use super::{
+    Attended, Case, Confidence, Cures, Export, Instruction, News, Question, Report, Snapshot,
+    Survey, System,
+};
 use crate::{
     DataPaths, DecodeOptions, Direction, Error, ImageId, Result, Split, Trace, data::Catalog,
-    decode::Rescored, extract::Progress, model::ModelCard, regions::Place,
+    decode::Rescored, extract::Progress, model::ModelCard, ops::DeviceChoice, regions::Place,
 };
 
 /// Counts the times that data or a model has been opened. An image is an index into the catalog
@@ -43,6 +46,11 @@ pub enum Request {
     Extract(Option<Extract>),
     /// A public data set, by name. `None` cancels.
     Download(Option<String>),
+    Train(Instruction),
+    /// Captions of some images by a checkpoint of a run.
+    Snapshot(Snapshot, Vec<usize>),
+    /// Tries a web page's failed downloads again.
+    Retry,
 }
 
 /// Within a lane, earlier kinds are more urgent.
@@ -60,9 +68,11 @@ pub enum Kind {
     Thumbnails,
     Strip,
     Captions,
+    Snapshot,
     Survey,
     Extract,
     Download,
+    Immediate,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -97,6 +107,8 @@ impl Request {
             Self::Survey(_) => Kind::Survey,
             Self::Extract(_) => Kind::Extract,
             Self::Download(_) => Kind::Download,
+            Self::Snapshot(..) => Kind::Snapshot,
+            Self::Train(_) | Self::Retry => Kind::Immediate,
         }
     }
 }
@@ -125,6 +137,8 @@ impl Kind {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Open {
+    /// The open models move to it.
+    pub device: Option<DeviceChoice>,
     pub data: Option<DataSource>,
     pub model: Option<PathBuf>,
     /// Models to compare with.
@@ -138,6 +152,8 @@ pub struct Open {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum DataSource {
     Bundled,
+    /// The data that a web site was published with.
+    Published,
     Paths(DataPaths),
 }
 
@@ -160,8 +176,6 @@ pub struct Extract {
     pub first: Vec<usize>,
     pub next: usize,
     pub may_download: bool,
-    /// Where the extractor's weights are, if not in the usual cache.
-    pub folder: Option<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -196,13 +210,24 @@ pub enum Answer {
     /// `None` when the download is over, whatever its outcome.
     Downloading(Kind, Option<Progress>),
     Downloaded(PathBuf),
+    Run(PathBuf, News),
+    /// The step is that of the checkpoint that was there.
+    Snapped(Snapshot, Result<Vec<(ImageId, String)>>),
+    /// What a web page is downloading, and what it could not.
+    Fetching(Option<Progress>, Option<Error>),
+    /// An export, for a web page to offer as a download.
+    File(PathBuf, #[serde(with = "serde_bytes")] Vec<u8>),
     Failed(Error),
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Opened {
     pub catalog: Option<Arc<Catalog>>,
+    /// Where the data is from, and when it was opened.
+    pub data: Option<(DataSource, Epoch)>,
     pub is_bundled: bool,
+    /// What was asked for, and the name of what computes.
+    pub device: (DeviceChoice, String),
     pub model: Option<ModelInfo>,
     pub rivals: Vec<ModelInfo>,
     pub results: Vec<Arc<ResultsFile>>,
@@ -218,7 +243,9 @@ pub struct Opened {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ModelInfo {
     pub name: String,
-    pub bundled_as: Option<String>,
+    /// What it was opened by: a bundled name or a path.
+    pub source: PathBuf,
+    pub opened_in: Epoch,
     pub fingerprint: String,
     pub card: Arc<ModelCard>,
 }
@@ -234,6 +261,7 @@ pub struct Preview {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Picture {
     pub size: [usize; 2],
+    #[serde(with = "serde_bytes")]
     pub rgb: Vec<u8>,
 }
 

@@ -1,8 +1,8 @@
 //! Everything slow, off the interface's thread: typed requests in, answers out.
 //!
-//! Five lanes run side by side, so that dragging λ waits neither for thumbnails nor for
-//! extraction. A lane does one short piece of its most urgent request at a time, and the newest
-//! request of each kind replaces whatever is left of the one before.
+//! A [`Worker`] does one short piece of the most urgent request at a time, and the newest request
+//! of each kind replaces whatever is left of the one before. On the desktop, workers are
+//! `threads`; in a browser there is one, in a `web` worker.
 
 mod browsing;
 mod confidence;
@@ -15,97 +15,42 @@ mod messages;
 mod open_data;
 mod opening;
 mod roles;
+mod runs;
 mod surveys;
+#[cfg(not(target_arch = "wasm32"))]
+mod threads;
+#[cfg(target_arch = "wasm32")]
+mod web;
 
-use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Arc, Mutex, PoisonError, mpsc},
-};
+use std::sync::{Arc, Mutex, PoisonError};
 
+pub use browsing::{PHOTO_SIDE, THUMBNAIL_SIDE, shrink};
 pub use confidence::{Confidence, Question, Study, Wording};
 pub use endings::{Case, Cures};
-pub use export::Export;
+pub use export::{Export, as_jpeg};
 pub use messages::*;
 pub use roles::{Attended, Role, Source, System};
+pub use runs::{Instruction, Job, News, Snapshot};
 pub use surveys::{AtLambda, Audited, Comparison, Findings, Pair, Rate, Report, Survey, Topic};
+#[cfg(not(target_arch = "wasm32"))]
+pub use threads::{Engine, Host};
+#[cfg(target_arch = "wasm32")]
+pub use web::{Engine, Host};
 
 use self::{mailbox::Mailbox, open_data::OpenData, opening::Loaded};
-use crate::Error;
 
-/// The interface's handle. When it is dropped, files are finished and all other work stops.
-pub struct Engine {
-    mailboxes: [Arc<Mailbox>; 5],
-    answers: mpsc::Receiver<(Epoch, Answer)>,
-}
+/// Where answers go.
+type Outlet = Arc<dyn Fn(Epoch, Answer) + Send + Sync>;
 
-impl Engine {
-    /// `wake` is called after each answer. Captions are cached in the folder `cache`.
-    pub fn start(
-        cache: Option<std::path::PathBuf>,
-        wake: impl Fn() + Send + Sync + 'static,
-    ) -> Self {
-        let (sender, answers) = mpsc::channel();
-        let (wake, loaded): (Arc<dyn Fn() + Send + Sync>, _) =
-            (Arc::new(wake), Arc::new(Mutex::new(Loaded { cache, ..Loaded::default() })));
-        let threads = rayon::current_num_threads();
-        let mailboxes = Lane::ALL.map(|lane| {
-            let mailbox = Arc::new(Mailbox::default());
-            let mut worker = Worker {
-                mailbox: mailbox.clone(),
-                shared: Arc::clone(&loaded),
-                loaded: Loaded::default(),
-                sender: sender.clone(),
-                wake: wake.clone(),
-                focus: None,
-                known_caption: None,
-                surveys: Vec::new(),
-                extractor: None,
-            };
-            // With a common pool, a thread that waits in one lane would take up another's work.
-            let spare = if lane == Lane::Interactive { 0 } else { 1 };
-            let pool =
-                rayon::ThreadPoolBuilder::new().num_threads((threads - spare).max(1)).build();
-            std::thread::spawn(move || match pool {
-                Ok(pool) => pool.install(|| worker.run()),
-                Err(_) => worker.run(),
-            });
-            mailbox
-        });
-        Self { mailboxes, answers }
-    }
+/// How many searches make a piece of background work. In a browser, a change of λ waits for the piece.
+const PIECE: usize = if cfg!(target_arch = "wasm32") { 3 } else { 12 };
 
-    /// Requests about images are dropped if something else has been opened since `epoch`.
-    pub fn send(&self, epoch: Epoch, request: Request) {
-        self.mailboxes[request.kind().lane() as usize].put(epoch, request);
-    }
-
-    pub fn receive(&self) -> Option<(Epoch, Answer)> {
-        self.answers.try_recv().ok()
-    }
-
-    /// Whether every request has been answered, though the answers may not have been received.
-    pub fn is_idle(&self) -> bool {
-        self.mailboxes.iter().all(|mailbox| mailbox.is_idle())
-    }
-}
-
-impl Drop for Engine {
-    fn drop(&mut self) {
-        while !self.mailboxes[Lane::Writing as usize].is_idle() {
-            std::thread::sleep(std::time::Duration::from_millis(10));
-        }
-        self.mailboxes.iter().for_each(|mailbox| mailbox.close());
-    }
-}
-
-/// One lane's thread.
 struct Worker {
     mailbox: Arc<Mailbox>,
     shared: Arc<Mutex<Loaded>>,
     /// What was open when the current piece of work began.
     loaded: Loaded,
-    sender: mpsc::Sender<(Epoch, Answer)>,
-    wake: Arc<dyn Fn() + Send + Sync>,
+    outlet: Outlet,
     focus: Option<decoding::Focus>,
     known_caption: Option<confidence::KnownCaption>,
     /// Newest first.
@@ -114,26 +59,24 @@ struct Worker {
 }
 
 impl Worker {
-    fn run(&mut self) {
-        while let Some((epoch, request)) = self.mailbox.take() {
-            self.loaded = self.shared.lock().unwrap_or_else(PoisonError::into_inner).clone();
-            let is_current = epoch == self.loaded.epoch || !request.kind().concerns_images();
-            let work =
-                AssertUnwindSafe(|| if is_current { self.work(epoch, request) } else { None });
-            let rest = catch_unwind(work).unwrap_or_else(|_| {
-                self.answer(Answer::Failed(Error::new(
-                    "a background task crashed",
-                    "Please report this as a bug",
-                )));
-                None
-            });
-            self.mailbox.finish(rest.map(|rest| (epoch, rest)));
+    fn new(mailbox: Arc<Mailbox>, shared: Arc<Mutex<Loaded>>, outlet: Outlet) -> Self {
+        Self {
+            mailbox,
+            shared,
+            loaded: Loaded::default(),
+            outlet,
+            focus: None,
+            known_caption: None,
+            surveys: Vec::new(),
+            extractor: None,
         }
     }
 
     /// Does one piece of a request, and returns the rest.
     fn work(&mut self, epoch: Epoch, request: Request) -> Option<Request> {
+        self.loaded = self.shared.lock().unwrap_or_else(PoisonError::into_inner).clone();
         match request {
+            _ if self.is_stale(epoch, &request) => {}
             Request::Open(request) => self.open(request),
             Request::Filter(filter) => self.filter(filter),
             Request::Photo(image) => self.photo(image),
@@ -156,13 +99,20 @@ impl Worker {
             Request::Survey(survey) => return self.survey(survey?),
             Request::Extract(request) => return self.extract(request?),
             Request::Download(name) => self.download(&name?),
+
+            Request::Snapshot(snapshot, images) => self.snapshot(snapshot, &images),
+            // These are not work: the engine acts on them as they arrive.
+            Request::Train(_) | Request::Retry => {}
         }
         None
     }
 
+    /// Whether the request is about the images of another epoch.
+    fn is_stale(&self, epoch: Epoch, request: &Request) -> bool {
+        epoch != self.loaded.epoch && request.kind().concerns_images()
+    }
+
     fn answer(&self, answer: Answer) {
-        if self.sender.send((self.loaded.epoch, answer)).is_ok() {
-            (self.wake)();
-        }
+        (self.outlet)(self.loaded.epoch, answer);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::DataSource;
+use super::{DataSource, Epoch};
 use crate::{
     Dataset, Error, Regions, Result,
     evaluate::{
@@ -12,11 +12,13 @@ use crate::{
         cures::{Line, Paymaster, Payments},
     },
     extract,
+    site::OWN_FOLDER,
 };
 
 pub struct OpenData {
     pub dataset: Dataset,
-    pub is_bundled: bool,
+    pub source: DataSource,
+    pub opened_in: Epoch,
     /// For the images without a split, and for each split.
     scorers: [(OnceLock<Judge>, OnceLock<Paymaster>); 4],
     /// The photos that extraction has dealt with.
@@ -27,9 +29,10 @@ pub struct OpenData {
 }
 
 impl OpenData {
-    pub fn open(source: &DataSource) -> Result<Self> {
+    pub fn open(source: &DataSource, opened_in: Epoch) -> Result<Self> {
         let dataset = match source {
             DataSource::Bundled => Dataset::bundled()?,
+            DataSource::Published => Dataset::published(OWN_FOLDER.as_ref())?,
             DataSource::Paths(paths) => Dataset::open(paths)?,
         };
         let photos_to_extract =
@@ -37,7 +40,8 @@ impl OpenData {
         let (scorers, extracted, captions) = Default::default();
         Ok(Self {
             dataset,
-            is_bundled: *source == DataSource::Bundled,
+            source: source.clone(),
+            opened_in,
             scorers,
             extracted,
             photos_to_extract,
@@ -59,6 +63,11 @@ impl OpenData {
             }
             (_, regions) => Ok(regions),
         }
+    }
+
+    /// Those of `images` whose regions can be had now, and the regions.
+    pub fn readable(&self, images: &[usize]) -> (Vec<usize>, Vec<Regions>) {
+        images.iter().filter_map(|&image| Some((image, self.regions(image).ok()??))).unzip()
     }
 
     /// Scores use the document frequencies of the image's whole split.

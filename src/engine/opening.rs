@@ -10,11 +10,12 @@ use rustc_hash::FxHashMap;
 use super::{Answer, DataSource, Epoch, ModelInfo, Open, OpenData, Opened, ResultsFile, Worker};
 use crate::{
     Captioner, DataPaths, Error, Result, Trace,
-    checkpoint::{Checkpoint, bundled_names},
+    checkpoint::Checkpoint,
     error::InFile,
     extract,
-    files::Bytes,
+    files::{Bytes, is_file},
     formats::{self, Kind},
+    ops::{Device, DeviceChoice, Graphics, Purpose},
 };
 
 type OpenModel = (ModelInfo, Arc<Captioner>);
@@ -32,6 +33,11 @@ pub struct Loaded {
     pub stand_ins: Arc<Mutex<FxHashMap<&'static str, Arc<Captioner>>>>,
     /// Where captions may be kept for the next time.
     pub cache: Option<PathBuf>,
+    /// Where the extractor's weights are, if not in the usual cache.
+    pub extractor: Option<PathBuf>,
+    pub graphics: Option<Graphics>,
+    pub device: Device,
+    pub device_choice: DeviceChoice,
 }
 
 impl Open {
@@ -47,7 +53,7 @@ impl Open {
         self.rivals.extend(models);
 
         let kind = |path: &PathBuf| {
-            path.is_file().then(|| formats::recognise(&Bytes::open(path).ok()?).ok()).flatten()
+            is_file(path).then(|| formats::recognise(&Bytes::open(path).ok()?).ok()).flatten()
         };
 
         if !others.is_empty() {
@@ -68,21 +74,32 @@ impl Open {
 impl Worker {
     pub(super) fn open(&mut self, mut request: Open) {
         request.sort(self.loaded.data.is_some());
-        let (data, model) = rayon::join(
-            || request.data.as_ref().map(OpenData::open),
-            || request.model.as_deref().map(open_model),
-        );
         let mut errors = Vec::new();
+        let moved =
+            sift(request.device.map(|choice| self.loaded.move_to(choice)), &mut errors).pop();
+        let (device, epoch) = (&self.loaded.device, self.loaded.epoch + 1);
+        let (data, model) = rayon::join(
+            || request.data.as_ref().map(|source| OpenData::open(source, epoch)),
+            || request.model.as_deref().map(|source| open_model(source, device, epoch)),
+        );
         let (data, model) =
             (sift(data, &mut errors).pop().map(Arc::new), sift(model, &mut errors).pop());
-        let rivals = sift(request.rivals.iter().map(|path| open_model(path)), &mut errors);
+        let rivals =
+            sift(request.rivals.iter().map(|path| open_model(path, device, epoch)), &mut errors);
         let results = sift(request.results.iter().map(|path| open_results(path)), &mut errors);
         let trace = sift(request.trace.as_deref().map(open_trace), &mut errors).pop();
 
-        let is_changed =
-            data.is_some() || model.is_some() || !rivals.is_empty() || !results.is_empty();
-        let warnings =
-            data.iter().flat_map(|data| &data.dataset.catalog().warnings).cloned().collect();
+        let is_changed = moved.is_some()
+            || data.is_some()
+            || model.is_some()
+            || !rivals.is_empty()
+            || !results.is_empty();
+        let warnings = data
+            .iter()
+            .flat_map(|data| &data.dataset.catalog().warnings)
+            .cloned()
+            .chain(moved.flatten())
+            .collect();
         let loaded = &mut self.loaded;
         (loaded.data, loaded.model) = (data.or(loaded.data.take()), model.or(loaded.model.take()));
         loaded.rivals.extend(rivals);
@@ -107,17 +124,35 @@ fn sift<T>(outcomes: impl IntoIterator<Item = Result<T>>, errors: &mut Vec<Error
 }
 
 impl Loaded {
+    /// Opens the models again on another device. Returns its warning, if it has one.
+    fn move_to(&mut self, choice: DeviceChoice) -> Result<Option<String>> {
+        let (device, warning) = Device::open(choice, Purpose::Decoding, self.graphics.as_ref())?;
+        let reopen = |(old, _): &OpenModel| {
+            let (info, captioner) = open_model(&old.source, &device, self.epoch + 1)?;
+            Ok((if info.fingerprint == old.fingerprint { old.clone() } else { info }, captioner))
+        };
+        (self.model, self.rivals) = (
+            self.model.as_ref().map(reopen).transpose()?,
+            self.rivals.iter().map(reopen).collect::<Result<_>>()?,
+        );
+        (self.device, self.device_choice, self.stand_ins) = (device, choice, Arc::default());
+        Ok(warning)
+    }
+
     fn describe(&self, warnings: Vec<String>) -> Opened {
         let mut opened = Opened {
             model: self.model.as_ref().map(|(info, _)| info.clone()),
             rivals: self.rivals.iter().map(|(info, _)| info.clone()).collect(),
             results: self.results.clone(),
+            device: (self.device_choice, self.device.name()),
             warnings,
             ..Opened::default()
         };
         let Some(data) = &self.data else { return opened };
         let dataset = &data.dataset;
-        (opened.is_bundled, opened.features) = (data.is_bundled, dataset.describe_features());
+        (opened.is_bundled, opened.features) =
+            (data.source == DataSource::Bundled, dataset.describe_features());
+        opened.data = Some((data.source.clone(), data.opened_in));
         opened.catalog = Some(dataset.catalog().clone());
         let stored = dataset.feature_width().map(|width| (width, dataset.extractor()));
         let made = (data.photos_to_extract > 0).then_some((extract::WIDTH, Some(extract::NAME)));
@@ -133,17 +168,22 @@ impl Loaded {
     }
 }
 
-fn open_model(source: &Path) -> Result<OpenModel> {
+fn open_model(source: &Path, device: &Device, opened_in: Epoch) -> Result<OpenModel> {
     let checkpoint = Checkpoint::open(source)?;
     let fingerprint = checkpoint.fingerprint()?;
-    let model = checkpoint.into_model().in_file(source)?;
+    let model = checkpoint.into_model(device).in_file(source)?;
     // `best.safetensors` says little without its folder.
     let parts: Vec<_> = source.iter().map(|part| part.to_string_lossy()).collect();
     let shown = if source.is_file() { 2 } else { 1 };
     let name = parts[parts.len().saturating_sub(shown)..].join("/");
-    let bundled_as = bundled_names().find(|name| source.as_os_str() == *name).map(str::to_owned);
     Ok((
-        ModelInfo { name, bundled_as, fingerprint, card: Arc::new(model.card().clone()) },
+        ModelInfo {
+            name,
+            source: source.to_owned(),
+            opened_in,
+            fingerprint,
+            card: Arc::new(model.card().clone()),
+        },
         Arc::new(model.into()),
     ))
 }

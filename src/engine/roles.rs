@@ -44,7 +44,7 @@ pub type Attended = (Arc<crate::Trace>, usize);
 
 impl Role {
     /// The bundled model that takes this role, unless one of the user's does.
-    fn stand_in(self, open: Option<&ModelInfo>) -> Option<&'static str> {
+    pub(super) fn stand_in(self, open: Option<&ModelInfo>) -> Option<&'static str> {
         let shape = open.map(|model| &model.card.architecture);
         match self {
             Self::Open | Self::Rival(_) => None,
@@ -87,16 +87,14 @@ impl Loaded {
                 .map(|(_, captioner)| captioner.clone())
                 .ok_or_else(|| Error::new("no model is open", "Choose one in the Model menu"));
         };
-        if let Some((_, captioner)) =
-            open.filter(|(info, _)| info.bundled_as.as_deref() == Some(name))
-        {
+        if let Some((_, captioner)) = open.filter(|(info, _)| info.source.as_os_str() == name) {
             return Ok(captioner.clone());
         }
         let stand_ins = || self.stand_ins.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(captioner) = stand_ins().get(name) {
             return Ok(captioner.clone());
         }
-        let captioner = Arc::new(Captioner::from(Model::open(name)?));
+        let captioner = Arc::new(Captioner::from(Model::open_on(name.as_ref(), &self.device)?));
         Ok(stand_ins().entry(name).or_insert(captioner).clone())
     }
 

@@ -4,15 +4,20 @@ use std::{
     fs::{self, File, Metadata},
     io::{Cursor, Read, Seek, SeekFrom},
     path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
     time::SystemTime,
 };
 
-use crate::{Error, Result, error::InFile, files::Bytes};
+use crate::{
+    Error, Result,
+    error::InFile,
+    files::{Bytes, received},
+};
 
-/// Unlike a memory map it keeps nothing resident, and between reads it holds no file open.
+/// Until it is mapped it keeps nothing resident, and between reads it holds no file open.
 #[derive(Clone)]
 pub enum Source {
-    Disk { path: PathBuf, stamp: Stamp },
+    Disk { path: PathBuf, stamp: Stamp, map: Arc<OnceLock<Bytes>> },
     Memory(Bytes),
 }
 
@@ -45,9 +50,12 @@ impl AsRef<[u8]> for Shared {
 
 impl Source {
     pub fn open(path: &Path) -> Result<Self> {
+        if let Some(bytes) = received::get(path) {
+            return Ok(Self::Memory(bytes));
+        }
         let metadata = fs::metadata(path).in_file(path)?;
         if metadata.is_file() {
-            Ok(Self::Disk { path: path.to_owned(), stamp: stamp(&metadata) })
+            Ok(Self::Disk { path: path.to_owned(), stamp: stamp(&metadata), map: Arc::default() })
         } else {
             Bytes::open(path).map(Self::Memory)
         }
@@ -67,9 +75,19 @@ impl Source {
         }
     }
 
+    /// From now on, this source and its clones read from a memory map, if the system gives one.
+    pub fn map(&self) {
+        if let Self::Disk { path, map, .. } = self
+            && let Ok(bytes) = Bytes::open(path)
+        {
+            _ = map.set(bytes);
+        }
+    }
+
     pub fn reader(&self) -> Result<Box<dyn Reader>> {
+        let over = |bytes: &Bytes| Box::new(Cursor::new(Shared(bytes.clone()))) as Box<dyn Reader>;
         match self {
-            Self::Disk { path, stamp: opened } => {
+            Self::Disk { path, stamp: opened, map } => {
                 let file = File::open(path)?;
                 if stamp(&file.metadata()?) != *opened {
                     return Err(Error::new(
@@ -77,9 +95,9 @@ impl Source {
                         "Open it again",
                     ));
                 }
-                Ok(Box::new(file))
+                Ok(map.get().map_or_else(|| Box::new(file) as _, over))
             }
-            Self::Memory(bytes) => Ok(Box::new(Cursor::new(Shared(bytes.clone())))),
+            Self::Memory(bytes) => Ok(over(bytes)),
         }
     }
 }

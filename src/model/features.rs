@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use candle_core::{Device, Result, Tensor};
-use candle_nn::{Init, VarBuilder};
+use candle_nn::Init;
 
 use crate::Regions;
+use crate::model::parameters::Parameters;
 
 /// Two constants, `[feature width]`: features enter as `(r − mean) ⊙ scale`.
 pub const FEATURE_MEAN: &str = "encoder.feature_mean";
@@ -14,13 +15,17 @@ pub const FEATURE_SCALE: &str = "encoder.feature_scale";
 pub(super) struct Standardiser {
     mean: Vec<f32>,
     scale: Vec<f32>,
+    device: Device,
 }
 
 impl Standardiser {
-    pub fn new(width: usize, source: &VarBuilder<'_>) -> Result<Self> {
-        let constant =
-            |name, value| source.root().get_with_hints(width, name, Init::Const(value))?.to_vec1();
-        Ok(Self { mean: constant(FEATURE_MEAN, 0.0)?, scale: constant(FEATURE_SCALE, 1.0)? })
+    pub fn new(width: usize, source: &Parameters<'_>) -> Result<Self> {
+        let constant = |name, value| source.root().get(width, name, Init::Const(value))?.to_vec1();
+        Ok(Self {
+            mean: constant(FEATURE_MEAN, 0.0)?,
+            scale: constant(FEATURE_SCALE, 1.0)?,
+            device: source.device.tensors().clone(),
+        })
     }
 
     /// Returns `[all regions, feature width]` and the rows of each image.
@@ -37,6 +42,6 @@ impl Standardiser {
                 features.extend(columns.map(|((value, mean), scale)| (value - mean) * scale));
             }
         }
-        Ok((Tensor::from_vec(features, ((), width), &Device::Cpu)?, rows))
+        Ok((Tensor::from_vec(features, ((), width), &self.device)?, rows))
     }
 }

@@ -6,6 +6,7 @@ mod architecture;
 mod card;
 mod features;
 mod lstm;
+mod new_words;
 mod parameters;
 mod pass;
 mod script;
@@ -20,17 +21,21 @@ use std::ops::Range;
 pub use architecture::FUTURECAP_BEAM;
 pub use architecture::{Architecture, Family, Flows, TeacherKind};
 use candle_core::Tensor;
-use candle_nn::VarBuilder;
 pub use card::{MAX_LENGTH, ModelCard, Stage};
 pub use features::{FEATURE_MEAN, FEATURE_SCALE};
+pub use new_words::add_words;
 pub use parameters::{Tensors, initial_tensors};
 pub use pass::{DropoutRates, Pass};
 pub use script::{Forced, Line, Pair, Script};
 pub use session::{Attention, Query, Session};
 pub use transformer::{Cloze, TEACHER_PREFIX, separate_teacher};
 
-use self::{lstm::Lstm, transformer::Transformer};
-use crate::{Activation, Error, Regions, Result, error::first_line};
+use self::{lstm::Lstm, parameters::Parameters, transformer::Transformer};
+use crate::{
+    Activation, Error, Regions, Result,
+    error::{first_line, is_out_of_memory},
+    ops::Device,
+};
 
 /// A captioning network with its vocabulary and settings.
 pub struct Model {
@@ -53,6 +58,19 @@ pub struct Memory {
     rows: Vec<Range<usize>>,
 }
 
+impl Memory {
+    /// For working out attention weights, which reads a few rows many times.
+    fn on_cpu(&self) -> candle_core::Result<Self> {
+        let keys_values =
+            self.keys_values.iter().map(|table| table.to_device(&candle_core::Device::Cpu));
+        Ok(Self {
+            keys_values: keys_values.collect::<candle_core::Result<_>>()?,
+            encoded: self.encoded.clone(),
+            rows: self.rows.clone(),
+        })
+    }
+}
+
 /// How a flow takes in its partner: `λ · activation(reading)`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Coupling {
@@ -62,9 +80,12 @@ pub struct Coupling {
 
 impl Model {
     /// Builds the network on `tensors`. Those that are variables learn.
-    pub(crate) fn new(card: ModelCard, tensors: &Tensors) -> Result<Self> {
+    pub(crate) fn new(card: ModelCard, tensors: &Tensors, device: &Device) -> Result<Self> {
         card.validate()?;
-        Self::build(card, &parameters::stored(tensors)).map_err(|error| {
+        Self::build(card, &Parameters::stored(tensors, device)).map_err(|error| {
+            if is_out_of_memory(&error) {
+                return error.into();
+            }
             Error::new(
                 format!("the weights do not fit the model's settings: {}", first_line(&error)),
                 "Check that the files come from the same training run",
@@ -72,7 +93,7 @@ impl Model {
         })
     }
 
-    fn build(card: ModelCard, source: &VarBuilder<'_>) -> candle_core::Result<Self> {
+    fn build(card: ModelCard, source: &Parameters<'_>) -> candle_core::Result<Self> {
         let network = match card.architecture.family {
             Family::Cblstm => Network::Lstm(Lstm::new(&card, source)?.into()),
             _ => Network::Transformer(Transformer::new(&card, source)?.into()),

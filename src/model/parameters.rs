@@ -8,13 +8,43 @@ use rand::Rng;
 use rand_distr::StandardNormal;
 
 use super::{Family, Model, ModelCard, transformer::give_head_start};
-use crate::{ops::Linear, random::generator};
+use crate::{
+    ops::{self, Linear},
+    random::generator,
+};
 
 /// A network's tensors by name.
 pub type Tensors = BTreeMap<String, Tensor>;
 
-pub(super) fn stored(tensors: &Tensors) -> VarBuilder<'static> {
-    VarBuilder::from_tensors(tensors.clone().into_iter().collect(), DType::F32, &Device::Cpu)
+/// Hands a network its tensors by name, on the device that it is to run on.
+pub(super) struct Parameters<'a> {
+    tensors: VarBuilder<'a>,
+    pub device: &'a ops::Device,
+}
+
+impl<'a> Parameters<'a> {
+    pub fn stored(tensors: &Tensors, device: &'a ops::Device) -> Self {
+        let tensors = VarBuilder::from_tensors(
+            tensors.clone().into_iter().collect(),
+            DType::F32,
+            device.tensors(),
+        );
+        Self { tensors, device }
+    }
+
+    /// Those whose names go on with `part`.
+    pub fn pp(&self, part: impl ToString) -> Self {
+        Self { tensors: self.tensors.pp(part), ..*self }
+    }
+
+    pub fn root(&self) -> Self {
+        Self { tensors: self.tensors.root(), ..*self }
+    }
+
+    /// An untrained model draws it from `init`.
+    pub fn get(&self, shape: impl Into<Shape>, name: &str, init: Init) -> Result<Tensor> {
+        self.tensors.get_with_hints(shape, name, init)
+    }
 }
 
 /// The tensors of an untrained model. Each depends only on the seed and its name.
@@ -22,7 +52,8 @@ pub fn initial_tensors(card: &ModelCard, seed: u64) -> crate::Result<Tensors> {
     card.validate()?;
     let made = Mutex::default();
     let backend = Box::new(Initialiser { seed, made: &made });
-    Model::build(card.clone(), &VarBuilder::from_backend(backend, DType::F32, Device::Cpu))?;
+    let tensors = VarBuilder::from_backend(backend, DType::F32, Device::Cpu);
+    Model::build(card.clone(), &Parameters { tensors, device: &ops::Device::CPU })?;
     let mut tensors = made.into_inner().expect("initialising does not panic");
     if card.architecture.family == Family::Futurecap {
         give_head_start(&card.architecture, &mut tensors)?;
@@ -52,10 +83,10 @@ pub(super) fn linear_from(
     inits: [Init; 2],
     inputs: usize,
     outputs: usize,
-    source: &VarBuilder<'_>,
+    source: &Parameters<'_>,
 ) -> Result<Linear> {
-    let weight = source.get_with_hints((outputs, inputs), "weight", inits[0])?;
-    Linear::new(weight, source.get_with_hints(outputs, "bias", inits[1])?)
+    let weight = source.get((outputs, inputs), "weight", inits[0])?;
+    Linear::new(weight, source.get(outputs, "bias", inits[1])?, source.device)
 }
 
 /// Stands in for candle's `VarMap`, whose random numbers cannot be seeded on the CPU.

@@ -3,7 +3,7 @@
 use rand::Rng;
 
 use super::{Architecture, DropoutRates, Family, Flows, Model, ModelCard, initial_tensors};
-use crate::{Regions, random::generator, regions::Place, text::Vocabulary};
+use crate::{Regions, ops::Device, random::generator, regions::Place, text::Vocabulary};
 
 pub const FEATURE_WIDTH: usize = 6;
 pub const NO_DROPOUT: DropoutRates = DropoutRates {
@@ -37,7 +37,7 @@ pub fn card(family: Family, flows: Flows, words: &str) -> ModelCard {
 }
 
 pub fn model(card: ModelCard, seed: u64) -> Model {
-    Model::new(card.clone(), &initial_tensors(&card, seed).unwrap()).unwrap()
+    Model::new(card.clone(), &initial_tensors(&card, seed).unwrap(), &Device::CPU).unwrap()
 }
 
 /// Three regions without boxes.

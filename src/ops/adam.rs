@@ -7,6 +7,8 @@ use rayon::prelude::*;
 
 use super::{
     Floats,
+    device::runs_fused,
+    give_way,
     simd::{Slices, vectorized},
 };
 
@@ -36,6 +38,16 @@ impl AdamStep {
         let step_size = (f64::from(self.rate) / correction(beta1)) as f32;
         let root_correction = (1.0 / correction(beta2).sqrt()) as f32;
         let shrink = 1.0 - self.rate * self.weight_decay;
+        if !runs_fused(weight) {
+            let [mean, square] = moments;
+            let gradient =
+                (gradient * f64::from(self.gradient_scale))?.clamp(-self.clamp, self.clamp)?;
+            blend_into(mean, &gradient, 1.0 - beta1)?;
+            blend_into(square, &gradient.sqr()?, 1.0 - beta2)?;
+            let spread = square.sqrt()?.affine(root_correction.into(), self.epsilon.into())?;
+            let change = ((mean / spread)? * f64::from(step_size))?;
+            return weight.slice_set(&((weight.detach() * f64::from(shrink))? - change)?, 0, 0);
+        }
         let update =
             |weight: &mut [f32], mean: &mut [f32], square: &mut [f32], gradient: &[f32]| {
                 let elements = weight.iter_mut().zip(mean).zip(square).zip(gradient);
@@ -69,6 +81,13 @@ impl AdamStep {
 
 /// `average ← average + share · (latest − average)`
 pub fn blend_into(average: &Tensor, latest: &Tensor, share: f32) -> Result<()> {
+    if !runs_fused(average) {
+        return average.slice_set(
+            &(average + ((latest.detach() - average)? * f64::from(share))?)?,
+            0,
+            0,
+        );
+    }
     let latest = Floats::of(latest);
     let latest = latest.get()?;
     modify(average, |average| {
@@ -85,6 +104,9 @@ pub fn blend_into(average: &Tensor, latest: &Tensor, share: f32) -> Result<()> {
 
 /// The sum of the squares of all elements.
 pub fn squared_norm(tensor: &Tensor) -> Result<f64> {
+    if !runs_fused(tensor) {
+        return Ok(tensor.sqr()?.sum_all()?.to_scalar::<f32>()?.into());
+    }
     let values = Floats::of(tensor);
     let parts =
         values.get()?.par_chunks(CHUNK).map(|chunk| vectorized!(|simd| simd.dot(chunk, chunk)));
@@ -110,5 +132,6 @@ fn modify(tensor: &Tensor, change: impl FnMut(&mut [f32]) -> Result<()>) -> Resu
         }
     }
 
+    give_way();
     tensor.inplace_op1(&Modify(RefCell::new(change)))
 }

@@ -8,6 +8,7 @@ use super::{
     blocks::by_row_blocks,
     fused::{Floats, Gradient, Kernel},
     simd::{Slices, tanh, vectorized},
+    softmax::{HIDDEN, composed_log_softmax},
 };
 
 /// `queries` is `[rows, a]`, `keys_values` is `[regions, a + H]`, and `score` holds `w`.
@@ -125,5 +126,28 @@ impl Kernel<3> for Additive {
             }
         });
         [d_queries, d_table, d_score].map(Gradient::Values)
+    }
+
+    /// Each query's regions are padded to one count, and the padding scores `−∞`.
+    fn composed(&self, [queries, keys_values, score]: [&Tensor; 3]) -> Result<Tensor> {
+        let ((rows, a), device) = (queries.dims2()?, queries.device());
+        let most = self.regions.iter().map(Range::len).max().unwrap_or(0);
+        let padded = self.regions.iter().flat_map(|own| {
+            (own.start..own.start + most)
+                .map(|row| if row < own.end { (row as u32, 0.0) } else { (0, HIDDEN) })
+        });
+        let (indices, padding): (Vec<u32>, Vec<f32>) = padded.unzip();
+        let table = keys_values.index_select(&Tensor::new(indices, device)?, 0)?.reshape((
+            rows,
+            most,
+            (),
+        ))?;
+        let squashed = table.narrow(2, 0, a)?.broadcast_add(&queries.unsqueeze(1)?)?.tanh()?;
+        let scores =
+            squashed.reshape(((), a))?.matmul(&score.reshape((a, 1))?)?.reshape((rows, 1, most))?;
+        let weights =
+            composed_log_softmax(&(scores + Tensor::from_vec(padding, (rows, 1, most), device)?)?)?
+                .exp()?;
+        weights.matmul(&table.narrow(2, a, self.stride - a)?.contiguous()?)?.squeeze(1)
     }
 }

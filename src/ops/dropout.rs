@@ -1,9 +1,10 @@
 //! Seeded dropout. A mask is a hash of each element's index, so it is never stored.
 
-use candle_core::{Result, Shape, Tensor, bail};
+use candle_core::{DType, Device, Result, Shape, Tensor, bail};
 use pulp::Simd;
 use rand::{Rng, RngCore};
 use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
 
 use super::{
     blocks::by_row_blocks,
@@ -66,6 +67,22 @@ impl Mask {
         let rest = self.apply_to_registers(simd, offset, values);
         let done = values.len() - rest;
         self.apply_to_registers(pulp::Scalar, offset + done, &mut values[done..]);
+    }
+
+    /// What each element is multiplied by. The hash runs on the CPU, so every device drops the same ones.
+    pub(super) fn factors(self, shape: &Shape, device: &Device) -> Result<Tensor> {
+        const BLOCK: usize = 16 * 1024;
+        let mut kept = vec![0_u8; shape.elem_count()];
+        kept.par_chunks_mut(BLOCK).enumerate().for_each(|(index, kept)| {
+            let mut values = vec![1.0; kept.len()];
+            vectorized!(|simd| {
+                self.apply(simd, index * BLOCK, &mut values);
+                kept.iter_mut()
+                    .zip(&values)
+                    .for_each(|(kept, &value)| *kept = u8::from(value != 0.0));
+            });
+        });
+        Tensor::from_vec(kept, shape, device)?.to_dtype(DType::F32)? * f64::from(self.scale)
     }
 
     /// Returns how many values were left over.
@@ -141,6 +158,10 @@ impl Kernel<1> for Dropout {
     fn backward(&self, _: [&[f32]; 1], _: &[f32], gradient: &[f32]) -> [Gradient; 1] {
         [Gradient::Values(self.run(gradient, None))]
     }
+
+    fn composed(&self, [x]: [&Tensor; 1]) -> Result<Tensor> {
+        x * self.mask.factors(x.shape(), x.device())?
+    }
 }
 
 impl Kernel<2> for Dropout {
@@ -150,5 +171,9 @@ impl Kernel<2> for Dropout {
 
     fn backward(&self, _: [&[f32]; 2], _: &[f32], gradient: &[f32]) -> [Gradient; 2] {
         [Gradient::Same, Gradient::Values(self.run(gradient, None))]
+    }
+
+    fn composed(&self, [x, branch]: [&Tensor; 2]) -> Result<Tensor> {
+        x + dropped(branch, self.mask)?
     }
 }

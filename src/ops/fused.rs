@@ -1,8 +1,8 @@
 //! Turns a kernel over slices into an operation on tensors, with a gradient.
 
-use candle_core::{CpuStorage, Layout, Result, Shape, Storage, StorageRef, Tensor, Var, bail};
+use candle_core::{Error, Layout, Result, Shape, Storage, StorageRef, Tensor, Var, bail};
 
-use super::tape;
+use super::{device::runs_fused, give_way, tape};
 
 /// An operation on `N` contiguous `f32` tensors.
 pub trait Kernel<const N: usize>: Sized + 'static {
@@ -11,34 +11,51 @@ pub trait Kernel<const N: usize>: Sized + 'static {
     /// The gradient of each input, given that of the output.
     fn backward(&self, inputs: [&[f32]; N], output: &[f32], gradient: &[f32]) -> [Gradient; N];
 
-    /// The output learns if an input does.
+    /// The same from candle's own operations, which run on its GPUs and have their own gradients.
+    fn composed(&self, inputs: [&Tensor; N]) -> Result<Tensor>;
+
     fn apply(self, inputs: [&Tensor; N]) -> Result<Tensor> {
-        let (values, shape) = with_floats(inputs, |inputs| Ok(self.forward(inputs)))?;
-        if !inputs.iter().any(|input| input.track_op()) {
-            return Tensor::from_vec(values, shape, inputs[0].device());
+        give_way();
+        if !runs_fused(inputs[0]) {
+            return self.composed(inputs);
         }
-        let output = Var::from_vec(values, shape, inputs[0].device())?.into_inner();
-        let backward = move |inputs: &[Tensor], output: &Tensor, gradient: &Tensor| {
-            let computed = with_floats(std::array::from_fn(|index| &inputs[index]), |inputs| {
-                with_floats([output, gradient], |[output, gradient]| {
-                    Ok(self.backward(inputs, output, gradient))
-                })
-            })?;
-            let tensor = |(computed, input): (Gradient, &Tensor)| match computed {
-                Gradient::Values(values) => {
-                    Tensor::from_vec(values, input.shape(), input.device()).map(Some)
-                }
-                Gradient::Same => Ok(Some(gradient.clone())),
-                Gradient::Unneeded => Ok(None),
-            };
-            computed.into_iter().zip(inputs).map(tensor).collect()
-        };
-        tape::record(inputs.map(Tensor::clone).into(), output.clone(), Box::new(backward))?;
-        Ok(output)
+        let (values, shape) = with_floats(inputs, |inputs| Ok(self.forward(inputs)))?;
+        record_if_learning(inputs, values, shape, move |inputs, output, gradient| {
+            Ok(self.backward(inputs, output, gradient))
+        })
     }
 }
 
-fn with_floats<const N: usize, T>(
+/// The output of an operation. It learns if an input does.
+pub fn record_if_learning<const N: usize>(
+    inputs: [&Tensor; N],
+    values: Vec<f32>,
+    shape: Shape,
+    backward: impl FnOnce([&[f32]; N], &[f32], &[f32]) -> Result<[Gradient; N]> + 'static,
+) -> Result<Tensor> {
+    if !inputs.iter().any(|input| input.track_op()) {
+        return Tensor::from_vec(values, shape, inputs[0].device());
+    }
+    let output = Var::from_vec(values, shape, inputs[0].device())?.into_inner();
+    let backward = move |inputs: &[Tensor], output: &Tensor, gradient: &Tensor| {
+        give_way();
+        let computed = with_floats(std::array::from_fn(|index| &inputs[index]), |inputs| {
+            with_floats([output, gradient], |[output, gradient]| backward(inputs, output, gradient))
+        })?;
+        let tensor = |(computed, input): (Gradient, &Tensor)| match computed {
+            Gradient::Values(values) => {
+                Tensor::from_vec(values, input.shape(), input.device()).map(Some)
+            }
+            Gradient::Same => Ok(Some(gradient.clone())),
+            Gradient::Unneeded => Ok(None),
+        };
+        computed.into_iter().zip(inputs).map(tensor).collect()
+    };
+    tape::record(inputs.map(Tensor::clone).into(), output.clone(), Box::new(backward))?;
+    Ok(output)
+}
+
+pub fn with_floats<const N: usize, T>(
     tensors: [&Tensor; N],
     work: impl FnOnce([&[f32]; N]) -> Result<T>,
 ) -> Result<T> {
@@ -58,26 +75,30 @@ pub enum Gradient {
     Unneeded,
 }
 
-/// Read access to the values of a contiguous `f32` tensor, without a copy.
-pub struct Floats<'a>(StorageRef<'a>, &'a Layout);
+/// Read access to the values of a contiguous `f32` tensor. Only those on a GPU are copied.
+pub enum Floats<'a> {
+    Borrowed(StorageRef<'a>, &'a Layout),
+    Fetched(Result<Vec<f32>>),
+}
 
 impl<'a> Floats<'a> {
     pub fn of(tensor: &'a Tensor) -> Self {
+        if !tensor.device().is_cpu() {
+            return Self::Fetched(tensor.detach().flatten_all().and_then(|flat| flat.to_vec1()));
+        }
         let (storage, layout) = tensor.storage_and_layout();
-        Self(storage, layout)
+        Self::Borrowed(storage, layout)
     }
 
     pub fn get(&self) -> Result<&[f32]> {
-        match &*self.0 {
-            Storage::Cpu(storage) => contiguous(storage, self.1),
-            _ => bail!("the tensor is not on the CPU"),
+        match self {
+            Self::Fetched(values) => {
+                values.as_deref().map_err(|error| Error::Msg(error.to_string()))
+            }
+            Self::Borrowed(storage, layout) => match (&**storage, layout.contiguous_offsets()) {
+                (Storage::Cpu(storage), Some((start, end))) => Ok(&storage.as_slice()?[start..end]),
+                _ => bail!("the tensor is not contiguous"),
+            },
         }
-    }
-}
-
-fn contiguous<'a>(storage: &'a CpuStorage, layout: &Layout) -> Result<&'a [f32]> {
-    match layout.contiguous_offsets() {
-        Some((start, end)) => Ok(&storage.as_slice()?[start..end]),
-        None => bail!("the tensor is not contiguous"),
     }
 }

@@ -1,42 +1,61 @@
 //! `x·Wᵀ + b`, optionally followed by ReLU and dropout. Every product with a weight runs here.
 
+use std::borrow::Cow;
+
 use candle_core::{Result, Shape, Tensor, bail};
 use rayon::prelude::*;
 
 use super::{
-    Mask,
+    Device, Mask,
     blocks::{TASK_ROWS, by_row_blocks, total},
+    device::runs_fused,
+    dropped,
     fused::{Floats, Gradient, Kernel},
     matmul::{Matrix, Packed},
     simd::{Slices, vectorized},
 };
 
-pub struct Linear(Weights);
+pub struct Linear {
+    weights: Weights,
+    inputs: usize,
+    learns: bool,
+}
 
 enum Weights {
-    /// Variables change at every step, so they are packed at every use.
-    Trainable { weight: Tensor, bias: Tensor },
+    /// Variables, which change at every step and are packed at every use; or tensors on a GPU.
+    Tensors { weight: Tensor, bias: Tensor },
     /// Constants are packed once, and the original is not kept.
-    Frozen { weight: Packed, bias: Vec<f32> },
+    Packed { weight: Packed, bias: Vec<f32> },
+    #[cfg(feature = "wgpu")]
+    OnGpu(super::gpu::GpuMap),
 }
 
 impl Linear {
     /// `weight` is `[out, in]` and `bias` is `[out]`. The map learns if they are variables.
-    pub fn new(weight: Tensor, bias: Tensor) -> Result<Self> {
-        let (outputs, inputs) = weight.dims2()?;
+    pub fn new(weight: Tensor, bias: Tensor, device: &Device) -> Result<Self> {
+        let ((outputs, inputs), learns) = (weight.dims2()?, weight.track_op());
         if bias.dims1()? != outputs || weight.elem_count() == 0 {
             bail!("a weight {:?} cannot have a bias {:?}", weight.shape(), bias.shape());
         }
-        if weight.track_op() {
-            return Ok(Self(Weights::Trainable { weight, bias }));
-        }
-        let weight = Packed::new(Matrix::new(Floats::of(&weight.contiguous()?).get()?, inputs).t());
-        Ok(Self(Weights::Frozen { weight, bias: bias.to_vec1()? }))
+        let weights = match device {
+            #[cfg(feature = "wgpu")]
+            Device { products: Some(gpu), .. } => {
+                Weights::OnGpu(super::gpu::GpuMap::new(gpu, weight, bias)?)
+            }
+            _ if learns || !runs_fused(&weight) => Weights::Tensors { weight, bias },
+            _ => Weights::Packed {
+                weight: Packed::new(
+                    Matrix::new(Floats::of(&weight.contiguous()?).get()?, inputs).t(),
+                ),
+                bias: bias.to_vec1()?,
+            },
+        };
+        Ok(Self { weights, inputs, learns })
     }
 
-    pub fn without_bias(weight: Tensor) -> Result<Self> {
+    pub fn without_bias(weight: Tensor, device: &Device) -> Result<Self> {
         let zeros = Tensor::zeros(weight.dim(0)?, weight.dtype(), weight.device())?;
-        Self::new(weight, zeros)
+        Self::new(weight, zeros, device)
     }
 
     /// `[rows, in]` to `[rows, out]`.
@@ -51,17 +70,22 @@ impl Linear {
 
     fn apply(&self, x: &Tensor, relu: Option<Mask>) -> Result<Tensor> {
         let (rows, inputs) = x.dims2()?;
-        match &self.0 {
-            Weights::Trainable { weight, bias } if rows > 0 && inputs == weight.dim(1)? => {
-                let kernel = Affine { inputs, relu, input_learns: x.track_op() };
-                kernel.apply([x, weight, bias])
+        if rows == 0 || inputs != self.inputs {
+            bail!("an input {:?} does not fit the linear map", x.shape());
+        }
+        if x.track_op() && !self.learns {
+            bail!("no gradient passes a frozen weight");
+        }
+        match &self.weights {
+            Weights::Tensors { weight, bias } => {
+                Affine { inputs, relu, input_learns: x.track_op() }.apply([x, weight, bias])
             }
-            Weights::Frozen { .. } if x.track_op() => bail!("no gradient passes a frozen weight"),
-            Weights::Frozen { weight, bias } if inputs == weight.depth() => {
+            Weights::Packed { weight, bias } => {
                 let values = affine(Floats::of(x).get()?, weight, bias, relu);
                 Tensor::from_vec(values, (rows, bias.len()), x.device())
             }
-            _ => bail!("an input {:?} does not fit the linear map", x.shape()),
+            #[cfg(feature = "wgpu")]
+            Weights::OnGpu(map) => map.apply(x, relu),
         }
     }
 }
@@ -69,13 +93,42 @@ impl Linear {
 fn affine(x: &[f32], weight: &Packed, bias: &[f32], relu: Option<Mask>) -> Vec<f32> {
     let x = Matrix::new(x, weight.depth());
     let Some(mask) = relu else { return weight.product(x, Some(bias)) };
-    weight.product_then(x, Some(bias), &|offset, values| {
-        vectorized!(|simd| {
-            // Unlike `max`, this keeps a NaN, so that a diverged model is noticed.
-            values.iter_mut().for_each(|value| *value = if *value < 0.0 { 0.0 } else { *value });
-            mask.apply(simd, offset, values);
-        })
+    weight.product_then(x, Some(bias), &|offset, values| rectify(mask, offset, values))
+}
+
+/// `Drop(relu(values))`, for a run that starts at element `offset` of the output.
+pub(super) fn rectify(mask: Mask, offset: usize, values: &mut [f32]) {
+    vectorized!(|simd| {
+        // Unlike `max`, this keeps a NaN, so that a diverged model is noticed.
+        values.iter_mut().for_each(|value| *value = if *value < 0.0 { 0.0 } else { *value });
+        mask.apply(simd, offset, values);
     })
+}
+
+/// The gradient of `x·Wᵀ + b`. An output is positive exactly where ReLU and dropout both let it through.
+pub(super) fn before_relu<'a>(
+    relu: Option<Mask>,
+    y: &[f32],
+    dy: &'a [f32],
+    width: usize,
+) -> Cow<'a, [f32]> {
+    let Some(Mask { scale, .. }) = relu else { return dy.into() };
+    let gate = |row, block: &mut [f32]| {
+        let (y, dy) = (&y[row * width..], &dy[row * width..]);
+        vectorized!(gate(block, y, dy, scale));
+    };
+    by_row_blocks(dy.len(), width, gate).into()
+}
+
+pub(super) fn column_sums(matrix: &[f32], width: usize) -> Vec<f32> {
+    let parts = matrix.par_chunks(4 * TASK_ROWS * width).map(|block| {
+        let mut sums = vec![0.0; width];
+        vectorized!(|simd| for row in block.chunks_exact(width) {
+            simd.add_scaled(&mut sums, 1.0, row);
+        });
+        sums
+    });
+    total(parts.collect(), width)
 }
 
 #[inline(always)]
@@ -98,24 +151,8 @@ impl Kernel<3> for Affine {
     }
 
     fn backward(&self, [x, weight, bias]: [&[f32]; 3], y: &[f32], dy: &[f32]) -> [Gradient; 3] {
-        let outputs = bias.len();
-        // An output is positive exactly where ReLU and dropout both let it through.
-        let gated = self.relu.map(|Mask { scale, .. }| {
-            by_row_blocks(dy.len(), outputs, |row, block| {
-                let (y, dy) = (&y[row * outputs..], &dy[row * outputs..]);
-                vectorized!(gate(block, y, dy, scale));
-            })
-        });
-        let dy = gated.as_deref().unwrap_or(dy);
-        let bias_parts = dy.par_chunks(4 * TASK_ROWS * outputs).map(|block| {
-            let mut sums = vec![0.0; outputs];
-            vectorized!(|simd| for row in block.chunks_exact(outputs) {
-                simd.add_scaled(&mut sums, 1.0, row);
-            });
-            sums
-        });
-        let d_bias = total(bias_parts.collect(), outputs);
-        let dy = Matrix::new(dy, outputs);
+        let dy = before_relu(self.relu, y, dy, bias.len());
+        let (d_bias, dy) = (column_sums(&dy, bias.len()), Matrix::new(&dy, bias.len()));
         let d_weight = Packed::new(Matrix::new(x, self.inputs)).product(dy.t(), None);
         let dx = if self.input_learns {
             Gradient::Values(Packed::new(Matrix::new(weight, self.inputs)).product(dy, None))
@@ -123,5 +160,10 @@ impl Kernel<3> for Affine {
             Gradient::Unneeded
         };
         [dx, Gradient::Values(d_weight), Gradient::Values(d_bias)]
+    }
+
+    fn composed(&self, [x, weight, bias]: [&Tensor; 3]) -> Result<Tensor> {
+        let y = x.matmul(&weight.t()?)?.broadcast_add(bias)?;
+        self.relu.map_or(Ok(y.clone()), |mask| dropped(&y.relu()?, mask))
     }
 }

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use super::{
     blocks::extend_by_blocks,
+    courtesy::give_way,
     simd::{Disjoint, LANES, prefetch},
 };
 
@@ -120,6 +121,7 @@ impl Packed {
         }
         let panels = self.columns.div_ceil(self.panel_width);
         let run = |task: usize| {
+            give_way();
             let rows = share(task % row_tasks, row_tasks, TILE_ROWS, a.rows);
             let columns = share(task / row_tasks, column_tasks, self.panel_width, self.columns);
             let (rows_done, columns_done) = (rows.clone(), columns.clone());

@@ -1,4 +1,4 @@
-//! Fused tensor operations with their gradients. All SIMD and kernel `unsafe` live here.
+//! Fused tensor operations with their gradients. All SIMD, WGSL and kernel `unsafe` live here.
 //!
 //! candle's own fused operations cut gradients silently and its composed ones are slow, so each
 //! operation here is a kernel over plain `f32` slices. Activations are always matrices,
@@ -12,8 +12,12 @@ mod adam;
 mod additive;
 mod attention;
 mod blocks;
+mod courtesy;
+mod device;
 mod dropout;
 mod fused;
+#[cfg(feature = "wgpu")]
+mod gpu;
 #[cfg(test)]
 mod instruction_sets;
 mod linear;
@@ -37,6 +41,14 @@ use web_time::{Duration, Instant};
 pub use adam::{AdamStep, blend_into, squared_norm};
 pub use additive::{additive_attention, additive_weights};
 pub use attention::{Activation, Heads, Partner, Span};
+use courtesy::give_way;
+#[cfg(feature = "gui")]
+pub use courtesy::{Wait, courteous_workers};
+#[cfg(feature = "gui")]
+pub use device::Graphics;
+#[cfg(test)]
+pub use device::with_composed_ops;
+pub use device::{Device, DeviceChoice, Purpose};
 pub use dropout::{Mask, Noise, add_dropped, dropped};
 pub use fused::Floats;
 pub use linear::Linear;

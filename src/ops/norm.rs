@@ -104,4 +104,15 @@ impl Kernel<3> for NormKind {
         let d_shift = d_gain.split_off(width);
         [dx, d_gain, d_shift].map(Gradient::Values)
     }
+
+    fn composed(&self, [x, gain, shift]: [&Tensor; 3]) -> Result<Tensor> {
+        let (width, centred) = (x.dim(1)? as f64, x.broadcast_sub(&x.mean_keepdim(1)?)?);
+        let squares = centred.sqr()?.sum_keepdim(1)?;
+        let spread = match *self {
+            // The tiny term gives the root a derivative on a constant row.
+            Self::SampleDeviation => (squares.affine(1.0 / (width - 1.0), 1e-30)?.sqrt()? + 1e-6)?,
+            Self::Standard { epsilon } => squares.affine(1.0 / width, epsilon.into())?.sqrt()?,
+        };
+        centred.broadcast_div(&spread)?.broadcast_mul(gain)?.broadcast_add(shift)
+    }
 }

@@ -22,6 +22,12 @@ fn quarters(row: &[f32], width: usize) -> [&[f32]; 4] {
     [&row[..width], &row[width..][..width], &row[2 * width..][..width], &row[3 * width..][..width]]
 }
 
+/// `σ` of one quarter of `z`.
+fn composed_gate(z: &Tensor, quarter: usize) -> Result<Tensor> {
+    let width = z.dim(1)? / 4;
+    (z.narrow(1, quarter * width, width)? * 0.5)?.tanh()?.affine(0.5, 0.5)
+}
+
 struct NextCell {
     width: usize,
 }
@@ -60,6 +66,11 @@ impl Kernel<2> for NextCell {
         });
         [dz, dc].map(Gradient::Values)
     }
+
+    fn composed(&self, [z, c]: [&Tensor; 2]) -> Result<Tensor> {
+        let candidate = z.narrow(1, 2 * self.width, self.width)?.tanh()?;
+        (composed_gate(z, 1)? * c)? + (composed_gate(z, 0)? * candidate)?
+    }
 }
 
 struct NextHidden {
@@ -90,5 +101,9 @@ impl Kernel<2> for NextHidden {
             }
         });
         [dz, dc].map(Gradient::Values)
+    }
+
+    fn composed(&self, [z, c]: [&Tensor; 2]) -> Result<Tensor> {
+        composed_gate(z, 3)? * c.tanh()?
     }
 }

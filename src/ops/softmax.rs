@@ -1,6 +1,6 @@
 //! Distributions over tokens: choosing from them in decoding, and their losses in training.
 
-use candle_core::{Result, Shape, Tensor, bail};
+use candle_core::{D, Result, Shape, Tensor, bail};
 use rayon::prelude::*;
 
 use super::{
@@ -16,6 +16,15 @@ fn exponentiate(simd: impl Slices, logits: &[f32], powers: &mut [f32]) -> (f32, 
     powers.copy_from_slice(logits);
     simd.exponentiate(powers, peak);
     (peak, simd.sum(powers))
+}
+
+/// Added to the score of what must get no weight.
+pub(super) const HIDDEN: f32 = f32::NEG_INFINITY;
+
+/// Over the last dimension. The peak cancels, so no gradient need pass it.
+pub(super) fn composed_log_softmax(logits: &Tensor) -> Result<Tensor> {
+    let shifted = logits.broadcast_sub(&logits.detach().max_keepdim(D::Minus1)?)?;
+    shifted.broadcast_sub(&shifted.exp()?.sum_keepdim(D::Minus1)?.log()?)
 }
 
 /// The log-probabilities of `[rows, classes]` logits, row-major. No gradient passes.
@@ -117,6 +126,11 @@ impl Kernel<1> for Divergence {
             );
         }))]
     }
+
+    fn composed(&self, [logits]: [&Tensor; 1]) -> Result<Tensor> {
+        let log_q = Tensor::from_slice(&self.log_q, logits.shape(), logits.device())?;
+        (log_q.exp()? * (log_q - composed_log_softmax(logits)?)?)?.sum(1)
+    }
 }
 
 /// The loss of each row of `[rows, classes]` logits: the KL divergence from the distribution with
@@ -137,10 +151,17 @@ struct CrossEntropy {
     off_target: f32,
 }
 
+impl CrossEntropy {
+    /// Of the smoothed target.
+    fn entropy(&self) -> f32 {
+        let q_ln_q = |q: f32| if q > 0.0 { q * q.ln() } else { 0.0 };
+        -q_ln_q(self.on_target) - (self.classes - 1) as f32 * q_ln_q(self.off_target)
+    }
+}
+
 impl Kernel<1> for CrossEntropy {
     fn forward(&self, [logits]: [&[f32]; 1]) -> (Vec<f32>, Shape) {
-        let q_ln_q = |q: f32| if q > 0.0 { q * q.ln() } else { 0.0 };
-        let entropy = -q_ln_q(self.on_target) - (self.classes - 1) as f32 * q_ln_q(self.off_target);
+        let entropy = self.entropy();
         let rows = logits.par_chunks(self.classes).zip(&self.targets).with_min_len(TASK_ROWS);
         let losses = rows.map_init(
             || vec![0.0; self.classes],
@@ -170,5 +191,14 @@ impl Kernel<1> for CrossEntropy {
                 }
             );
         }))]
+    }
+
+    fn composed(&self, [logits]: [&Tensor; 1]) -> Result<Tensor> {
+        let logps = composed_log_softmax(logits)?;
+        let targets = Tensor::from_slice(&self.targets, (self.targets.len(), 1), logits.device())?;
+        let on_target =
+            (logps.gather(&targets, 1)?.squeeze(1)? * f64::from(self.on_target - self.off_target))?;
+        (on_target + (logps.sum(1)? * f64::from(self.off_target))?)?
+            .affine(-1.0, (-self.entropy()).into())
     }
 }

@@ -3,7 +3,8 @@
 //! candle's allocates zeros for every gradient and adds to them on one thread, and keeps all
 //! activations to the end, which costs a third of a training step. So fused operations record
 //! themselves here instead. Each one's output is a fresh variable, at which candle's graph stops,
-//! and candle differentiates only the small composed stretches in between.
+//! and candle differentiates only the small composed stretches in between. On its GPUs that is the
+//! whole pass.
 
 use std::cell::RefCell;
 
@@ -12,6 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     blocks::by_row_blocks,
+    device::runs_fused,
     fused::Floats,
     simd::{Slices, vectorized},
 };
@@ -80,6 +82,9 @@ impl Gradients {
 
 fn sum(a: &Tensor, b: &Tensor) -> Result<Tensor> {
     const WIDTH: usize = 512;
+    if !runs_fused(a) {
+        return a + b;
+    }
     let (left, right) = (Floats::of(a), Floats::of(b));
     let (left, right) = (left.get()?, right.get()?);
     let values = by_row_blocks(left.len(), WIDTH, |row, block| {
@@ -114,7 +119,12 @@ pub fn differentiate<T, E: From<candle_core::Error>>(
                 }
             }
             Entry::Composed(output) => {
-                let found = output.apply_op1(Seed(gradient))?.backward()?;
+                let seeded = if runs_fused(&output) {
+                    output.apply_op1(Seed(gradient))?
+                } else {
+                    (&output * gradient)?.sum_all()?
+                };
+                let found = seeded.backward()?;
                 for variable in output.sorted_nodes().into_iter().filter(|node| node.is_variable())
                 {
                     if let Some(gradient) = found.get(variable) {

@@ -67,7 +67,7 @@ fn exp_is_accurate_over_its_range() {
 
 #[test]
 fn linear_gradients() {
-    let linear = |x: &[Tensor]| Linear::new(x[1].clone(), x[2].clone());
+    let linear = |x: &[Tensor]| Linear::new(x[1].clone(), x[2].clone(), &super::Device::CPU);
     let shapes: [&[usize]; 3] = [&[7, 5], &[9, 5], &[9]];
     check_gradients(&shapes, |x| linear(x)?.forward(&x[0]));
     check_gradients(&shapes, |x| linear(x)?.forward_relu(&x[0], mask(0.3)));
@@ -75,7 +75,7 @@ fn linear_gradients() {
 
 #[test]
 fn a_frozen_weight_refuses_to_cut_a_gradient() {
-    let frozen = Linear::new(tensor(&[3, 2], 0), tensor(&[3], 1)).unwrap();
+    let frozen = Linear::new(tensor(&[3, 2], 0), tensor(&[3], 1), &super::Device::CPU).unwrap();
     assert!(frozen.forward(&Var::from_tensor(&tensor(&[1, 2], 2)).unwrap()).is_err());
 }
 
@@ -207,7 +207,7 @@ fn every_instruction_set_drops_the_same_elements() {
 #[test]
 fn gradients_pass_through_fused_and_composed_operations_that_share_tensors() {
     check_gradients(&[&[5, 4], &[4, 4], &[4]], |x| {
-        let map = Linear::new(x[1].clone(), x[2].clone())?;
+        let map = Linear::new(x[1].clone(), x[2].clone(), &super::Device::CPU)?;
         let shared = map.forward(&x[0])?.tanh()?;
         let twice = add_dropped(&map.forward(&shared)?, &shared, mask(0.2))?;
         (twice * shared)? + &x[0]

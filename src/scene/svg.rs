@@ -23,6 +23,12 @@ pub struct Drawing {
 }
 
 impl Drawing {
+    /// Those that the document embeds.
+    #[cfg(target_arch = "wasm32")]
+    pub fn photos(&self) -> impl Iterator<Item = PhotoKey> {
+        self.photos.iter().map(|(&image, &side)| (image, side))
+    }
+
     /// Draws what lies in `area`. `photo_of` knows the textures that are photos.
     pub fn new(
         area: Rect,

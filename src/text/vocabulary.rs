@@ -33,12 +33,21 @@ impl Vocabulary {
             seen.entry(word).or_insert((position, 0)).1 += 1;
         }
         let special = [UNKNOWN_WORD, START_WORDS[0], START_WORDS[1]];
-        seen.retain(|word, (_, count)| {
-            *count >= min_count && word != EOS_WORD && !special.contains(&word.as_str())
-        });
+        seen.retain(|word, (_, count)| *count >= min_count && !is_special(word));
         let mut kept: Vec<_> = seen.into_iter().collect();
         kept.sort_by_key(|(_, (first, _))| *first);
         Self::new(kept.into_iter().map(|(word, _)| word).chain(special.map(String::from)))
+    }
+
+    /// Appends the words of `other` that are missing here. Every token keeps its id.
+    pub fn extended_by(&self, other: &Self) -> Self {
+        let is_new = |word: &&String| !self.ids.contains_key(*word) && !is_special(word);
+        self.words
+            .iter()
+            .chain(other.words.iter().filter(is_new))
+            .cloned()
+            .collect::<Vec<_>>()
+            .into()
     }
 
     /// The number of tokens, special ones included.
@@ -58,7 +67,7 @@ impl Vocabulary {
     /// Whether `token` is neither the EOS, `UNK` nor a start token.
     #[cfg(feature = "gui")]
     pub fn is_word(&self, token: u32) -> bool {
-        token != EOS && self.word(token) != UNKNOWN_WORD && !START_WORDS.contains(&self.word(token))
+        token != EOS && !is_special(self.word(token))
     }
 
     pub fn unknown(&self) -> Option<u32> {
@@ -69,6 +78,10 @@ impl Vocabulary {
     pub fn start(&self, direction: Direction) -> u32 {
         self.ids.get(START_WORDS[direction as usize]).copied().unwrap_or(EOS)
     }
+}
+
+fn is_special(word: &str) -> bool {
+    [EOS_WORD, UNKNOWN_WORD].contains(&word) || START_WORDS.contains(&word)
 }
 
 impl From<Vec<String>> for Vocabulary {

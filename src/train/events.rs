@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::evaluate::PointingScores;
+use crate::{Error, evaluate::PointingScores};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -36,6 +36,11 @@ pub enum Event {
     Saved {
         step: u64,
     },
+    /// The run has ended, and its last checkpoint stands.
+    Failed {
+        step: u64,
+        error: Error,
+    },
 }
 
 impl Event {
@@ -45,7 +50,8 @@ impl Event {
         let (Self::Start { step, .. }
         | Self::Step { step, .. }
         | Self::Validation { step, .. }
-        | Self::Saved { step }) = self;
+        | Self::Saved { step }
+        | Self::Failed { step, .. }) = self;
         *step
     }
 }

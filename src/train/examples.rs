@@ -4,9 +4,12 @@ use rand::{Rng, seq::SliceRandom};
 use rand_chacha::ChaCha8Rng;
 use sha2::{Digest, Sha256};
 
-use super::recipe::{Batch, Pairing};
+use super::{
+    material::Material,
+    recipe::{Batch, Pairing},
+};
 use crate::{
-    Dataset, Error, Regions, Result, Split,
+    Error, Regions, Result, Split,
     data::{Catalog, Reference},
     evaluate::images_in,
     model::{Coupling, ModelCard, Pair},
@@ -16,7 +19,8 @@ use crate::{
 
 /// The images to learn from: the train split, or all that have no split where there is none.
 /// Also returns how many of them were left out for having no caption.
-pub fn training_images(catalog: &Catalog) -> Result<(Vec<usize>, usize)> {
+pub fn training_images(material: &Material) -> Result<(Vec<usize>, usize)> {
+    let catalog = material.catalog();
     let mut images = images_in(catalog, Some(Split::Train));
     if images.is_empty() {
         images = images_in(catalog, None);
@@ -31,8 +35,10 @@ pub fn training_images(catalog: &Catalog) -> Result<(Vec<usize>, usize)> {
             "Give captions with --captions; val and test images are never trained on",
         ));
     }
-    let mut missing =
-        images.iter().map(|&index| &catalog.images[index]).filter(|image| !image.has_regions);
+    let mut missing = images
+        .iter()
+        .filter(|&&index| !material.has_regions(index))
+        .map(|&index| &catalog.images[index]);
     if let Some(first) = missing.next() {
         return Err(Error::new(
             format!(
@@ -64,13 +70,13 @@ pub fn build_vocabulary(
 /// Reads every image's features, so that a bad one is found before training starts.
 /// Returns each column's mean and the inverse of its deviation.
 pub fn feature_statistics(
-    dataset: &Dataset,
+    material: &Material,
     images: &[usize],
     card: &ModelCard,
 ) -> Result<[Vec<f32>; 2]> {
     let (mut moments, mut count) = (vec![(0.0, 0.0); card.feature_width], 0.0);
     for &index in images {
-        let regions = dataset.regions(index)?;
+        let regions = material.regions(index)?;
         card.check_regions(&regions)?;
         count += regions.count() as f64;
         for region in regions.features.chunks_exact(regions.width) {
@@ -143,7 +149,7 @@ impl Examples {
     /// The batch that follows `steps_done` steps. An epoch visits each image once.
     pub fn batch(
         &mut self,
-        dataset: &Dataset,
+        material: &Material,
         card: &ModelCard,
         settings: &Batch,
         seed: u64,
@@ -167,7 +173,7 @@ impl Examples {
         for (image, (example, (index, captions))) in chosen.take(settings.images).enumerate() {
             lesson.examples.push(example);
             lesson.images.push(
-                dataset.regions(*index)?.only(|_| random.random::<f32>() >= settings.hide_regions),
+                material.regions(*index)?.only(|_| random.random::<f32>() >= settings.hide_regions),
             );
             for partners in pair_up(captions.len(), settings, random) {
                 let [first, second] = partners.map(|caption| &captions[caption]);

@@ -6,7 +6,7 @@ use super::{Optimiser, objective::Loss};
 use crate::{
     Error, Model, Result,
     model::{FEATURE_MEAN, FEATURE_SCALE, ModelCard, TEACHER_PREFIX, Tensors},
-    ops::{AdamStep, blend_into, differentiate, on_worker, squared_norm},
+    ops::{AdamStep, Device, blend_into, differentiate, on_worker, squared_norm},
 };
 
 /// What is kept for each weight: Adam's two moments, and the running average.
@@ -18,6 +18,7 @@ pub struct Learner {
     weights: Tensors,
     /// By `<one of STATE>.<weight>`.
     state: Tensors,
+    device: Device,
 }
 
 impl Learner {
@@ -28,22 +29,26 @@ impl Learner {
         tensors: &Tensors,
         saved: Option<Tensors>,
         teacher_learns: bool,
+        device: &Device,
     ) -> Result<Self> {
         let (mut weights, mut state) = (Tensors::new(), Tensors::new());
         for (name, tensor) in tensors {
+            let tensor = tensor.detach().to_device(device.tensors())?;
             if [FEATURE_MEAN, FEATURE_SCALE].contains(&name.as_str())
                 || (name.starts_with(TEACHER_PREFIX) && !teacher_learns)
             {
-                weights.insert(name.clone(), tensor.detach());
+                weights.insert(name.clone(), tensor);
                 continue;
             }
-            weights.insert(name.clone(), Var::from_tensor(&tensor.detach())?.into_inner());
+            weights.insert(name.clone(), Var::from_tensor(&tensor)?.into_inner());
             for kind in STATE {
                 let key = format!("{kind}.{name}");
                 let value = match &saved {
                     Some(saved) => {
                         let value = saved.get(&key).filter(|value| value.shape() == tensor.shape());
-                        value.cloned().ok_or_else(|| Error::damaged(format!("it lacks {key}")))?
+                        value
+                            .ok_or_else(|| Error::damaged(format!("it lacks {key}")))?
+                            .to_device(device.tensors())?
                     }
                     None if kind == "average" => tensor.copy()?,
                     None => tensor.zeros_like()?,
@@ -51,7 +56,16 @@ impl Learner {
                 state.insert(key, value);
             }
         }
-        Ok(Self { model: Model::new(card, &weights)?, weights, state })
+        Ok(Self {
+            model: Model::new(card, &weights, device)?,
+            weights,
+            state,
+            device: device.clone(),
+        })
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.device
     }
 
     pub fn weights(&self) -> &Tensors {
@@ -74,7 +88,7 @@ impl Learner {
     /// The model as it is now, with its weights packed for decoding.
     pub fn frozen(&self) -> Result<Model> {
         let weights = self.weights.iter().map(|(name, weight)| (name.clone(), weight.detach()));
-        Model::new(self.model.card().clone(), &weights.collect())
+        Model::new(self.model.card().clone(), &weights.collect(), &self.device)
     }
 
     /// The loss that `objective` reports, and its gradient for each variable.
@@ -103,10 +117,7 @@ impl Learner {
             on_worker(|| gradients.values().map(squared_norm).sum());
         let norm = squares?.sqrt() as f32;
         if !norm.is_finite() {
-            return Err(Error::new(
-                format!("training diverged at step {count}: the gradient is not a number"),
-                "Resume from the last checkpoint with a lower rate, such as --set rate=1e-4",
-            ));
+            return Err(diverged(count, "gradient"));
         }
         let limit = |setting: f32| if setting > 0.0 { setting } else { f32::MAX };
         // Early on, the average follows the weights closely, so that it forgets the random start.
@@ -128,4 +139,11 @@ impl Learner {
         };
         Ok(on_worker(|| gradients.iter().try_for_each(update))?)
     }
+}
+
+pub(super) fn diverged(step: u64, what: &str) -> Error {
+    Error::new(
+        format!("training diverged at step {step}: the {what} is not a number"),
+        "Resume from the last checkpoint with a lower rate, such as --set rate=1e-4",
+    )
 }

@@ -19,6 +19,7 @@ macro_rules! bundled {
 }
 
 const BUNDLED: &[(&str, &str)] = bundled![
+    "fine-tune",
     "cbtrans",
     "cbtrans-sc",
     "cbtrans-sc-upstream",
@@ -66,6 +67,8 @@ pub struct Run {
     pub keep_latest: bool,
     /// Rarer words become `UNK`.
     pub min_word_count: usize,
+    /// Whether the starting model gains the words of the captions that it lacks.
+    pub add_words: bool,
     /// Whether each feature column is scaled to mean 0 and deviation 1 over the training images.
     pub standardise_features: bool,
 }
@@ -90,6 +93,7 @@ impl Default for Run {
             save_every: 500,
             keep_latest: false,
             min_word_count: 6,
+            add_words: false,
             standardise_features: false,
         }
     }
@@ -132,13 +136,41 @@ pub enum Pairing {
 }
 
 impl Recipe {
+    pub fn bundled_names() -> impl Iterator<Item = &'static str> {
+        BUNDLED.iter().map(|(name, _)| *name)
+    }
+
+    /// Each setting's `section.name`, with its value as `--set` takes it.
+    #[cfg(feature = "gui")]
+    pub fn settings(&self) -> std::collections::BTreeMap<String, String> {
+        fn text(value: &Value) -> String {
+            match value {
+                Value::String(text) => text.clone(),
+                Value::Float(number) => format!("{:?}", *number as f32),
+                Value::Array(values) => {
+                    format!("[{}]", values.iter().map(text).collect::<Vec<_>>().join(", "))
+                }
+                other => other.to_string(),
+            }
+        }
+        let sections = Table::try_from(self).unwrap_or_default();
+        let settings = sections.iter().flat_map(|(section, values)| {
+            values
+                .as_table()
+                .into_iter()
+                .flatten()
+                .map(move |(name, value)| (format!("{section}.{name}"), text(value)))
+        });
+        settings.collect()
+    }
+
     /// Opens a bundled recipe by name, or a TOML file.
     pub fn open(source: &Path) -> Result<Self> {
         let text = match BUNDLED.iter().find(|(name, _)| source.as_os_str() == *name) {
             Some((_, text)) => (*text).to_owned(),
             None if source.exists() => read_text(source)?,
             None => {
-                let names: Vec<_> = BUNDLED.iter().map(|(name, _)| *name).collect();
+                let names: Vec<_> = Self::bundled_names().collect();
                 let remedy = format!("Name a TOML file or one of: {}", names.join(", "));
                 return Err(Error::new("there is no such recipe", remedy).in_file(source));
             }
@@ -161,7 +193,8 @@ impl Recipe {
         self.validate()
     }
 
-    fn set(&mut self, assignment: &str) -> Result<()> {
+    /// One change, without the checks of range.
+    pub fn set(&mut self, assignment: &str) -> Result<()> {
         let Some((key, text)) = assignment.split_once('=') else {
             return Err(Error::new(format!("{assignment:?} sets nothing"), "Write KEY=VALUE"));
         };

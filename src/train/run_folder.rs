@@ -4,6 +4,7 @@ use std::{
     fs::{self, File, TryLockError},
     io::Write,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
@@ -16,11 +17,11 @@ use crate::{
     DataPaths, Error, Result,
     checkpoint::{BEST, LAST},
     error::InFile,
-    files::write_atomically,
+    files::{files_in, is_unfinished, write_atomically},
 };
 
 const CONFIG: &str = "config.toml";
-const EVENTS: &str = "events.jsonl";
+pub(super) const EVENTS: &str = "events.jsonl";
 
 /// Everything needed to repeat a run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,6 +32,7 @@ pub struct RunConfig {
     pub name: String,
     /// The model that the run starts from, if not from scratch.
     pub from: Option<PathBuf>,
+    /// The bundled photos if it names nothing.
     pub data: DataPaths,
     pub recipe: Recipe,
 }
@@ -87,11 +89,28 @@ impl RunFolder {
         let events = File::options().create(true).append(true).open(path.join(EVENTS));
         let events = events.in_file(path.join(EVENTS))?;
         // Some network file systems cannot lock at all; that is no reason not to train.
-        if let Err(TryLockError::WouldBlock) = events.try_lock() {
+        // A window that watches the run takes the lock for an instant, so one refusal means little.
+        let is_taken = |attempt: u64| {
+            std::thread::sleep(Duration::from_millis(10 * attempt));
+            matches!(events.try_lock(), Err(TryLockError::WouldBlock))
+        };
+        if (0..6).all(is_taken) {
             let remedy = "Stop the other run, or choose another folder";
             return Err(Error::new("another process is training here", remedy).in_file(path));
         }
         Ok(Self { path: path.to_owned(), events })
+    }
+
+    /// Locks a folder that holds no run.
+    pub fn claim(path: &Path) -> Result<Self> {
+        Self::check_unused(path)?;
+        Self::lock(path).and_then(|folder| Self::check_unused(path).map(|()| folder))
+    }
+
+    /// Deletes what a kill in the middle of a save has left.
+    pub fn sweep(&self) {
+        let files = files_in(&self.path).into_iter().flatten();
+        files.filter(|file| is_unfinished(file)).for_each(|file| _ = fs::remove_file(file));
     }
 
     pub fn file(&self, name: &str) -> PathBuf {
@@ -100,7 +119,7 @@ impl RunFolder {
 
     pub fn write_config(&self, config: &RunConfig) -> Result<()> {
         let path = self.file(CONFIG);
-        let text = toml::to_string(config).map_err(|error| {
+        let text = toml::to_string(&config.clone().anchored()).map_err(|error| {
             Error::new(
                 format!("the settings cannot be stored ({error})"),
                 "Use paths that are valid Unicode",

@@ -7,35 +7,36 @@ use candle_core::{Device, Tensor};
 use super::{
     Event, Learner, Recipe, RunConfig, Trainer,
     examples::{Examples, build_vocabulary, feature_statistics, training_images},
+    material::{Material, Means},
+    memory::{self, Extent},
     recipe::StageKind,
     run_folder::RunFolder,
     trainer::Progress,
     validation::Validation,
 };
 use crate::{
-    Dataset, Error, Result,
+    Error, Result,
     checkpoint::{Checkpoint, LAST, TrainingState},
     error::InFile,
     metrics::Reward,
     model::{
-        FEATURE_MEAN, FEATURE_SCALE, ModelCard, Stage, Tensors, initial_tensors, separate_teacher,
+        FEATURE_MEAN, FEATURE_SCALE, ModelCard, Stage, Tensors, add_words, initial_tensors,
+        separate_teacher,
     },
 };
 
 impl Trainer {
     /// Checks the data, and only then creates the run folder.
-    pub fn start(config: RunConfig, path: &Path) -> Result<Self> {
+    pub fn start(config: RunConfig, path: &Path, means: Means<'_>) -> Result<Self> {
         RunFolder::check_unused(path)?;
-        let claim = || {
-            RunFolder::lock(path).and_then(|folder| RunFolder::check_unused(path).map(|()| folder))
-        };
-        Self::prepare(config, None, claim, Vec::new())
+        Self::prepare(config, None, || RunFolder::claim(path), Vec::new(), means)
     }
 
     /// Continues a run from its last checkpoint, after applying `KEY=VALUE` changes.
-    pub fn resume(path: &Path, changes: Vec<String>) -> Result<Self> {
+    pub fn resume(path: &Path, changes: Vec<String>, means: Means<'_>) -> Result<Self> {
         let mut config = RunConfig::read(path)?;
         let folder = RunFolder::lock(path)?;
+        folder.sweep();
         let before = config.recipe.clone();
         config.recipe.change(&changes)?;
         let fixed = |recipe: &Recipe| {
@@ -43,6 +44,7 @@ impl Trainer {
                 recipe.model.clone(),
                 recipe.run.stage,
                 recipe.run.min_word_count,
+                recipe.run.add_words,
                 recipe.run.standardise_features,
             )
         };
@@ -53,7 +55,7 @@ impl Trainer {
         // A run that was killed before its first save starts again.
         let last = folder.file(LAST);
         let last = last.exists().then(|| Checkpoint::open(&last)).transpose()?;
-        Self::prepare(config, last, || Ok(folder), changes)
+        Self::prepare(config, last, || Ok(folder), changes, means)
     }
 
     fn prepare(
@@ -61,22 +63,35 @@ impl Trainer {
         last: Option<Checkpoint>,
         claim_folder: impl FnOnce() -> Result<RunFolder>,
         changes: Vec<String>,
+        mut means: Means<'_>,
     ) -> Result<Self> {
-        let dataset = Dataset::open(&config.data)?;
-        let catalog = dataset.catalog();
-        let (images, uncaptioned) = training_images(catalog)?;
+        let mut material = Material::open(&config.data)?;
+        let (images, uncaptioned) = training_images(&material)?;
         let is_resumed = last.is_some();
-        let Checkpoint { card, tensors, training } = match last {
-            Some(last) => last,
-            None => first_checkpoint(&mut config, &dataset, &images)?,
+        let origin =
+            last.map(Ok).or_else(|| config.from.as_deref().map(Checkpoint::open)).transpose()?;
+        origin
+            .iter()
+            .try_for_each(|origin| origin.card.check_feature_width(material.feature_width()))?;
+        material.extract(&images, &mut means)?;
+
+        let extent =
+            Extent { images: images.len(), regions_per_image: most_regions(&material, &images)? };
+        let fits = |card: &ModelCard, recipe: &Recipe| {
+            memory::check(memory::estimate(card, recipe, &extent, &means.device))
         };
+        let Checkpoint { card, tensors, training } = match origin {
+            Some(last) if is_resumed => fits(&last.card, &config.recipe).map(|()| last)?,
+            origin => first_checkpoint(&mut config, origin, &material, &images, fits)?,
+        };
+        let catalog = material.catalog();
         let recipe = &config.recipe;
         recipe.validate()?;
         let examples = Examples::new(catalog, &images, &card.vocabulary);
-        let validation = Validation::new(&dataset)?;
+        let validation = Validation::new(&material)?;
 
         let mut warnings = catalog.warnings.clone();
-        warnings.extend(card.extractor_warning(dataset.extractor()));
+        warnings.extend(card.extractor_warning(material.extractor()));
         let unknown =
             100.0 * card.vocabulary.unknown().map_or(0.0, |token| examples.share_of(token));
         let cautions = [
@@ -105,16 +120,17 @@ impl Trainer {
             restore(training, is_resumed, fingerprint).in_file(folder.file(LAST))?;
         let is_self_critical = recipe.run.stage == StageKind::SelfCritical;
         let teacher_learns = !is_self_critical && progress.calibration_start.is_none();
-        let learner = Learner::new(card.clone(), &tensors, state, teacher_learns)?;
+        let learner = Learner::new(card.clone(), &tensors, state, teacher_learns, &means.device)?;
         let reward = is_self_critical.then(|| {
             Reward::new(recipe.self_critical.reward, &examples.captions(), recipe.batch.max_words)
         });
+        material.dataset.map_features();
         folder.write_config(&config)?;
         folder.rewind(progress.step)?;
         let mut trainer = Self {
             config,
             folder,
-            dataset,
+            material,
             examples,
             validation,
             reward,
@@ -156,23 +172,39 @@ fn restore(
     Ok((saved, Some(tensors)))
 }
 
-/// The model before the first step: a fresh one, or `config.from`, whose shape then overrides the recipe's.
+/// Among the first images, which stand for the rest.
+fn most_regions(material: &Material, images: &[usize]) -> Result<usize> {
+    images
+        .iter()
+        .take(64)
+        .try_fold(0, |most: usize, &index| Ok(most.max(material.regions(index)?.count())))
+}
+
+/// The model before the first step: a fresh one, or `origin`, whose shape then overrides the recipe's.
 fn first_checkpoint(
     config: &mut RunConfig,
-    dataset: &Dataset,
+    origin: Option<Checkpoint>,
+    material: &Material,
     images: &[usize],
+    fits: impl Fn(&ModelCard, &Recipe) -> Result<()>,
 ) -> Result<Checkpoint> {
-    let (catalog, recipe) = (dataset.catalog(), &mut config.recipe);
+    let (catalog, recipe) = (material.catalog(), &mut config.recipe);
     let is_self_critical = recipe.run.stage == StageKind::SelfCritical;
-    let (mut card, mut tensors, training) = match &config.from {
-        Some(source) => {
-            let Checkpoint { mut card, tensors, training } = Checkpoint::open(source)?;
+    let (mut card, mut tensors, training) = match origin {
+        Some(Checkpoint { mut card, mut tensors, mut training }) => {
             if card.architecture.family == recipe.model.family {
                 (card.architecture.lambda, card.architecture.activation) =
                     (recipe.model.lambda, recipe.model.activation);
             }
             recipe.model = card.architecture.clone();
-            feature_statistics(dataset, images, &card)?;
+            if recipe.run.add_words {
+                let vocabulary = build_vocabulary(catalog, images, recipe.run.min_word_count)?;
+                let added = add_words(&mut card, &mut tensors, &vocabulary, recipe.run.seed)?;
+                // The moments have no rows for them.
+                training.take_if(|_| added > 0);
+            }
+            fits(&card, recipe)?;
+            feature_statistics(material, images, &card)?;
             (card, tensors, training.filter(|_| recipe.optimiser.inherit))
         }
         None if is_self_critical => {
@@ -181,11 +213,12 @@ fn first_checkpoint(
         }
         None => {
             let vocabulary = build_vocabulary(catalog, images, recipe.run.min_word_count)?;
-            let width = dataset.regions(images[0])?.width;
+            let width = material.feature_width();
             let mut card = ModelCard::new(recipe.model.clone(), width, vocabulary);
-            card.extractor = dataset.extractor().map(str::to_owned);
+            card.extractor = material.extractor().map(str::to_owned);
+            fits(&card, recipe)?;
             let mut tensors = initial_tensors(&card, recipe.run.seed)?;
-            let statistics = feature_statistics(dataset, images, &card)?;
+            let statistics = feature_statistics(material, images, &card)?;
             if recipe.run.standardise_features {
                 for (name, values) in [FEATURE_MEAN, FEATURE_SCALE].into_iter().zip(statistics) {
                     tensors.insert(name.to_owned(), Tensor::new(values, &Device::Cpu)?);

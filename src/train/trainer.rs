@@ -6,12 +6,14 @@ use web_time::Instant;
 use super::{
     Event, Learner, RunConfig,
     examples::{Examples, Lesson},
+    learner::diverged,
+    material::Material,
     objective::Loss,
     run_folder::RunFolder,
     validation::{Validation, Verdict},
 };
 use crate::{
-    Dataset, Model, Result,
+    Model, Result,
     checkpoint::{BEST, Checkpoint, LAST, Precision, TrainingState},
     metrics::Reward,
     model::{ModelCard, Pass, TEACHER_PREFIX, Tensors, separate_teacher},
@@ -34,7 +36,7 @@ pub(super) struct Progress {
 pub struct Trainer {
     pub(super) config: RunConfig,
     pub(super) folder: RunFolder,
-    pub(super) dataset: Dataset,
+    pub(super) material: Material,
     pub(super) examples: Examples,
     pub(super) validation: Option<Validation>,
     /// Only in self-critical training.
@@ -67,7 +69,14 @@ impl Trainer {
     }
 
     /// Takes one step, then validates and saves if they are due.
+    /// A failure is logged if it can be, and leaves the last checkpoint as it was.
     pub fn advance(&mut self) -> Result<Vec<Event>> {
+        self.step_and_save().inspect_err(|error| {
+            _ = self.folder.log(&Event::Failed { step: self.step(), error: error.clone() })
+        })
+    }
+
+    fn step_and_save(&mut self) -> Result<Vec<Event>> {
         let mut events = vec![self.learn()?];
         let (run, step) = (&self.config.recipe.run, self.step());
         let is_due = |interval| step.is_multiple_of(interval) || step == self.last_step();
@@ -99,8 +108,13 @@ impl Trainer {
         separate_teacher(&mut self.card, &mut averaged)?;
         let mut weights = self.learner.weights().clone();
         weights.extend(averaged.into_iter().filter(|(name, _)| name.starts_with(TEACHER_PREFIX)));
-        self.learner =
-            Learner::new(self.card.clone(), &weights, Some(self.learner.state().clone()), false)?;
+        self.learner = Learner::new(
+            self.card.clone(),
+            &weights,
+            Some(self.learner.state().clone()),
+            false,
+            self.learner.device(),
+        )?;
         (self.progress.calibration_start, self.progress.best_cider) = (Some(self.step()), None);
         Ok(())
     }
@@ -110,9 +124,17 @@ impl Trainer {
         let (started, recipe) = (Instant::now(), &self.config.recipe);
         let (done, step) = (self.step(), self.step() + 1);
         let epoch = done / self.examples.steps_per_epoch(&recipe.batch);
-        let lesson =
-            self.examples.batch(&self.dataset, &self.card, &recipe.batch, recipe.run.seed, done)?;
+        let lesson = self.examples.batch(
+            &self.material,
+            &self.card,
+            &recipe.batch,
+            recipe.run.seed,
+            done,
+        )?;
         let (loss, gradients) = self.gradients(&lesson, epoch)?;
+        if !loss.total.is_finite() {
+            return Err(diverged(step, "loss"));
+        }
         let rate = recipe.optimiser.rate_at(step, self.schedule_length(), epoch);
         self.learner.update(
             &gradients,
@@ -176,9 +198,9 @@ impl Trainer {
         let tensors = self.learner.averaged_weights();
         let (mut event, mut is_best) = (None, true);
         if let Some(validation) = &self.validation {
-            let model = Model::new(self.card.clone(), &tensors)?;
+            let model = Model::new(self.card.clone(), &tensors, self.learner.device())?;
             let Verdict { scores, pointing, bad_endings } =
-                validation.judge(&self.dataset, model)?;
+                validation.judge(&self.material, model)?;
             let (step, cider) = (self.step(), scores.cider);
             is_best = self.config.recipe.run.keep_latest
                 || self.progress.best_cider.is_none_or(|best| cider > best);

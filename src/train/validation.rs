@@ -1,7 +1,8 @@
 //! Judging a model on the val split, by greedy decoding.
 
+use super::material::Material;
 use crate::{
-    Captioner, Dataset, DecodeOptions, Model, Result, Split,
+    Captioner, DecodeOptions, Model, Result, Split,
     evaluate::{Batcher, Pointing, PointingScores, bad_ending_rates, images_in, scorer_for},
     metrics::{Scorer, Scores},
 };
@@ -20,22 +21,22 @@ pub struct Verdict {
 
 impl Validation {
     /// `None` if no val image has both features and captions.
-    pub fn new(dataset: &Dataset) -> Result<Option<Self>> {
-        let catalog = dataset.catalog();
+    pub fn new(material: &Material) -> Result<Option<Self>> {
+        let catalog = material.catalog();
         let mut images = images_in(catalog, Some(Split::Val));
         images.retain(|&index| {
-            catalog.images[index].has_regions && !catalog.images[index].references.is_empty()
+            material.has_regions(index) && !catalog.images[index].references.is_empty()
         });
         // A damaged file should stop the run now, not at its first validation.
-        images.iter().try_for_each(|&index| dataset.regions(index).map(drop))?;
+        images.iter().try_for_each(|&index| material.regions(index).map(drop))?;
         Ok((!images.is_empty()).then(|| Self { scorer: scorer_for(catalog, &images), images }))
     }
 
-    pub fn judge(&self, dataset: &Dataset, model: Model) -> Result<Verdict> {
+    pub fn judge(&self, material: &Material, model: Model) -> Result<Verdict> {
         let options = &DecodeOptions { beam: 1, ..DecodeOptions::default() };
-        let (captioner, catalog) = (&Captioner::from(model), dataset.catalog());
+        let (captioner, catalog) = (&Captioner::from(model), material.catalog());
         let (mut captions, mut pointing) = (Vec::new(), Pointing::default());
-        let regions = self.images.iter().map(|&index| Ok((index, dataset.regions(index)?)));
+        let regions = self.images.iter().map(|&index| Ok((index, material.regions(index)?)));
         Batcher { captioner, catalog, options, record: true }.run(regions, |_, trace| {
             pointing.add(&trace);
             captions.push(trace.caption);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use egui::{Align2, CentralPanel, Context, Frame, Margin, Panel, Rect, Theme, ThemePreference, Ui};
 
 use super::{
-    Command, Launch, View,
+    Command, Launch, Link, View,
     compare::CompareView,
     confidence::ConfidenceView,
     downloads,
@@ -22,6 +22,7 @@ use super::{
     theme::{self, Palette},
     top_bar,
     tour::{Cue, Tour},
+    train::{self, TrainView},
     widgets::{error_text, placeholder, soft},
     workspace::Workspace,
 };
@@ -36,17 +37,18 @@ pub struct App {
     pub(super) workspace: Workspace,
     pub(super) view: View,
     gallery: Gallery,
-    flows: FlowsView,
+    pub(super) flows: FlowsView,
     confidence: ConfidenceView,
-    endings: EndingsView,
-    compare: CompareView,
+    pub(super) endings: EndingsView,
+    pub(super) compare: CompareView,
+    train: TrainView,
     filmstrip: Filmstrip,
-    dialog: Option<PathDialog>,
+    pub(super) dialog: Option<PathDialog>,
     is_help_open: bool,
     tour: Option<Tour>,
     pub(super) exporter: Option<Exporter>,
     /// Where to go once the first data and model are open.
-    destination: Option<Launch>,
+    pub(super) destination: Option<Link>,
     settings: Settings,
     /// The file that keeps them, and what it holds.
     stored_settings: Option<(PathBuf, Settings)>,
@@ -66,38 +68,43 @@ impl App {
                 .map_or(ThemePreference::System, |is_dark| Theme::from_dark_mode(is_dark).into()),
         );
 
-        let mut workspace = Workspace::new(context, launch.cache.take());
-        workspace.extractor_folder = launch.extractor.take();
-        let (has_data, has_image) = (launch.data.is_some(), launch.image.is_some());
+        let mut workspace = Workspace::new(context, launch.host);
+        let Link { image, lambda, mark, .. } = &launch.link;
+        let (has_data, has_image) = (launch.data.is_some(), image.is_some());
         let examined = if launch.model.is_some() { Role::Open } else { Role::Faulty };
-        let is_about_one_image =
-            !has_data || has_image || launch.step.is_some() || launch.lambda.is_some();
-        launch.image = launch.image.or((!has_data).then(|| ImageId::parse(FEATURED_PHOTO)));
+        let is_about_one_image = !has_data || has_image || mark.step.is_some() || lambda.is_some();
+        launch.link.image =
+            launch.link.image.or((!has_data).then(|| ImageId::parse(FEATURED_PHOTO)));
         workspace.open(Open {
-            data: Some(launch.data.take().map_or(DataSource::Bundled, DataSource::Paths)),
-            model: Some(launch.model.take().unwrap_or(DEFAULT_MODEL.into())),
+            device: Some(launch.device),
+            data: Some(launch.data.unwrap_or(DataSource::Bundled)),
+            model: Some(launch.model.unwrap_or(DEFAULT_MODEL.into())),
             ..Open::default()
         });
+        for run in settings.runs.iter().filter(|run| run.exists()).chain(&launch.runs) {
+            workspace.instruct(train::watching(run));
+        }
         Self {
             workspace,
-            view: launch.view.unwrap_or(if is_about_one_image {
+            view: launch.link.view.unwrap_or(if is_about_one_image {
                 View::Flows
             } else {
                 View::Gallery
             }),
             gallery: Gallery::default(),
-            flows: FlowsView::at_step(launch.step),
+            flows: FlowsView::default(),
             confidence: ConfidenceView::default(),
             endings: EndingsView::new(examined, !has_image),
             compare: CompareView::new(!has_image),
+            train: TrainView::new(launch.runs_folder),
             filmstrip: Filmstrip::default(),
             dialog: None,
             is_help_open: false,
             tour: None,
             exporter: None,
-            stored_settings: launch.settings_file.take().map(|file| (file, settings.clone())),
+            stored_settings: launch.settings_file.map(|file| (file, settings.clone())),
             settings,
-            destination: Some(launch),
+            destination: Some(launch.link),
             has_fonts: false,
             is_settled: false,
         }
@@ -172,17 +179,17 @@ impl App {
         }
     }
 
-    /// Goes where the command line pointed.
+    /// Goes where the command line or a link pointed.
     fn arrive(&mut self) {
         let workspace = &mut self.workspace;
-        let Some(Launch { image, lambda, beam, view, .. }) =
+        let Some(Link { image, lambda, beam, view, mark, .. }) =
             self.destination.take_if(|_| !workspace.is_opening)
         else {
             return;
         };
         (workspace.options.lambda, workspace.options.beam) =
             (lambda, beam.unwrap_or(workspace.options.beam));
-        self.view = view.unwrap_or(self.view);
+        (self.view, self.flows.selection.awaited) = (view.unwrap_or(self.view), Some(mark));
         let Some((id, catalog)) = image.zip(workspace.catalog().cloned()) else { return };
         match catalog.find(&id) {
             Ok(image) => workspace.reveal(image),
@@ -257,6 +264,7 @@ impl App {
         let has_keys = !self.is_modal() && !ui.ctx().egui_wants_keyboard_input();
         let (workspace, filmstrip) = (&mut self.workspace, &mut self.filmstrip);
         match self.view {
+            View::Train => self.train.show(ui, workspace, has_keys),
             _ if workspace.catalog().is_none() => empty_page(ui, workspace),
             View::Gallery if self.gallery.show(ui, workspace, has_keys) => {
                 workspace.command = Some(Command::Show(View::Flows))
@@ -284,6 +292,7 @@ impl App {
                     Outcome::Save(path, artefact) => {
                         self.exporter = Some(Exporter::new(path, artefact))
                     }
+                    Outcome::Watch(run) => self.workspace.instruct(train::watching(&run)),
                     Outcome::Undecided | Outcome::Cancelled => {}
                 }
                 context.request_repaint();
@@ -308,9 +317,9 @@ impl App {
         self.settings.zoom = context.zoom_factor();
         let size = context.content_rect().size() * self.settings.zoom;
         self.settings.window_size = [size.x, size.y].map(|side| side.round() as u32);
+        self.settings.runs = self.workspace.runs.folders();
         let is_changed = |stored: &Settings| {
-            (stored.is_dark, stored.zoom, &stored.recent)
-                != (self.settings.is_dark, self.settings.zoom, &self.settings.recent)
+            *stored != Settings { window_size: stored.window_size, ..self.settings.clone() }
         };
         if self.stored_settings.as_ref().is_some_and(|(_, stored)| is_changed(stored)) {
             self.store_settings();
@@ -328,7 +337,7 @@ impl App {
 
 fn empty_page(ui: &mut Ui, workspace: &mut Workspace) {
     if workspace.is_opening {
-        return placeholder(ui, "Opening…", |_| {});
+        return placeholder(ui, "Opening…", |ui| workspace.downloads.fetch_status(ui));
     }
     placeholder(ui, "No images are open", |ui| {
         ui.label(soft(ui, "Drop photos, a folder, features or captions on this window, or:"));

@@ -34,6 +34,8 @@ pub struct Chart<'a> {
     /// Follows each value on the vertical axis.
     pub unit: &'a str,
     pub from_zero: bool,
+    /// In a tooltip; one if `None`.
+    pub decimals: Option<usize>,
     /// A place on the horizontal axis to draw a line at.
     pub mark: Option<f64>,
 }
@@ -43,10 +45,14 @@ impl<'a> Chart<'a> {
     pub fn lines(&self, ui: &mut Ui, series: &[Series]) {
         let horizontal =
             axis(AxisHints::new_x(), ui).formatter(|mark, _| (mark.value as f32).to_string());
-        let (faint, unit) = (Palette::of(ui).faint, self.unit);
+        let (faint, unit, decimals) =
+            (Palette::of(ui).faint, self.unit, self.decimals.unwrap_or(1));
         let plot = self.plot(ui, horizontal).label_formatter(move |position| match position {
             HoverPosition::NearDataPoint { plot_name, position, .. } if !plot_name.is_empty() => {
-                Some(format!("{plot_name}: {:.1}{unit} at {}", position.y, position.x as f32))
+                Some(format!(
+                    "{plot_name}: {:.decimals$}{unit} at {}",
+                    position.y, position.x as f32
+                ))
             }
             _ => None,
         });
@@ -57,7 +63,8 @@ impl<'a> Chart<'a> {
             for Series { name, colour, is_dashed, points } in series {
                 let style = if *is_dashed { LineStyle::dashed_dense() } else { LineStyle::Solid };
                 plot.line(Line::new(name, points.clone()).color(*colour).width(2.0).style(style));
-                plot.points(Points::new(name, points.clone()).color(*colour).radius(2.5));
+                let radius = if points.len() > 30 { 0.0 } else { 2.5 };
+                plot.points(Points::new(name, points.clone()).color(*colour).radius(radius));
             }
         });
         self.describe(&shown.response, series);

@@ -7,10 +7,11 @@ use egui::{ProgressBar, RichText, Ui};
 use super::{
     notices::banner,
     theme::{Palette, strong},
-    widgets::{grouped, soft},
+    widgets::{error_text, grouped, soft},
     workspace::Workspace,
 };
 use crate::{
+    Error,
     engine::{Kind, Request},
     extract::{DOWNLOAD_BYTES, Progress},
 };
@@ -23,6 +24,8 @@ pub struct Downloads {
     to_extract: usize,
     /// A public data set that has been picked but not yet confirmed: its name and its notice.
     offer: Option<(&'static str, String)>,
+    /// What a web page is loading, and what it could not.
+    pub fetching: (Option<Progress>, Option<Error>),
 }
 
 /// Whether the extractor may be downloaded.
@@ -95,8 +98,23 @@ impl Downloads {
         }
     }
 
-    /// How far extraction has come, for the top bar.
+    pub fn fetch_status(&self, ui: &mut Ui) {
+        let Some(Progress { task, done, total }) = &self.fetching.0 else { return };
+        if let Some(total) = total {
+            let bar = ProgressBar::new(*done as f32 / *total as f32)
+                .desired_width(90.0)
+                .desired_height(6.0);
+            ui.add(bar.fill(Palette::of(ui).accent));
+        }
+        let amounts = total.map_or("…".to_owned(), |total| {
+            format!(": {:.1} of {:.1} MB", *done as f32 / 1e6, total as f32 / 1e6)
+        });
+        ui.add(egui::Label::new(soft(ui, format!("{task}{amounts}"))).truncate());
+    }
+
+    /// How far loading and extraction have come, for the top bar.
     pub fn status(&mut self, ui: &mut Ui) {
+        self.fetch_status(ui);
         self.ask_again_button(ui);
         if self.extraction().is_some() && self.extracted.len() < self.to_extract {
             let text = format!(
@@ -131,7 +149,25 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
         })
         .map(|button| button == 1)
     };
-    if workspace.downloads.consent == Consent::Asking {
+    if let Some(failure) = &workspace.downloads.fetching.1 {
+        let has_key = !ui.ctx().egui_wants_keyboard_input()
+            && ui.input(|input| input.key_pressed(egui::Key::Enter));
+        if banner(ui, Palette::of(ui).danger, &["Try again"], |ui| error_text(ui, failure))
+            .is_some()
+            || has_key
+        {
+            workspace.send(Request::Retry);
+        }
+    }
+    if workspace.downloads.consent == Consent::Asking && cfg!(target_arch = "wasm32") {
+        let advice = |ui: &mut Ui| {
+            ui.label("These photos have no regions, and extracting them is for the desktop. Run this there, then drop its packs here:");
+            ui.code("boustro extract PHOTOS --out regions");
+        };
+        if banner(ui, accent, &["Dismiss"], advice).is_some() {
+            workspace.downloads.consent = Consent::Declined;
+        }
+    } else if workspace.downloads.consent == Consent::Asking {
         let question = format!("Download the photo extractor ({} MB)?", DOWNLOAD_BYTES / 1_000_000);
         let details = "To caption these photos, Boustro needs facebook/detr-resnet-50 and \
             google/siglip-base-patch16-224 from Hugging Face, once. The photos stay on this computer.";

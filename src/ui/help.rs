@@ -5,7 +5,7 @@ use egui::{Context, Grid, Id, Modal, RichText, ScrollArea};
 use super::{Command, theme::strong, widgets::soft, workspace::Workspace};
 
 const SHORTCUTS: [(&str, &str); 14] = [
-    ("G  F  C  E  M", "Gallery, Flows, Confidence, Endings, Compare"),
+    ("G  F  C  E  M  R", "Gallery, Flows, Confidence, Endings, Compare, Train"),
     ("↑  ↓", "The previous or next image"),
     ("←  →", "The previous or next step, masked word or offender"),
     ("Enter", "Open the gallery's image in Flows"),

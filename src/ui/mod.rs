@@ -18,9 +18,11 @@ mod gallery;
 mod heat_map;
 mod help;
 mod launch;
+mod link;
 mod notices;
 mod page;
 mod path_dialog;
+mod path_field;
 mod pictures;
 mod settings;
 mod surveys;
@@ -29,10 +31,15 @@ mod tests;
 mod theme;
 mod top_bar;
 mod tour;
+mod train;
+#[cfg(target_arch = "wasm32")]
+mod web;
 mod widgets;
 mod workspace;
 
 use commands::Command;
 pub use export::Artefact;
+pub use flows::Mark;
 pub use launch::{Launch, View};
+pub use link::Link;
 pub use settings::Settings;

@@ -39,6 +39,14 @@ impl Notices {
         self.errors.first()
     }
 
+    #[cfg(target_arch = "wasm32")]
+    pub fn texts(&self) -> impl Iterator<Item = String> {
+        self.errors
+            .iter()
+            .map(Error::to_string)
+            .chain(self.warnings.iter().map(|warning| sentence(warning)))
+    }
+
     pub fn clear(&mut self) {
         *self = Self::default();
     }

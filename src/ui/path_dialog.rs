@@ -1,15 +1,14 @@
 //! Choosing what to open or where to save, by typing a path or through the system's file dialog.
 
-use std::{
-    path::PathBuf,
-    pin::Pin,
-    sync::Arc,
-    task::{self, Poll, Wake, Waker},
+use std::path::PathBuf;
+
+use egui::{Align, Context, Id, Key, Layout, Modal, Ui};
+
+use super::{
+    export::Artefact,
+    path_field::{PathField, Pick},
+    widgets::soft,
 };
-
-use egui::{Align, Context, Id, Key, Layout, Modal, TextEdit, Ui};
-
-use super::{export::Artefact, widgets::soft};
 use crate::{
     DataPaths,
     engine::{DataSource, Open},
@@ -23,25 +22,15 @@ pub enum Subject {
     Rival,
     Results,
     Trace,
+    /// A run to watch.
+    Run,
     Save(Artefact),
 }
 
-#[derive(Clone, Copy)]
-enum Pick {
-    File,
-    Folder,
-    NewFile(&'static str),
-}
-
-type Picking = Pin<Box<dyn Future<Output = Option<PathBuf>>>>;
-
 pub struct PathDialog {
-    subject: Subject,
-    /// Each field's name and text. The first is the main one.
-    fields: Vec<(&'static str, String)>,
-    /// The field that the system's dialog is choosing for.
-    picking: Option<(usize, Picking)>,
-    nothing_was_picked: bool,
+    pub subject: Subject,
+    /// The first is the main one.
+    fields: Vec<(&'static str, PathField)>,
     is_new: bool,
 }
 
@@ -50,6 +39,7 @@ pub enum Outcome {
     Cancelled,
     Open(Open),
     Save(PathBuf, Artefact),
+    Watch(PathBuf),
 }
 
 impl PathDialog {
@@ -58,6 +48,7 @@ impl PathDialog {
             Subject::Data => &["Data path", "Features", "Captions", "Photos"],
             Subject::Model | Subject::Rival => &["Model path"],
             Subject::Trace => &["Trace"],
+            Subject::Run => &["Run"],
             Subject::Save(_) => &["Save as"],
             Subject::Results => &["Results"],
         };
@@ -69,12 +60,11 @@ impl PathDialog {
                 .to_string(),
             _ => String::new(),
         };
-        let fields = names.iter().map(|&name| (name, text.clone())).collect();
-        Self { subject, fields, picking: None, nothing_was_picked: false, is_new: true }
+        let fields = names.iter().map(|&name| (name, PathField::new(text.clone()))).collect();
+        Self { subject, fields, is_new: true }
     }
 
     pub fn show(&mut self, context: &Context) -> Outcome {
-        self.poll_system_dialog(context);
         let modal = Modal::new(Id::unique("open dialog"))
             .frame(egui::Frame::window(&context.global_style()).inner_margin(18));
         let shown = modal.show(context, |ui| self.contents(ui));
@@ -95,6 +85,9 @@ impl PathDialog {
             Subject::Trace => {
                 ("Open a trace", "A search that was saved here, or by `boustro caption --trace`.")
             }
+            Subject::Run => {
+                ("Watch a run", "The folder that `boustro train` writes, or wrote, as its --out.")
+            }
             Subject::Save(artefact) => ("Export", &*format!("Save {}.", artefact.names().0)),
             Subject::Model | Subject::Rival => (
                 "Open a model",
@@ -111,9 +104,6 @@ impl PathDialog {
                 ui.label(soft(ui, "Parts that lie elsewhere:"));
             }
             is_entered |= ui.horizontal(|ui| self.field(ui, index)).inner;
-        }
-        if self.nothing_was_picked {
-            ui.label(soft(ui, "Nothing was picked. If no dialog appeared, type the path here."));
         }
         ui.add_space(8.0);
         let outcome = self.outcome();
@@ -141,57 +131,30 @@ impl PathDialog {
 
     /// Returns whether Enter was pressed in it.
     fn field(&mut self, ui: &mut Ui, index: usize) -> bool {
-        let (name, text) = &mut self.fields[index];
-        let label = ui.label(*name);
-        ui.add_space(76.0 - label.rect.width());
-        let edit = TextEdit::singleline(text).desired_width(ui.available_width() - 150.0).margin(4);
-        let edit = ui.add(edit).labelled_by(label.id);
+        let (name, field) = &mut self.fields[index];
+        let label = ui.label(format!("{name}:"));
+        ui.add_space(80.0 - label.rect.width());
+        let pickers: &[_] = match self.subject {
+            Subject::Save(artefact) => &[Pick::NewFile(artefact.names().1)],
+            Subject::Results | Subject::Trace => &[Pick::File],
+            Subject::Run => &[Pick::Folder],
+            _ => &[Pick::File, Pick::Folder],
+        };
+        let edit = field.show(ui, name, pickers);
         if std::mem::take(&mut self.is_new) {
             edit.request_focus();
-        }
-        let pickers: &[_] = match self.subject {
-            Subject::Save(artefact) => &[("Choose…", Pick::NewFile(artefact.names().1))],
-            Subject::Results | Subject::Trace => &[("File…", Pick::File)],
-            _ => &[("File…", Pick::File), ("Folder…", Pick::Folder)],
-        };
-        for &(button, kind) in pickers {
-            if ui.add_enabled(self.picking.is_none(), egui::Button::new(button)).clicked() {
-                self.picking = Some((index, pick(kind)));
-                ui.ctx().request_repaint();
-            }
         }
         edit.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter))
     }
 
-    /// The dialog is a future that the frames poll, so the window stays alive while it is open.
-    fn poll_system_dialog(&mut self, context: &Context) {
-        struct Repaint(Context);
-
-        impl Wake for Repaint {
-            fn wake(self: Arc<Self>) {
-                self.0.request_repaint();
-            }
-        }
-
-        let Some((field, picking)) = &mut self.picking else { return };
-        let waker = Waker::from(Arc::new(Repaint(context.clone())));
-        if let Poll::Ready(path) = picking.as_mut().poll(&mut task::Context::from_waker(&waker)) {
-            // Without a desktop portal, rfd answers as if the person had cancelled.
-            self.nothing_was_picked = path.is_none();
-            if let Some(path) = path {
-                self.fields[*field].1 = path.display().to_string();
-            }
-            self.picking = None;
-        }
-    }
-
     fn outcome(&self) -> Option<Outcome> {
-        let path = |index: usize| typed_path(&self.fields[index].1);
+        let path = |index: usize| self.fields[index].1.path();
         Some(Outcome::Open(match self.subject {
             Subject::Save(artefact) => {
                 let (path, artefact) = artefact.as_named(path(0)?);
                 return Some(Outcome::Save(path, artefact));
             }
+            Subject::Run => return path(0).map(Outcome::Watch),
             Subject::Rival => Open { rivals: vec![path(0)?], ..Open::default() },
             Subject::Trace => Open { trace: Some(path(0)?), ..Open::default() },
             Subject::Results => Open { results: vec![path(0)?], ..Open::default() },
@@ -205,32 +168,4 @@ impl PathDialog {
             }
         }))
     }
-}
-
-/// A path as people paste it: perhaps in quotes, perhaps starting with `~`.
-fn typed_path(text: &str) -> Option<PathBuf> {
-    let path =
-        PathBuf::from(Some(text.trim().trim_matches(['"', '\''])).filter(|text| !text.is_empty())?);
-    let in_home =
-        path.strip_prefix("~").ok().zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-    Some(in_home.unwrap_or(path))
-}
-
-#[cfg(not(target_arch = "wasm32"))]
-fn pick(kind: Pick) -> Picking {
-    Box::pin(async move {
-        let dialog = rfd::AsyncFileDialog::new();
-        let picked = match kind {
-            Pick::File => dialog.pick_file().await,
-            Pick::Folder => dialog.pick_folder().await,
-            Pick::NewFile(name) => dialog.set_file_name(name).save_file().await,
-        };
-        picked.map(|file| file.path().to_owned())
-    })
-}
-
-/// A browser gives out no paths.
-#[cfg(target_arch = "wasm32")]
-fn pick(_: Pick) -> Picking {
-    Box::pin(std::future::ready(None))
 }

@@ -9,7 +9,7 @@ use crate::{
     checkpoint::bundled_names,
     engine::{DataSource, Open},
     error::InFile,
-    files::{Bytes, write_atomically},
+    files::{Bytes, own_folder, write_atomically},
     formats::text,
 };
 
@@ -19,13 +19,15 @@ const RECENTS_KEPT: usize = 10;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
-    version: u32,
+    pub(super) version: u32,
     /// The system's theme if `None`.
     pub is_dark: Option<bool>,
     pub zoom: f32,
     pub window_size: [u32; 2],
     /// Newest first.
     pub recent: Vec<Recent>,
+    /// The folders that the Train view lists.
+    pub runs: Vec<PathBuf>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,6 +46,7 @@ impl Default for Settings {
             zoom: 1.0,
             window_size: [1440, 900],
             recent: Vec::new(),
+            runs: Vec::new(),
         }
     }
 }
@@ -51,11 +54,10 @@ impl Default for Settings {
 impl Settings {
     /// `settings.json` in `$BOUSTRO_CONFIG`, or in the user's configuration folder.
     pub fn usual_file() -> Option<PathBuf> {
-        let chosen =
-            std::env::var_os("BOUSTRO_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from);
-        let standard =
-            || Some(directories::ProjectDirs::from("", "", "boustro")?.config_dir().to_owned());
-        Some(chosen.or_else(standard)?.join("settings.json"))
+        Some(
+            own_folder("BOUSTRO_CONFIG", directories::ProjectDirs::config_dir)?
+                .join("settings.json"),
+        )
     }
 
     pub fn read(file: &Path) -> Result<Self> {

@@ -1,5 +1,6 @@
 //! The views' tabs, and the menus.
 
+use clap::ValueEnum;
 use egui::{Align, Layout, RichText, Ui, text::LayoutJob};
 
 use super::{
@@ -8,7 +9,7 @@ use super::{
     path_dialog::Subject,
     settings::Recent,
     theme::{Palette, regular, strong},
-    widgets::{grouped, picker, shortened, soft},
+    widgets::{grouped, named, picker, shortened, soft},
     workspace::Workspace,
 };
 use crate::{
@@ -16,6 +17,7 @@ use crate::{
     checkpoint::bundled_names,
     engine::{DataSource, Open, Role},
     model::Family,
+    ops::DeviceChoice,
 };
 
 pub fn show(ui: &mut Ui, workspace: &mut Workspace, view: &mut View, recent: &[Recent]) {
@@ -23,7 +25,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, view: &mut View, recent: &[R
     ui.horizontal(|ui| {
         wordmark(ui);
         ui.add_space(6.0);
-        if width < 860.0 {
+        if width < 940.0 {
             picker(
                 ui,
                 "View",
@@ -42,7 +44,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, view: &mut View, recent: &[R
         ui.add_space(10.0);
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             let title = |subject: &str, name: Option<&str>| match name {
-                Some(name) if width > 1180.0 => format!("{subject}: {}", shortened(name, 20)),
+                Some(name) if width > 1330.0 => format!("{subject}: {}", shortened(name, 20)),
                 _ => subject.to_owned(),
             };
             ui.menu_button("Help", |ui| {
@@ -58,6 +60,11 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, view: &mut View, recent: &[R
                 );
             });
             ui.menu_button("File", |ui| file_menu(ui, workspace, *view, recent));
+            if !cfg!(target_arch = "wasm32") {
+                let name =
+                    workspace.opened.device.1.split(' ').next().unwrap_or_default().to_owned();
+                named(ui.menu_button(name, |ui| device_menu(ui, workspace)).response, "Device");
+            }
             ui.menu_button(
                 title("Data", workspace.catalog().map(|catalog| catalog.name.as_str())),
                 |ui| data_menu(ui, workspace),
@@ -70,6 +77,9 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, view: &mut View, recent: &[R
                 ui.spinner();
             }
             workspace.downloads.status(ui);
+            if *view != View::Train {
+                super::train::status(ui, workspace);
+            }
             ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
                 fitted(ui, &summary(*view, workspace))
             });
@@ -114,6 +124,7 @@ fn summary(view: View, workspace: &Workspace) -> String {
         ),
         View::Endings => "Dangling words: their cause, and three fixes.".to_owned(),
         View::Compare => "Is B better than A, and where?".to_owned(),
+        View::Train => "Models learn here while you explore.".to_owned(),
     }
 }
 
@@ -170,8 +181,32 @@ fn wordmark(ui: &mut Ui) {
         .on_hover_text("Boustrophedon: writing that runs left to right, then right to left.");
 }
 
+fn device_menu(ui: &mut Ui, workspace: &mut Workspace) {
+    let (current, name) = workspace.opened.device.clone();
+    for &choice in DeviceChoice::value_variants() {
+        let help =
+            choice.to_possible_value().and_then(|value| value.get_help().map(ToString::to_string));
+        if ui
+            .radio(choice == current, choice.flag())
+            .on_hover_text(help.unwrap_or_default())
+            .clicked()
+        {
+            workspace.open(Open { device: Some(choice), ..Open::default() });
+        }
+    }
+    ui.separator();
+    for fact in
+        [&format!("Computing on: {name}"), "A running job moves when it is paused and resumed"]
+    {
+        ui.add(egui::Label::new(soft(ui, fact)).extend());
+    }
+}
+
 fn data_menu(ui: &mut Ui, workspace: &mut Workspace) {
     commands(ui, workspace, &[("Open data…", Command::Open(Subject::Data))]);
+    if workspace.published.data.as_ref().is_some_and(|name| ui.button(name).clicked()) {
+        workspace.open(Open { data: Some(DataSource::Published), ..Open::default() });
+    }
     if ui.button("Bundled photos").clicked() {
         workspace.open(Open { data: Some(DataSource::Bundled), ..Open::default() });
     }
@@ -181,6 +216,9 @@ fn data_menu(ui: &mut Ui, workspace: &mut Workspace) {
 
 fn model_menu(ui: &mut Ui, workspace: &mut Workspace) {
     commands(ui, workspace, &[("Open a model…", Command::Open(Subject::Model))]);
+    if let Some(name) = workspace.published.model.clone().filter(|name| ui.button(name).clicked()) {
+        workspace.open(Open { model: Some(name.into()), ..Open::default() });
+    }
     for name in bundled_names() {
         if ui.button(format!("Bundled {name}")).clicked() {
             workspace.open(Open { model: Some(name.into()), ..Open::default() });

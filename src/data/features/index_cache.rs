@@ -28,7 +28,7 @@ pub fn load_or_build<Location: Serialize + DeserializeOwned>(
     build: fn(&Source) -> Result<Index<Location>>,
 ) -> Result<Index<Location>> {
     let (path, stamp) = match source {
-        Source::Disk { path, stamp } if source.size() >= SMALLEST_BYTES => (path, *stamp),
+        Source::Disk { path, stamp, .. } if source.size() >= SMALLEST_BYTES => (path, *stamp),
         _ => return build(source),
     };
     let hash = Sha256::digest(fs::canonicalize(path)?.as_os_str().as_encoded_bytes());

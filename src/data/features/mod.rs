@@ -9,7 +9,7 @@ use self::store::{Candidate, Store};
 use super::{report::Report, survey::Survey};
 use crate::{
     Error, ImageId, Regions, Result,
-    formats::{Kind, features::BOX_COLUMNS, listing},
+    formats::{Kind, Source, features::BOX_COLUMNS, listing},
 };
 
 /// The published models were trained on at most this many of VinVL's regions.
@@ -120,6 +120,26 @@ impl Features {
         ));
         features.warn_of_losses(best, report);
         Ok(features)
+    }
+
+    /// See [`Store::of_packs`].
+    #[cfg(feature = "gui")]
+    pub fn of_packs(
+        folder: &std::path::Path,
+        entries: Vec<store::PackEntry>,
+        width: usize,
+        extractor: Option<String>,
+    ) -> Self {
+        Self {
+            entries: (0..entries.len()).map(|entry| (0, entry)).collect(),
+            stores: vec![Store::of_packs(folder, entries)],
+            boxes: FxHashMap::default(),
+            form: Some(Form { stored_width: width, has_box_columns: false, extractor }),
+        }
+    }
+
+    pub fn map(&self) {
+        self.stores.iter().flat_map(|store| &store.source).for_each(Source::map);
     }
 
     fn warn_of_losses(&self, best: Option<Content>, report: &mut Report) {

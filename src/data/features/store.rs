@@ -50,6 +50,10 @@ impl Candidate {
     }
 }
 
+/// An image, its pack, and its position there.
+#[cfg(feature = "gui")]
+pub type PackEntry = Entry<(PathBuf, usize)>;
+
 pub struct Store {
     pub path: PathBuf,
     pub kind: Kind,
@@ -57,6 +61,8 @@ pub struct Store {
     pub entries: Vec<Entry<()>>,
     pub extractor: Option<String>,
     pub warnings: Vec<String>,
+    /// `None` where the images are in many files.
+    pub source: Option<Source>,
     read: Box<dyn Fn(usize) -> Result<Stored> + Send + Sync>,
 }
 
@@ -84,7 +90,7 @@ impl Store {
                 Self::new(path, *kind, index, move |location| tsv::read(&source, location))
             }
         };
-        Ok(Self { named: found.named, ..store })
+        Ok(Self { named: found.named, source: Some(found.source.clone()), ..store })
     }
 
     /// Each file is named after its image.
@@ -102,6 +108,24 @@ impl Store {
         Self::new(folder, Kind::NumpyArray, index, move |file| read(file).in_file(file))
     }
 
+    /// Region packs that are opened only when they are read.
+    #[cfg(feature = "gui")]
+    pub fn of_packs(folder: &Path, entries: Vec<PackEntry>) -> Self {
+        let read = |(file, position): &(PathBuf, usize)| {
+            let (pack, entries) = Pack::open(Source::open(file)?)?;
+            pack.read(
+                &entries
+                    .get(*position)
+                    .ok_or_else(|| Error::damaged("an image is missing"))?
+                    .location,
+            )
+        };
+        let index = Index { entries, warnings: Vec::new() };
+        Self::new(folder, Kind::RegionPack, index, move |location| {
+            read(location).in_file(&location.0)
+        })
+    }
+
     fn new<Location: Send + Sync + 'static>(
         path: &Path,
         kind: Kind,
@@ -113,7 +137,16 @@ impl Store {
             .map(|Entry { id, count, location }| (Entry { id, count, location: () }, location))
             .unzip();
         let read = Box::new(move |entry: usize| read(&locations[entry]));
-        Self { path: path.to_owned(), kind, named: false, entries, extractor: None, warnings, read }
+        Self {
+            path: path.to_owned(),
+            kind,
+            named: false,
+            entries,
+            extractor: None,
+            warnings,
+            source: None,
+            read,
+        }
     }
 
     pub fn read(&self, entry: usize) -> Result<Stored> {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::{Findings, Loaded, OpenData, Role, Tally, readable};
+use super::{Findings, Loaded, OpenData, Role, Tally};
 use crate::{
     Captioner, DecodeOptions, Regions, Result,
     evaluate::audit::{Symptoms, examine},
@@ -65,7 +65,7 @@ impl Audit {
 
 impl Tally for Audit {
     fn add(&mut self, data: &OpenData, images: &[usize]) -> Result<usize> {
-        let (images, regions) = readable(data, images);
+        let (images, regions) = data.readable(images);
         let keys: Vec<_> = regions.iter().map(key).collect();
         let (new_keys, new): (Vec<_>, Vec<_>) = keys
             .iter()

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::{Findings, Loaded, OpenData, Source, System, Tally, readable};
+use super::{Findings, Loaded, OpenData, Source, System, Tally};
 use crate::{
     Captioner, DecodeOptions, Result, Split,
     data::Catalog,
@@ -100,7 +100,7 @@ impl Tally for Contest {
     fn add(&mut self, data: &OpenData, images: &[usize]) -> Result<usize> {
         let has_model = self.sides.iter().any(|side| matches!(side, Contestant::Model(..)));
         let (images, regions) =
-            if has_model { readable(data, images) } else { (images.to_vec(), Vec::new()) };
+            if has_model { data.readable(images) } else { (images.to_vec(), Vec::new()) };
         if images.is_empty() {
             return Ok(0);
         }

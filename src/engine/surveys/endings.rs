@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Findings, Loaded, OpenData, Role, Source, Tally, readable};
+use super::{Findings, Loaded, OpenData, Role, Source, Tally};
 use crate::{
     Captioner, Direction, Result,
     data::Catalog,
@@ -97,7 +97,7 @@ impl Tally for Endings {
                 (entry, data.dataset.catalog().position(id), versions_of_text(text, &self.lists))
             })),
             Writer::FaultyAndCured(faulty, cured) => {
-                let (images, regions) = readable(data, items);
+                let (images, regions) = data.readable(items);
                 if !images.is_empty() {
                     let versions = versions_of_images(faulty, cured, &regions, &self.lists)?;
                     self.cases.extend(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Findings, Loaded, OpenData, Role, Tally, readable};
+use super::{Findings, Loaded, OpenData, Role, Tally};
 use crate::{
     Caption, Captioner, DecodeOptions, Result,
     data::Catalog,
@@ -50,7 +50,7 @@ impl Lambdas {
 
 impl Tally for Lambdas {
     fn add(&mut self, data: &OpenData, images: &[usize]) -> Result<usize> {
-        let (images, regions) = readable(data, images);
+        let (images, regions) = data.readable(images);
         if images.is_empty() {
             return Ok(0);
         }

@@ -6,7 +6,7 @@ mod endings;
 mod lambdas;
 mod pilot;
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -16,10 +16,11 @@ pub use self::{
     endings::Rate,
     lambdas::AtLambda,
 };
-use super::{Answer, Epoch, OpenData, Request, Role, Source, System, Worker, opening::Loaded};
+use super::{
+    Answer, Epoch, OpenData, PIECE, Request, Role, Source, System, Worker, opening::Loaded,
+};
 use crate::{
-    DecodeOptions, Regions, Result, Split, confidence::Pilot, evaluate::images_in,
-    text::endings::WordLists,
+    DecodeOptions, Result, Split, confidence::Pilot, evaluate::images_in, text::endings::WordLists,
 };
 
 /// A survey goes on from where it was when it is asked for again.
@@ -53,7 +54,7 @@ impl Topic {
         !self.sources().iter().all(|source| matches!(source, Source::Results(_)))
     }
 
-    fn sources(&self) -> Vec<Source> {
+    pub(super) fn sources(&self) -> Vec<Source> {
         match self {
             Self::Endings(source, _) => vec![*source],
             Self::Comparison(systems) => systems.iter().map(|system| system.source).collect(),
@@ -93,11 +94,6 @@ trait Tally: Send {
     fn findings(&mut self) -> Findings;
 }
 
-/// Those of `images` whose regions can be had now, and the regions.
-fn readable(data: &OpenData, images: &[usize]) -> (Vec<usize>, Vec<Regions>) {
-    images.iter().filter_map(|&image| Some((image, data.regions(image).ok()??))).unzip()
-}
-
 pub(super) struct Ongoing {
     key: (Epoch, Survey),
     tally: Box<dyn Tally>,
@@ -110,6 +106,19 @@ pub(super) struct Ongoing {
 }
 
 impl Worker {
+    /// The images whose regions a survey reads in its next `pieces`.
+    #[cfg(target_arch = "wasm32")]
+    pub(super) fn surveyed_next(&self, survey: &Survey, pieces: usize) -> &[usize] {
+        let ongoing = self
+            .surveys
+            .iter()
+            .find(|ongoing| ongoing.key.0 == self.loaded.epoch && ongoing.key.1 == *survey);
+        ongoing.filter(|_| survey.topic.runs_a_model()).map_or(&[], |ongoing| {
+            let rest = &ongoing.items[ongoing.done..];
+            &rest[..rest.len().min(pieces * ongoing.next_piece().len())]
+        })
+    }
+
     pub(super) fn survey(&mut self, survey: Survey) -> Option<Request> {
         let data = self.loaded.data.clone()?;
         let key = (self.loaded.epoch, survey.clone());
@@ -119,11 +128,13 @@ impl Worker {
             |index| Ok(self.surveys.remove(index)),
         );
         let report = ongoing.and_then(|mut ongoing| {
-            let report = ongoing.advance(&data)?;
+            // Starting is a piece of its own, after which a web page knows what to download.
+            let report = known.map(|_| ongoing.advance(&data)).transpose()?;
             self.surveys.insert(0, ongoing);
             self.surveys.truncate(SURVEYS_KEPT);
             Ok(report)
         });
+        let Some(report) = report.transpose() else { return Some(Request::Survey(Some(survey))) };
         let goes_on = report.as_ref().is_ok_and(|report| report.done < report.total);
         self.answer(Answer::Surveyed(survey.clone(), report));
         goes_on.then_some(Request::Survey(Some(survey)))
@@ -151,14 +162,17 @@ impl Ongoing {
         Ok(Self { key, tally, items, done: 0, counted: 0, report: None })
     }
 
-    fn advance(&mut self, data: &OpenData) -> Result<Report> {
+    fn next_piece(&self) -> Range<usize> {
         let size = match &self.key.1.topic {
             topic if !topic.runs_a_model() => 10_000,
-            Topic::Lambdas(..) => 3,
-            _ => 10,
+            Topic::Lambdas(..) => PIECE.div_ceil(4),
+            _ => PIECE * 5 / 6,
         };
-        let (total, piece) =
-            (self.items.len(), &self.items[self.done..self.items.len().min(self.done + size)]);
+        self.done..self.items.len().min(self.done + size)
+    }
+
+    fn advance(&mut self, data: &OpenData) -> Result<Report> {
+        let (total, piece) = (self.items.len(), &self.items[self.next_piece()]);
         self.counted += self.tally.add(data, piece)?;
         self.done += piece.len();
 

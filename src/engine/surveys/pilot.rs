@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Findings, Loaded, OpenData, Role, Tally, readable};
+use super::{Findings, Loaded, OpenData, Role, Tally};
 use crate::{
     Captioner, Result,
     confidence::{Pilot, USUAL_THRESHOLD},
@@ -26,7 +26,7 @@ impl Tally for Pilots {
         let references = |image: usize| &data.dataset.catalog().images[image].references[..];
         let captioned: Vec<_> =
             images.iter().copied().filter(|&image| !references(image).is_empty()).collect();
-        let (images, regions) = readable(data, &captioned);
+        let (images, regions) = data.readable(&captioned);
         let references: Vec<_> = images.iter().map(|&image| references(image)).collect();
         // A bundled model that cannot read the user's features drops out.
         self.0.retain(|(_, captioner, _)| {

@@ -12,8 +12,7 @@ mod session;
 
 use std::{ops::Range, sync::Arc};
 
-use candle_core::{DType, Device, Result, Tensor};
-use candle_nn::VarBuilder;
+use candle_core::{DType, Result, Tensor};
 pub(super) use session::Session;
 
 use super::{
@@ -21,6 +20,7 @@ use super::{
     features::Standardiser,
     parameters::{fan_in, linear_from, normal},
 };
+use crate::model::parameters::Parameters;
 use crate::{
     Activation, Regions,
     ops::{Linear, additive_attention, dropped, lstm_gates},
@@ -47,7 +47,7 @@ struct Cell {
 }
 
 impl Cell {
-    fn new(inputs: usize, width: usize, source: &VarBuilder<'_>) -> Result<Self> {
+    fn new(inputs: usize, width: usize, source: &Parameters<'_>) -> Result<Self> {
         let map =
             |inputs, name| linear_from([fan_in(width); 2], inputs, 4 * width, &source.pp(name));
         Ok(Self { input: map(inputs, "input")?, hidden: map(width, "hidden")? })
@@ -77,7 +77,7 @@ fn select(table: &Tensor, rows: impl IntoIterator<Item = u32>) -> Result<Tensor>
 }
 
 impl Lstm {
-    pub fn new(card: &ModelCard, source: &VarBuilder<'_>) -> Result<Self> {
+    pub fn new(card: &ModelCard, source: &Parameters<'_>) -> Result<Self> {
         let (shape, features, tokens) =
             (&card.architecture, card.feature_width, card.vocabulary.size());
         let (h, e, a) = (shape.width, shape.embedding_width, shape.attention_width);
@@ -90,10 +90,10 @@ impl Lstm {
             projection: map(features, h, "encoder.projection")?,
             global: map(features, h, "encoder.global")?,
             key: map(h, a, "decoder.key")?,
-            embedding: source.get_with_hints((tokens, e), "decoder.embedding", normal(1.0))?,
+            embedding: source.get((tokens, e), "decoder.embedding", normal(1.0))?,
             attention_cell: Cell::new(2 * h + e, h, &source.pp("decoder.attention_cell"))?,
             query: map(h, a, "decoder.query")?,
-            score: source.get_with_hints((1, a), "decoder.score", fan_in(a))?,
+            score: source.get((1, a), "decoder.score", fan_in(a))?,
             language_cell: Cell::new(2 * h, h, &source.pp("decoder.language_cell"))?,
             output: map(h, tokens, "decoder.output")?,
         })
@@ -113,7 +113,7 @@ impl Lstm {
     }
 
     fn start(&self, rows: usize) -> Result<State> {
-        let zeros = Tensor::zeros((rows, self.width), DType::F32, &Device::Cpu)?;
+        let zeros = Tensor::zeros((rows, self.width), DType::F32, self.embedding.device())?;
         Ok(State(std::array::from_fn(|_| zeros.clone())))
     }
 

@@ -1,7 +1,7 @@
 //! Step-by-step decoding. A flow's state depends only on its own words, so following each
 //! hypothesis to its parent is exact at any λ.
 
-use candle_core::Result;
+use candle_core::{Device, Result};
 use rustc_hash::FxHashMap;
 
 use super::{Lstm, Reading, State, select};
@@ -49,14 +49,21 @@ impl<'a> Session<'a> {
         self.state = Some(state);
 
         let mut attention = Vec::new();
-        for (row, &image) in images.iter().enumerate().filter(|_| with_attention) {
-            let regions = additive_weights(
-                &asked.get(row)?,
-                &memory.keys_values[0],
-                &network.score,
-                memory.rows[image].clone(),
-            )?;
-            attention.push(Attention { regions, ..Attention::default() });
+        if with_attention {
+            let (memory, asked, score) = (
+                memory.on_cpu()?,
+                asked.to_device(&Device::Cpu)?,
+                network.score.to_device(&Device::Cpu)?,
+            );
+            for (row, &image) in images.iter().enumerate() {
+                let regions = additive_weights(
+                    &asked.get(row)?,
+                    &memory.keys_values[0],
+                    &score,
+                    memory.rows[image].clone(),
+                )?;
+                attention.push(Attention { regions, ..Attention::default() });
+            }
         }
         Ok(Prediction { log_probabilities: log_softmax(&logits)?, attention })
     }

@@ -3,9 +3,10 @@
 use std::{ops::Range, sync::Arc};
 
 use candle_core::{Device, Result, Tensor};
-use candle_nn::{VarBuilder, kv_cache::Cache};
+use candle_nn::kv_cache::Cache;
 
 use super::layers::{AttentionLayer, FeedForward, linear, norm};
+use crate::model::parameters::Parameters;
 use crate::{
     model::{
         Coupling, Family, MAX_LENGTH, Memory, ModelCard, Pass,
@@ -51,6 +52,15 @@ pub(super) struct LayerRecord {
     pub words: Tensor,
 }
 
+impl LayerRecord {
+    /// Weights are worked out on the CPU, a row at a time.
+    pub fn on_cpu(&self) -> Result<Self> {
+        let [to_words, to_regions, words] = [&self.to_words, &self.to_regions, &self.words]
+            .map(|tensor| tensor.to_device(&Device::Cpu));
+        Ok(Self { to_words: to_words?, to_regions: to_regions?, words: words? })
+    }
+}
+
 struct Layer {
     words: AttentionLayer,
     regions: AttentionLayer,
@@ -69,7 +79,7 @@ pub(super) struct Decoder {
 
 impl Decoder {
     /// It reads `inputs` kinds of token: the vocabulary's, and in the NAIC one more.
-    pub fn new(card: &ModelCard, inputs: usize, source: &VarBuilder<'_>) -> Result<Self> {
+    pub fn new(card: &ModelCard, inputs: usize, source: &Parameters<'_>) -> Result<Self> {
         let architecture = &card.architecture;
         let (d, tokens) = (architecture.width, card.vocabulary.size());
         let layer = |index: usize| {
@@ -81,22 +91,22 @@ impl Decoder {
             })
         };
         let layers = (0..architecture.decoder_layers).map(layer).collect::<Result<_>>()?;
-        let embedding = |init| source.get_with_hints((inputs, d), "embedding", init);
+        let embedding = |init| source.get((inputs, d), "embedding", init);
         if architecture.family == Family::Futurecap {
-            let weight = source.get_with_hints((tokens, d), "output.weight", xavier(d, tokens))?;
+            let weight = source.get((tokens, d), "output.weight", xavier(d, tokens))?;
             return Ok(Self {
                 embedding: embedding(normal(0.7))?,
                 embedding_scale: 1.0,
-                sinusoids: sinusoids(d, 1)?,
+                sinusoids: sinusoids(d, 1)?.to_device(source.device.tensors())?,
                 layers,
                 norm: None,
-                output: Linear::without_bias(weight)?,
+                output: Linear::without_bias(weight, source.device)?,
             });
         }
         Ok(Self {
             embedding: embedding(xavier(d, tokens))?,
             embedding_scale: (d as f64).sqrt(),
-            sinusoids: sinusoids(d, 0)?,
+            sinusoids: sinusoids(d, 0)?.to_device(source.device.tensors())?,
             layers,
             norm: Some(norm(architecture, &source.pp("norm"))?),
             output: linear(d, tokens, &source.pp("output"))?,
@@ -116,7 +126,7 @@ impl Decoder {
         mut caches: Option<&mut [Cache]>,
         pass: &mut Pass,
     ) -> Result<Decoded> {
-        let indices = |indices: Vec<u32>| Tensor::new(indices, &Device::Cpu);
+        let indices = |indices: Vec<u32>| Tensor::new(indices, self.embedding.device());
         let (word_spans, region_spans) = (Arc::from(rows.word_spans), Arc::from(rows.region_spans));
 
         // x = Drop(scale·E[token] + P[position])

@@ -3,9 +3,9 @@
 use std::{ops::Range, sync::Arc};
 
 use candle_core::{Result, Tensor};
-use candle_nn::VarBuilder;
 
 use super::layers::{AttentionLayer, FeedForward, norm};
+use crate::model::parameters::Parameters;
 use crate::{
     Regions,
     model::{
@@ -36,10 +36,10 @@ struct MemorySlots {
 }
 
 impl MemorySlots {
-    fn new(architecture: &Architecture, source: &VarBuilder<'_>) -> Result<Self> {
+    fn new(architecture: &Architecture, source: &Parameters<'_>) -> Result<Self> {
         let (m, head_size) = (architecture.memory_slots, architecture.head_layout().size);
         let table = |name, size: usize| {
-            source.get_with_hints((m, architecture.width), name, normal(1.0 / size as f64))
+            source.get((m, architecture.width), name, normal(1.0 / size as f64))
         };
         Ok(Self { keys: table("keys", head_size)?, values: table("values", m)?, head_size })
     }
@@ -53,7 +53,7 @@ impl MemorySlots {
 }
 
 impl Encoder {
-    pub fn new(card: &ModelCard, source: &VarBuilder<'_>) -> Result<Self> {
+    pub fn new(card: &ModelCard, source: &Parameters<'_>) -> Result<Self> {
         let (architecture, width) = (&card.architecture, card.feature_width);
         let is_futurecap = architecture.family == Family::Futurecap;
         let slot_count = if is_futurecap { architecture.memory_slots } else { 0 };

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use candle_core::{Result, Tensor};
-use candle_nn::{Init, VarBuilder};
+use candle_nn::Init;
 
+use crate::model::parameters::Parameters;
 use crate::{
     model::{
         Architecture, Family, Pass,
@@ -13,13 +14,13 @@ use crate::{
     ops::{Heads, Linear, Norm, NormKind, Span, add_dropped},
 };
 
-pub(super) fn linear(inputs: usize, outputs: usize, source: &VarBuilder<'_>) -> Result<Linear> {
+pub(super) fn linear(inputs: usize, outputs: usize, source: &Parameters<'_>) -> Result<Linear> {
     linear_from([xavier(inputs, outputs), fan_in(inputs)], inputs, outputs, source)
 }
 
-pub(super) fn norm(architecture: &Architecture, source: &VarBuilder<'_>) -> Result<Norm> {
-    let gain = source.get_with_hints(architecture.width, "gain", Init::Const(1.0))?;
-    let shift = source.get_with_hints(architecture.width, "shift", Init::Const(0.0))?;
+pub(super) fn norm(architecture: &Architecture, source: &Parameters<'_>) -> Result<Norm> {
+    let gain = source.get(architecture.width, "gain", Init::Const(1.0))?;
+    let shift = source.get(architecture.width, "shift", Init::Const(0.0))?;
     let kind = match architecture.family {
         Family::Futurecap => NormKind::Standard { epsilon: 1e-5 },
         _ => NormKind::SampleDeviation,
@@ -36,7 +37,7 @@ enum Residual {
 }
 
 impl Residual {
-    fn new(architecture: &Architecture, source: &VarBuilder<'_>) -> Result<Self> {
+    fn new(architecture: &Architecture, source: &Parameters<'_>) -> Result<Self> {
         let norm = norm(architecture, &source.pp("norm"))?;
         Ok(if architecture.family == Family::Futurecap {
             Self::PostNorm(norm)
@@ -72,7 +73,7 @@ pub(super) struct AttentionLayer {
 }
 
 impl AttentionLayer {
-    pub fn new(architecture: &Architecture, source: &VarBuilder<'_>) -> Result<Self> {
+    pub fn new(architecture: &Architecture, source: &Parameters<'_>) -> Result<Self> {
         let d = architecture.width;
         Ok(Self {
             heads: architecture.head_layout(),
@@ -112,7 +113,7 @@ pub(super) struct FeedForward {
 }
 
 impl FeedForward {
-    pub fn new(architecture: &Architecture, source: &VarBuilder<'_>) -> Result<Self> {
+    pub fn new(architecture: &Architecture, source: &Parameters<'_>) -> Result<Self> {
         let (d, hidden) = (architecture.width, architecture.feed_forward);
         Ok(Self {
             residual: Residual::new(architecture, source)?,

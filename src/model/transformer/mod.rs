@@ -12,7 +12,6 @@ mod session;
 mod teacher;
 
 use candle_core::Result;
-use candle_nn::VarBuilder;
 pub(super) use forcing::Looks;
 pub(super) use head_start::give_head_start;
 pub(super) use session::Session;
@@ -24,6 +23,7 @@ use self::{
     teacher::Teacher,
 };
 use super::{Attention, Memory, ModelCard, Pass};
+use crate::model::parameters::Parameters;
 use crate::{Regions, ops::Heads};
 
 pub(super) struct Transformer {
@@ -34,7 +34,7 @@ pub(super) struct Transformer {
 }
 
 impl Transformer {
-    pub fn new(card: &ModelCard, source: &VarBuilder<'_>) -> Result<Self> {
+    pub fn new(card: &ModelCard, source: &Parameters<'_>) -> Result<Self> {
         Ok(Self {
             heads: card.architecture.head_layout(),
             encoder: Encoder::new(card, &source.pp("encoder"))?,

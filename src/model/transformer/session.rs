@@ -9,7 +9,10 @@ use candle_core::Result;
 use candle_nn::kv_cache::Cache;
 use rustc_hash::FxHashMap;
 
-use super::{Transformer, decoder::Rows};
+use super::{
+    Transformer,
+    decoder::{LayerRecord, Rows},
+};
 use crate::{
     model::{Memory, Pass, Query, session::Prediction},
     ops::{Span, log_softmax},
@@ -43,20 +46,25 @@ impl<'a> Session<'a> {
         let (caches, pass) = (Some(&mut self.caches[..]), &mut Pass::without_dropout());
         let decoded = self.network.decoder.forward(rows, self.memory, caches, pass)?;
 
-        let mut attention = Vec::new();
-        for (query, paths) in queries.iter().zip(&paths).filter(|_| with_attention) {
-            for ((flow, path), row) in paths.iter().enumerate().zip(outputs.by_ref()) {
-                let words = [&path[..], paths.get(1 - flow).map_or(&[], Vec::as_slice)];
-                attention.push(self.network.attention(
-                    &decoded.layers,
-                    self.memory,
-                    query.image,
-                    row,
-                    words,
-                )?);
+        let (log_probabilities, mut attention) = (log_softmax(&decoded.logits)?, Vec::new());
+        if with_attention {
+            let layers =
+                decoded.layers.iter().map(LayerRecord::on_cpu).collect::<Result<Vec<_>>>()?;
+            let memory = self.memory.on_cpu()?;
+            for (query, paths) in queries.iter().zip(&paths) {
+                for ((flow, path), row) in paths.iter().enumerate().zip(outputs.by_ref()) {
+                    let words = [&path[..], paths.get(1 - flow).map_or(&[], Vec::as_slice)];
+                    attention.push(self.network.attention(
+                        &layers,
+                        &memory,
+                        query.image,
+                        row,
+                        words,
+                    )?);
+                }
             }
         }
-        Ok(Prediction { log_probabilities: log_softmax(&decoded.logits)?, attention })
+        Ok(Prediction { log_probabilities, attention })
     }
 
     /// Adds to `rows` what the query needs computed. Returns each flow's cache rows, by position.

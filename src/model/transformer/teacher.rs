@@ -1,12 +1,11 @@
 //! FutureCap's masked decoder, the NAIC. It reads a whole sentence with some words hidden.
 
-use candle_nn::VarBuilder;
-
 use super::{
     Looks,
     decoder::{Decoded, Decoder, Rows},
     encoder::Encoder,
 };
+use crate::model::parameters::Parameters;
 use crate::{
     Error, Model, Regions, Result,
     model::{
@@ -33,7 +32,7 @@ pub struct Cloze {
 }
 
 impl Teacher {
-    pub fn new(card: &ModelCard, root: &VarBuilder<'_>) -> candle_core::Result<Self> {
+    pub fn new(card: &ModelCard, root: &Parameters<'_>) -> candle_core::Result<Self> {
         let source = |part: &str| root.pp(format!("{TEACHER_PREFIX}{part}"));
         let has_own = card.architecture.teacher == TeacherKind::OwnEncoder;
         Ok(Self {

@@ -11,6 +11,7 @@ use crate::{
         Cloze, Family, ModelCard, Pass, TEACHER_PREFIX, Tensors, initial_tensors, separate_teacher,
         toy,
     },
+    ops::Device,
     ops::{Noise, squared_norm},
     random::generator,
     testing::assert_close,
@@ -50,7 +51,7 @@ impl Case {
     }
 
     fn value(&self, tensors: &Tensors, objective: Objective<'_>) -> f32 {
-        objective(self, &Model::new(self.card.clone(), tensors).unwrap())
+        objective(self, &Model::new(self.card.clone(), tensors, &Device::CPU).unwrap())
             .unwrap()
             .0
             .to_scalar()
@@ -58,14 +59,18 @@ impl Case {
     }
 
     fn gradients(&self, teacher_learns: bool, objective: Objective<'_>) -> Tensors {
-        let learner = Learner::new(self.card.clone(), &self.tensors, None, teacher_learns).unwrap();
+        let learner =
+            Learner::new(self.card.clone(), &self.tensors, None, teacher_learns, &Device::CPU)
+                .unwrap();
         learner.gradients(|model| objective(self, model)).unwrap().1
     }
 
     /// The student's or, given a mask, the teacher's probabilities and top states, in 64 bits.
     fn outputs(&self, mask: Option<&[bool]>) -> [Vec<Vec<f64>>; 2] {
-        let (model, pass) =
-            (Model::new(self.card.clone(), &self.tensors).unwrap(), &mut Pass::without_dropout());
+        let (model, pass) = (
+            Model::new(self.card.clone(), &self.tensors, &Device::CPU).unwrap(),
+            &mut Pass::without_dropout(),
+        );
         let memory = model.encode(&self.images, pass).unwrap();
         let forced = match mask {
             None => model.teacher_force(&memory, &self.pairs, pass),
@@ -314,8 +319,14 @@ fn guidance_draws_attention_to_the_named_object() {
     card.feature_width = images[0].width;
     let (pass, random) = (&mut Pass::without_dropout(), &mut generator(0, "", 0));
     let [unguided, guided] = [0.0, 5.0].map(|guidance| {
-        let mut learner =
-            Learner::new(card.clone(), &initial_tensors(&card, 0).unwrap(), None, true).unwrap();
+        let mut learner = Learner::new(
+            card.clone(),
+            &initial_tensors(&card, 0).unwrap(),
+            None,
+            true,
+            &Device::CPU,
+        )
+        .unwrap();
         for step in 1..=30 {
             let objective = CrossEntropy { guidance, ..CrossEntropy::default() };
             let (_, gradients) = learner

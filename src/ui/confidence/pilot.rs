@@ -61,7 +61,8 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
     });
 
     chart::key(ui, &shares);
-    let chart = |title, help| Chart { title, help, unit: "%", from_zero: true, mark: None };
+    let chart =
+        |title, help| Chart { title, help, unit: "%", decimals: None, from_zero: true, mark: None };
     ui.columns_const(|[left, right]| {
         let help = "The share of the references' tokens to which the model gives a probability in each range.";
         chart("Share of words, by probability", help).bars(left, &BIN_NAMES, &shares);

@@ -13,7 +13,10 @@ use serde_json::{Value, json};
 use super::headless::Headless;
 use crate::{
     DataPaths, Dataset, ImageId, Regions, Result,
+    engine::{DataSource, Instruction},
     formats::pack::Writer,
+    ops::DeviceChoice,
+    train::Order,
     ui::{Launch, View},
 };
 
@@ -21,9 +24,9 @@ use crate::{
 const GALLERY_IMAGES: usize = 123_000;
 const FRAME: Duration = Duration::from_micros(16_667);
 
-pub fn measure_feel() -> Result<Value> {
+pub fn measure_feel(device: DeviceChoice) -> Result<Value> {
     let started = Instant::now();
-    let mut explorer = Headless::new(Launch::default(), None);
+    let mut explorer = Headless::new(Launch { device, ..Launch::default() }, None);
     explorer.run_until(|app| matches!(app.workspace.decoded(), Some(Ok(Some(_)))))?;
     let first_caption = started.elapsed();
     explorer.settle()?;
@@ -38,11 +41,12 @@ pub fn measure_feel() -> Result<Value> {
         }
     }
     let memory = peak_memory_mb();
-    drop(explorer);
+    let while_training = lambda_changes_while_training(explorer)?;
 
     Ok(json!({
         "first_caption_ms": milliseconds(first_caption),
         "lambda_change_ms": percentiles(lambda),
+        "lambda_change_while_training_ms": percentiles(while_training),
         "idle_repaints": idle_repaints,
         "peak_memory_mb": memory,
         "scroll_frame_ms": percentiles(scrolling()?),
@@ -56,6 +60,8 @@ fn lambda_changes(explorer: &mut Headless) -> Result<Vec<Duration>> {
         explorer.app.workspace.image = Some(image);
         explorer.settle()?;
         for lambda in [0.0, 0.05, 0.2, 0.3, 0.5, 1.0] {
+            // Long enough for a training job to be back at full speed.
+            std::thread::sleep(FRAME);
             let (workspace, begun) = (&mut explorer.app.workspace, Instant::now());
             workspace.options.lambda = Some(lambda);
             while workspace
@@ -74,11 +80,49 @@ fn lambda_changes(explorer: &mut Headless) -> Result<Vec<Duration>> {
     Ok(times)
 }
 
+/// The same beside a job that trains the bundled recipe on the bundled photos, on all threads.
+fn lambda_changes_while_training(mut explorer: Headless) -> Result<Vec<Duration>> {
+    let run = tempfile::tempdir()?;
+    let changes = ["epochs=100000", "validate-every=1000"].map(String::from).into();
+    let order = Order {
+        recipe: "cbtrans".into(),
+        changes,
+        from: Some("cbtrans".into()),
+        ..Order::default()
+    };
+    explorer.app.view = View::Flows;
+    explorer
+        .app
+        .workspace
+        .instruct(Instruction::Start(run.path().to_owned(), order.config()?.into()));
+    explorer.run_until(|app| {
+        app.workspace
+            .runs
+            .selected()
+            .is_some_and(|run| run.log.step() > 0 || run.failure().is_some())
+    })?;
+    explorer
+        .app
+        .workspace
+        .runs
+        .selected()
+        .and_then(|run| run.failure())
+        .cloned()
+        .map_or(Ok(()), Err)?;
+    let times = lambda_changes(&mut explorer);
+    // The job saves into the folder as the explorer closes.
+    drop(explorer);
+    times
+}
+
 /// Frames at 60 Hz while the gallery scrolls a row every three, with thumbnails and captions arriving.
 fn scrolling() -> Result<Vec<Duration>> {
     let folder = tempfile::tempdir()?;
     write_large_gallery(folder.path())?;
-    let data = Some(DataPaths { data: vec![folder.path().to_owned()], ..DataPaths::default() });
+    let data = Some(DataSource::Paths(DataPaths {
+        data: vec![folder.path().to_owned()],
+        ..DataPaths::default()
+    }));
     let mut explorer = Headless::new(Launch { data, ..Launch::default() }, None);
     explorer.settle()?;
     let scroll = |_| {

@@ -1,18 +1,37 @@
 //! The desktop window.
 
+use std::sync::Arc;
+
+use eframe::egui_wgpu::WgpuSetup;
+
 use crate::{
     Error, Result,
+    ops::Graphics,
     ui::{Launch, app::App},
 };
 
-pub fn run(launch: Launch) -> Result<()> {
+pub fn run(mut launch: Launch) -> Result<()> {
     let viewport = egui::ViewportBuilder::default()
         .with_app_id("boustro")
         .with_inner_size(launch.settings.window_size.map(|side| side as f32))
         .with_min_inner_size([640.0, 360.0])
         .with_drag_and_drop(true);
-    let options = eframe::NativeOptions { viewport, ..Default::default() };
+    let mut options = eframe::NativeOptions { viewport, ..Default::default() };
+    if let WgpuSetup::CreateNew(setup) = &mut options.wgpu_options.wgpu_setup {
+        let usual = setup.device_descriptor.clone();
+        setup.device_descriptor = Arc::new(move |adapter| {
+            let mut wanted = usual(adapter);
+            wanted.required_limits = Graphics::with_large_buffers(wanted.required_limits, adapter);
+            wanted
+        });
+    }
     let create = move |creation: &eframe::CreationContext<'_>| {
+        launch.host.graphics = creation.wgpu_render_state.as_ref().map(|state| Graphics {
+            device: state.device.clone(),
+            queue: state.queue.clone(),
+            adapter: state.adapter.get_info(),
+        });
+        close_on_interrupt(creation.egui_ctx.clone());
         Ok(Box::new(App::new(&creation.egui_ctx, launch)) as Box<dyn eframe::App>)
     };
     eframe::run_native("Boustro", options, Box::new(create)).map_err(|error| match error {
@@ -22,6 +41,13 @@ pub fn run(launch: Launch) -> Result<()> {
             "Use `boustro caption`, or `boustro explore --screenshot OUT.png`; `boustro --help` lists more",
         ),
     })
+}
+
+/// Ctrl-C in the terminal closes the window, so that training saves first.
+fn close_on_interrupt(context: egui::Context) {
+    _ = ctrlc::set_handler(move || {
+        context.send_viewport_cmd_to(egui::ViewportId::ROOT, egui::ViewportCommand::Close)
+    });
 }
 
 pub fn no_graphics(cause: impl std::fmt::Display) -> Error {

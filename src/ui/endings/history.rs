@@ -48,6 +48,7 @@ pub fn show(ui: &mut Ui) {
         title: "Bad endings by training step, under each reward",
         help: HELP,
         unit: "%",
+        decimals: None,
         from_zero: true,
         mark: HISTORY.induced_until,
     };

@@ -35,7 +35,7 @@ pub struct EndingsView {
     /// The word lists as typed, by direction.
     lists: [String; 2],
     /// Whether to go to the next offender once there is one, unless this item is one itself.
-    seeks_offender: bool,
+    pub seeks_offender: bool,
 }
 
 impl EndingsView {

@@ -13,7 +13,7 @@ mod word_scores;
 
 use egui::{Rect, Ui, vec2};
 
-pub use self::selection::{Selection, most_pointed_word};
+pub use self::selection::{Mark, Selection, most_pointed_word};
 use super::{
     filmstrip::Filmstrip,
     page::{self, GAP, cut_left, cut_top},
@@ -37,10 +37,6 @@ pub struct FlowsView {
 }
 
 impl FlowsView {
-    pub fn at_step(step: Option<usize>) -> Self {
-        Self { selection: Selection::at_step(step), ..Self::default() }
-    }
-
     pub fn cue(&mut self, plays: bool) {
         (self.cued, self.shows_word_scores) = (Some(plays), false);
     }

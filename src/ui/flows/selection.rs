@@ -19,8 +19,20 @@ pub enum Focus {
     Region(usize),
 }
 
+/// A selection as a link holds it.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Mark {
+    pub step: Option<usize>,
+    pub word: Option<Node>,
+    pub region: Option<usize>,
+    pub layer: Option<usize>,
+    pub head: Option<usize>,
+}
+
 #[derive(Default)]
 pub struct Selection {
+    /// What to select once the search with the current options is here.
+    pub awaited: Option<Mark>,
     /// How many steps are shown; all of them if `None`.
     step: Option<usize>,
     /// While playing, when the next step is due.
@@ -37,15 +49,39 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn at_step(step: Option<usize>) -> Self {
-        Self { step, ..Self::default() }
+    #[cfg(target_arch = "wasm32")]
+    pub fn mark(&self) -> Mark {
+        let Self { step, word, region, layer, head, .. } = *self;
+        self.awaited.unwrap_or(Mark { step, word, region, layer: Some(layer), head })
+    }
+
+    /// Returns whether the trace has all that is marked.
+    fn restore(&mut self, trace: &Trace, mark: Mark) -> bool {
+        let exists = |node: &Node| {
+            let step = trace.flows.get(node.flow).and_then(|flow| flow.steps.get(node.step));
+            step.is_some_and(|step| node.candidate < step.candidates.len())
+        };
+        let below = |index: Option<usize>, count| index.filter(|&index| index < count);
+        let (word, region) = (mark.word.filter(exists), below(mark.region, trace.regions.len()));
+        let (layer, head) = (below(mark.layer, trace.layers), below(mark.head, trace.heads));
+        (self.word, self.layer, self.head) = (None, layer.unwrap_or(self.layer), head);
+        self.go_to(trace, mark.step.unwrap_or(usize::MAX));
+        (self.word, self.region) = (word.or(self.word), region);
+        mark == Mark { word, region, layer, head, ..mark }
     }
 
     /// Adjusts to a new trace, and to the passing of time.
-    pub fn begin_frame(&mut self, ui: &Ui, workspace: &Workspace, trace: &Arc<Trace>) {
+    pub fn begin_frame(&mut self, ui: &Ui, workspace: &mut Workspace, trace: &Arc<Trace>) {
         self.hovered = [self.hovered[1], None];
         if self.known.as_ref().is_none_or(|(known, ..)| !Arc::ptr_eq(known, trace)) {
             self.adopt(workspace, trace);
+        }
+        if let Some(mark) = self.awaited.take_if(|_| workspace.is_decoded())
+            && !self.restore(trace, mark)
+        {
+            workspace
+                .notices
+                .warning("the link selects something that this search does not have".into());
         }
         let now = ui.input(|input| input.time);
         if self.next_step_at.is_some_and(|due| now >= due) {

@@ -79,9 +79,8 @@ fn the_gallery_sorts_filters_and_exports_what_it_has_cached() {
     let folder = tempfile::tempdir().unwrap();
     let launch = || {
         let mut explorer = Explorer::launch(Launch {
-            view: Some(View::Gallery),
-            cache: Some(folder.path().to_owned()),
-            ..Launch::default()
+            host: Host { cache: Some(folder.path().to_owned()), ..Host::default() },
+            ..launch_on(View::Gallery)
         });
         explorer.click("Find failures");
         explorer

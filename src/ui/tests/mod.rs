@@ -4,6 +4,7 @@ mod browsing;
 mod flows;
 mod saving;
 mod studies;
+mod training;
 
 use std::{
     path::Path,
@@ -16,14 +17,18 @@ use egui_kittest::{
     kittest::{NodeT, Queryable},
 };
 
-use super::{Launch, View, app::App};
+use super::{Launch, Link, View, app::App};
 use crate::{
     DataPaths, ImageId,
-    engine::{Decoded, Open},
+    engine::{DataSource, Decoded, Host, Open},
     testing::project,
 };
 
 struct Explorer(Harness<'static, App>);
+
+fn launch_on(view: View) -> Launch {
+    Launch { link: Link { view: Some(view), ..Link::default() }, ..Launch::default() }
+}
 
 impl Explorer {
     fn launch(launch: Launch) -> Self {
@@ -36,14 +41,16 @@ impl Explorer {
 
     fn on(view: View, photo: &str) -> Self {
         Self::launch(Launch {
-            view: Some(view),
-            image: Some(ImageId::parse(photo)),
+            link: Link { view: Some(view), image: Some(ImageId::parse(photo)), ..Link::default() },
             ..Launch::default()
         })
     }
 
     fn on_folder(folder: &Path, model: Option<&Path>) -> Self {
-        let data = Some(DataPaths { data: vec![folder.to_owned()], ..DataPaths::default() });
+        let data = Some(DataSource::Paths(DataPaths {
+            data: vec![folder.to_owned()],
+            ..DataPaths::default()
+        }));
         Self::launch(Launch { data, model: model.map(Path::to_owned), ..Launch::default() })
     }
 

@@ -11,8 +11,11 @@ fn a_saved_trace_reopens_and_a_file_is_replaced_only_on_request() {
     let path = folder.path().join("trace.json");
     fs::write(&path, "precious").unwrap();
     let mut explorer = Explorer::launch(Launch {
-        image: Some(ImageId::parse("cows.jpg")),
-        lambda: Some(0.7),
+        link: Link {
+            image: Some(ImageId::parse("cows.jpg")),
+            lambda: Some(0.7),
+            ..Link::default()
+        },
         ..Launch::default()
     });
     let saved = explorer.decoded().trace;

@@ -35,7 +35,7 @@ fn masks_follow_epsilon_clicks_and_typing() {
 
 #[test]
 fn the_endings_view_finds_an_offender_among_the_bundled_photos_and_cures_it() {
-    let mut explorer = Explorer::launch(Launch { view: Some(View::Endings), ..Launch::default() });
+    let mut explorer = Explorer::launch(launch_on(View::Endings));
     let first = explorer.shows("Offender ");
     explorer.shows("Raw dangles on");
     explorer.shows("wrote “");
@@ -69,7 +69,7 @@ fn the_endings_view_opens_another_systems_results() {
 
 #[test]
 fn two_settings_are_compared_with_a_heat_map_each() {
-    let mut explorer = Explorer::launch(Launch { view: Some(View::Compare), ..Launch::default() });
+    let mut explorer = Explorer::launch(launch_on(View::Compare));
     explorer.choose("System B", "cbtrans");
     assert!(explorer.shows("+0.0 to +0.0").starts_with("CIDEr"));
     explorer.choose("Flow of B", "R2L only");

@@ -33,6 +33,12 @@ pub fn describe(response: &Response, role: Role, label: impl Fn() -> String) {
     response.widget_info(|| WidgetInfo::labeled(role, true, label()));
 }
 
+/// Gives screen readers, and tests, the name of a field that has no label beside it.
+pub fn named(response: Response, name: &str) -> Response {
+    response.ctx.accesskit_node_builder(response.id, |node| node.set_label(name));
+    response
+}
+
 /// Paints a short text on a rounded plate, and returns the plate.
 pub fn paint_tag(
     painter: &Painter,

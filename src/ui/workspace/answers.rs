@@ -1,7 +1,5 @@
 //! Taking in what the engine says.
 
-use std::sync::Arc;
-
 use egui::Context;
 
 use super::{Picture, Workspace};
@@ -32,6 +30,13 @@ impl Workspace {
                     self.open(Open { data: Some(DataSource::Paths(paths)), ..Open::default() });
                 }
                 Answer::Exported(path) => self.notices.saved(path),
+                Answer::Run(run, news) => self.runs.hear(&run, news),
+                Answer::Snapped(snapshot, captions) => self.runs.keep(snapshot, captions),
+                Answer::Fetching(progress, failure) => {
+                    self.downloads.fetching = (progress, failure)
+                }
+                #[cfg(target_arch = "wasm32")]
+                Answer::File(name, bytes) => crate::ui::web::offer_download(&name, &bytes),
                 Answer::Failed(error) => self.notices.error(error),
                 answer if epoch == self.epoch => self.remember(context, answer),
                 _ => {}
@@ -57,7 +62,7 @@ impl Workspace {
                 self.thumbnails.put(image, Picture::new(context, preview));
                 self.tick_off(Kind::Thumbnails, image);
             }
-            Answer::Decoded(search, decoded) => self.known.decoded = Some((search.image, decoded)),
+            Answer::Decoded(search, decoded) => self.known.decoded = Some((search, decoded)),
             Answer::Rescored(image, answer) => self.known.rescored = Some((image, answer)),
             Answer::Confidence(question, answer) => {
                 self.known.confidence = Some((question, answer))
@@ -107,7 +112,7 @@ impl Workspace {
 
     /// Forgets all that was known about the data or the model that has been replaced.
     fn replace(&mut self, epoch: Epoch, mut opened: Opened) {
-        if self.catalog().map(Arc::as_ptr) != opened.catalog.as_ref().map(Arc::as_ptr) {
+        if self.opened.data != opened.data {
             self.filter = Filter {
                 split: opened.catalog.as_deref().and_then(first_split),
                 text: String::new(),
@@ -116,10 +121,14 @@ impl Workspace {
             self.thumbnails.clear();
             self.downloads.forget_photos();
         }
-        let old = self.card().map(Arc::as_ptr);
-        if let Some(new) = opened.model.as_ref().filter(|new| Some(Arc::as_ptr(&new.card)) != old) {
-            (self.options, self.history) =
-                (DecodeOptions::usual_for(&new.card), Default::default());
+        match (&self.opened.model, &mut opened.model) {
+            // From a web worker, the same card arrives as a new copy.
+            (Some(old), Some(new)) if old.opened_in == new.opened_in => new.card = old.card.clone(),
+            (_, Some(new)) => {
+                (self.options, self.history) =
+                    (DecodeOptions::usual_for(&new.card), Default::default())
+            }
+            (_, None) => {}
         }
         opened.warnings.drain(..).for_each(|warning| self.notices.warning(warning));
         (self.epoch, self.opened) = (epoch, opened);

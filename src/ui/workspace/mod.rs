@@ -7,22 +7,22 @@ mod answers;
 mod history;
 mod wishes;
 
-use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, num::NonZeroUsize, sync::Arc};
 
 use egui::{Context, TextureId};
 use lru::LruCache;
 
 use super::{
-    Command, downloads::Downloads, gallery::Arrangement, notices::Notices, pictures::Picture,
-    surveys::Surveys,
+    Command, downloads::Downloads, gallery::Arrangement, launch::Published, notices::Notices,
+    pictures::Picture, surveys::Surveys, train::Runs,
 };
 use crate::{
     DecodeOptions, Result, Trace,
     data::{Catalog, ImageRecord},
     decode::Rescored,
     engine::{
-        Attended, Case, Confidence, Cures, Decoded, Engine, Epoch, Filter, Kind, Open, Opened,
-        Question, Request, Search, Summary,
+        Attended, Case, Confidence, Cures, Decoded, Engine, Epoch, Filter, Host, Instruction, Kind,
+        Open, Opened, Question, Request, Search, Summary,
     },
     model::ModelCard,
     scene::svg::PhotoKey,
@@ -35,7 +35,7 @@ const CAPTIONS_KEPT: NonZeroUsize = NonZeroUsize::new(20_000).unwrap();
 pub const LAMBDA_STEPS: usize = 100;
 
 pub struct Workspace {
-    engine: Engine,
+    pub(super) engine: Engine,
     epoch: Epoch,
     pub opened: Opened,
     pub is_opening: bool,
@@ -46,7 +46,8 @@ pub struct Workspace {
     pub notices: Notices,
     pub downloads: Downloads,
     pub surveys: Surveys,
-    pub extractor_folder: Option<PathBuf>,
+    pub runs: Runs,
+    pub published: Published,
     pub options: DecodeOptions,
     pub filter: Filter,
     pub arrangement: Arrangement,
@@ -71,7 +72,7 @@ pub struct Workspace {
 /// The latest answer of each kind, with what it is about.
 #[derive(Default)]
 struct Known {
-    decoded: Option<(usize, Result<Option<Decoded>>)>,
+    decoded: Option<(Search, Result<Option<Decoded>>)>,
     strip: Option<(Search, Vec<(f32, String)>)>,
     rescored: Option<(usize, Result<Vec<Rescored>>)>,
     confidence: Option<(Question, Result<Option<Confidence>>)>,
@@ -80,10 +81,10 @@ struct Known {
 }
 
 impl Workspace {
-    pub fn new(context: &Context, cache: Option<PathBuf>) -> Self {
+    pub fn new(context: &Context, host: Host) -> Self {
         let context = context.clone();
         Self {
-            engine: Engine::start(cache, move || context.request_repaint()),
+            engine: Engine::start(host, move || context.request_repaint()),
             epoch: 0,
             opened: Opened::default(),
             is_opening: false,
@@ -92,7 +93,8 @@ impl Workspace {
             notices: Notices::default(),
             downloads: Downloads::default(),
             surveys: Surveys::default(),
-            extractor_folder: None,
+            runs: Runs::default(),
+            published: Published::default(),
             options: DecodeOptions::default(),
             filter: Filter::default(),
             arrangement: Arrangement::default(),
@@ -156,6 +158,12 @@ impl Workspace {
         self.engine.send(self.epoch, request);
     }
 
+    /// Instructs the engine about a run, and lists that run if it is new.
+    pub fn instruct(&mut self, instruction: Instruction) {
+        self.runs.expect(&instruction);
+        self.send(Request::Train(instruction));
+    }
+
     /// Opens an image, and widens the filter if it hides it.
     pub fn reveal(&mut self, image: usize) {
         self.image = Some(image);
@@ -184,11 +192,14 @@ impl Workspace {
         for (_, distance) in
             moves.iter().filter(|(key, _)| ui.input(|input| input.key_pressed(*key)))
         {
-            let next =
-                self.position().map_or(Some(0), |position| position.checked_add_signed(*distance));
-            self.image =
-                next.and_then(|next| self.shown.as_ref()?.get(next).copied()).or(self.image);
+            self.move_by(*distance);
         }
+    }
+
+    pub fn move_by(&mut self, distance: isize) {
+        let next =
+            self.position().map_or(Some(0), |position| position.checked_add_signed(distance));
+        self.image = next.and_then(|next| self.shown.as_ref()?.get(next).copied()).or(self.image);
     }
 
     /// The open image's photo, or its thumbnail until that arrives.

@@ -18,6 +18,8 @@ use crate::{
 /// A list up to this long is captioned whole, and not only where it is visible.
 const CAPTIONED_AHEAD: usize = 64;
 
+const SNAPSHOT_IMAGES: usize = 23;
+
 #[derive(Default)]
 pub struct Wishes {
     visible: Vec<usize>,
@@ -31,6 +33,10 @@ impl Workspace {
     pub fn wish(&mut self, request: Request) {
         self.wishes.photo = true;
         self.wishes.others.push(request);
+    }
+
+    pub fn wish_photo(&mut self) {
+        self.wishes.photo = true;
     }
 
     pub fn thumbnail(&mut self, image: usize) -> Option<&Picture> {
@@ -73,7 +79,23 @@ impl Workspace {
             })));
         }
         self.wishes.search = true;
-        self.about_open_image(&self.known.decoded)
+        let (_, decoded) =
+            self.known.decoded.as_ref().filter(|(search, _)| Some(search.image) == self.image)?;
+        Some(decoded.clone())
+    }
+
+    /// The open image's, without asking for it.
+    #[cfg(target_arch = "wasm32")]
+    pub fn known_caption(&self) -> Option<&str> {
+        let (_, decoded) = self.known.decoded.as_ref().filter(|_| self.is_decoded())?;
+        Some(&decoded.as_ref().ok()?.as_ref()?.trace.caption.text)
+    }
+
+    /// Whether [`Self::decoded`] has caught up with the options.
+    pub fn is_decoded(&self) -> bool {
+        self.saved_trace.is_some()
+            || self.known.decoded.as_ref().map(|(search, _)| search)
+                == self.search(self.options.lambda).as_ref()
     }
 
     /// The open image's caption at each step of λ, as far as it is known.
@@ -113,6 +135,21 @@ impl Workspace {
         known.map(|(_, answer)| answer)
     }
 
+    /// The shown run's newest checkpoint captions the open image and the first of the others, in any view.
+    fn snapshot_wish(&self) -> Option<Request> {
+        let open = self.image?;
+        let snapshot = self.runs.selected()?.missing_snapshot(&self.record()?.id)?;
+        let others = self
+            .shown
+            .iter()
+            .flat_map(|shown| shown.iter().copied())
+            .filter(|&image| image != open);
+        Some(Request::Snapshot(
+            snapshot,
+            std::iter::once(open).chain(others.take(SNAPSHOT_IMAGES)).collect(),
+        ))
+    }
+
     /// Returns whether anything was asked.
     pub fn send_wishes(&mut self) -> bool {
         let Wishes { visible, mut captions, photo, search, others: mut requests } =
@@ -148,17 +185,16 @@ impl Workspace {
             captions.retain(|image| !self.captions.1.contains(image));
             requests.push(Request::Captions { images: captions, options: self.options.clone() });
 
-            let (first, folder) =
-                (open.into_iter().chain(visible).collect(), self.extractor_folder.clone());
+            let first = open.into_iter().chain(visible).collect();
             requests.push(Request::Extract(
                 self.downloads.extraction().map(|may_download| Extract {
                     first,
                     next: 0,
                     may_download,
-                    folder,
                 }),
             ));
         }
+        requests.extend(self.snapshot_wish());
         requests.retain(|request| !covers(self.asked.get(&request.kind()), request));
         for request in &requests {
             self.asked.insert(request.kind(), request.clone());

@@ -5,6 +5,8 @@
 //! Naming each query's keys by row replaces padding masks, and lets beams share one cache
 //! without copying it. The backward pass computes the weights again instead of storing them.
 
+mod composed;
+
 use std::{ops::Range, sync::Arc};
 
 use candle_core::{Result, Shape, Tensor, bail};
@@ -336,5 +338,9 @@ impl Kernel<2> for Attention {
         let gradients = values.each_mut().map(|values| Disjoint::new(values));
         for_each_head!(inputs, self.backward_head(d_output, &gradients));
         values.map(Gradient::Values)
+    }
+
+    fn composed(&self, [queries, keys_values]: [&Tensor; 2]) -> Result<Tensor> {
+        composed::attend(self, queries, keys_values)
     }
 }

@@ -1,0 +1,88 @@
+//! `boustro web`
+
+use std::path::PathBuf;
+
+use super::{
+    options::DataOptions,
+    output::{progress_bar, warn},
+    regions::RegionSource,
+};
+use crate::{
+    Captioner, Dataset, Error, Model, Result, Split,
+    checkpoint::DEFAULT_MODEL,
+    evaluate::images_in,
+    site::{Bundle, OWN_FOLDER, Writer},
+};
+
+/// What a visitor should have to download before the first caption, at most.
+const BUDGET_BYTES: u64 = 12_000_000;
+
+/// Write the explorer as a static web site. Without DATA, it shows the bundled photos.
+#[derive(clap::Args)]
+pub struct Args {
+    /// A new folder, or an earlier site to replace.
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// The model to open on: a bundled name, a checkpoint, a run folder or the authors' .pth.
+    #[arg(long, value_name = "MODEL", default_value = DEFAULT_MODEL)]
+    model: PathBuf,
+    /// Publish only the images of this split.
+    #[arg(long, value_enum)]
+    split: Option<Split>,
+    /// Keep all 32 bits, in place of 8-bit weights and 16-bit features, which can change a caption.
+    #[arg(long)]
+    exact: bool,
+    /// The folder that web/build wrote [default: target/web-bundle].
+    #[arg(long, value_name = "DIR")]
+    bundle: Option<PathBuf>,
+    /// A folder with the photo extractor's weights, instead of downloading them.
+    #[arg(long, value_name = "DIR")]
+    extractor: Option<PathBuf>,
+    #[command(flatten)]
+    paths: DataOptions,
+}
+
+pub fn run(Args { out, model, split, exact, bundle, extractor, paths }: Args) -> Result<()> {
+    let (bundle, captioner) =
+        (Bundle::find(bundle.as_deref())?, Captioner::from(Model::open(&model)?));
+    let paths = paths.paths();
+    let dataset = paths.as_ref().map_or_else(Dataset::bundled, Dataset::open)?;
+    let catalog = dataset.catalog();
+    catalog.warnings.iter().for_each(warn);
+    let images = images_in(catalog, split);
+    if let Some(split) = split.filter(|_| images.is_empty()) {
+        return Err(Error::new(format!("there are no {split} images"), "Leave out --split")
+            .in_file(&catalog.name));
+    }
+    let mut source = RegionSource::new(&dataset, &captioner, extractor.as_deref(), &images)?;
+
+    let mut site = Writer::new(&out, &bundle, exact)?;
+    site.add_model(&model)?;
+    if paths.is_some() {
+        let bar = progress_bar(images.len(), "images");
+        let regions = |image| {
+            bar.inc(1);
+            Ok(source
+                .regions(image, &bar)?
+                .map_err(|error| bar.suspend(|| warn(format!("left out: {error}"))))
+                .ok())
+        };
+        let unreadable = site.add_data(&dataset, &images, regions)?;
+        bar.finish_and_clear();
+        unreadable.iter().for_each(|error| warn(format!("published without its photo: {error}")));
+        eprintln!(
+            "The photos, captions and features in {} will be public once the site is.",
+            out.join(OWN_FOLDER).display()
+        );
+    }
+    let first_bytes = site.finish()?;
+    if first_bytes > BUDGET_BYTES {
+        warn(format!(
+            "a visitor downloads {} MB before the first caption; a smaller model or --split lowers that",
+            first_bytes / 1_000_000
+        ));
+    }
+    let quoted = shlex::try_quote(&out.to_string_lossy()).unwrap_or_default().into_owned();
+    eprintln!("Wrote the site. To see it: python3 -m http.server --directory {quoted}");
+    Ok(())
+}

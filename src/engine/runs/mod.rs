@@ -1,0 +1,112 @@
+//! Training from the window. One thread takes jobs from a queue; another reads the logs of all the
+//! listed runs, so one that trains in a terminal is shown in the same way. A run goes by its folder.
+
+mod queue;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+pub use snapshot::Snapshot;
+
+use self::{queue::Queue, watch::Watch};
+use crate::{
+    Error, Result,
+    ops::{Device, Wait},
+    train::{Event, RunConfig},
+};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Instruction {
+    Start(PathBuf, Box<RunConfig>),
+    /// With `KEY=VALUE` changes.
+    Resume(PathBuf, Vec<String>),
+    /// Saves, and holds up the queue.
+    Pause(PathBuf),
+    /// Saves, and lets the next job begin.
+    Stop(PathBuf),
+    Watch(PathBuf),
+    /// Stops watching. No file is touched.
+    Forget(PathBuf),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Job {
+    Queued,
+    Checking,
+    Extracting {
+        done: usize,
+        total: usize,
+    },
+    Running {
+        device: String,
+        warnings: Vec<String>,
+    },
+    Saving,
+    Paused,
+    /// Finished or stopped, unless it failed.
+    Over(Option<Error>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum News {
+    Job(Job),
+    Config(Result<Box<RunConfig>>),
+    /// See [`crate::train::Growth`].
+    Log {
+        is_from_start: bool,
+        events: Vec<Event>,
+        has_writer: bool,
+    },
+}
+
+type Reporter = Arc<dyn Fn(&Path, News) + Send + Sync>;
+
+/// When it is dropped, the running job saves, and those that wait become runs at step 0.
+pub struct Runs {
+    queue: Queue,
+    watch: Watch,
+}
+
+impl Runs {
+    /// Jobs call `wait` between operations, and run on the `device` of the moment that they begin.
+    pub fn start(
+        report: Reporter,
+        wait: Wait,
+        device: impl Fn() -> Device + Send + 'static,
+        extractor: Option<PathBuf>,
+    ) -> Self {
+        Self {
+            queue: Queue::start(report.clone(), wait, device, extractor),
+            watch: Watch::start(report),
+        }
+    }
+
+    pub fn obey(&self, instruction: Instruction) {
+        match instruction {
+            Instruction::Start(run, config) => {
+                self.watch.add(&run, false);
+                self.queue.add(run, queue::Task::Start(config));
+            }
+            Instruction::Resume(run, changes) => {
+                self.watch.add(&run, false);
+                self.queue.add(run, queue::Task::Resume(changes));
+            }
+            Instruction::Pause(run) => self.queue.halt(&run, Job::Paused),
+            Instruction::Stop(run) => self.queue.halt(&run, Job::Over(None)),
+            Instruction::Watch(run) => self.watch.add(&run, true),
+            Instruction::Forget(run) => self.watch.remove(&run),
+        }
+    }
+
+    /// Whether each listed run has been looked at once.
+    pub fn are_read(&self) -> bool {
+        self.watch.has_read_all()
+    }
+}

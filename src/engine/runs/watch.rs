@@ -1,0 +1,106 @@
+//! Looks at the listed runs' folders a few times a second, and reports only what has changed.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+        mpsc::{self, RecvTimeoutError},
+    },
+    time::Duration,
+};
+
+use super::{News, Reporter};
+use crate::train::{Event, Follower, Growth, RunConfig};
+
+const INTERVAL: Duration = Duration::from_millis(250);
+
+pub struct Watch {
+    /// A run to add, or to remove if it has no entry.
+    changes: mpsc::Sender<(PathBuf, Option<Entry>)>,
+    unread: Arc<AtomicUsize>,
+}
+
+#[derive(Default)]
+struct Entry {
+    follower: Follower,
+    /// A job's folder appears only once its data has been checked.
+    must_exist: bool,
+    has_config: bool,
+    /// `None` until the log has been read.
+    has_writer: Option<bool>,
+}
+
+impl Watch {
+    pub fn start(report: Reporter) -> Self {
+        let ((changes, received), unread) =
+            (mpsc::channel::<(PathBuf, Option<Entry>)>(), Arc::new(AtomicUsize::new(0)));
+        let own_unread = unread.clone();
+        std::thread::spawn(move || {
+            let mut entries = BTreeMap::new();
+            loop {
+                let change = match received.recv_timeout(if entries.is_empty() {
+                    Duration::MAX
+                } else {
+                    INTERVAL
+                }) {
+                    Err(RecvTimeoutError::Disconnected) => return,
+                    change => change.ok(),
+                };
+                let count = usize::from(change.is_some());
+                match change {
+                    Some((run, Some(entry))) => entries.insert(run, entry),
+                    Some((run, None)) => entries.remove(&run),
+                    None => None,
+                };
+                entries.iter_mut().for_each(|(run, entry)| entry.look(run, &report));
+                own_unread.fetch_sub(count, Ordering::Release);
+            }
+        });
+        Self { changes, unread }
+    }
+
+    fn change(&self, run: &Path, entry: Option<Entry>) {
+        self.unread.fetch_add(1, Ordering::Relaxed);
+        _ = self.changes.send((run.to_owned(), entry));
+    }
+
+    pub fn add(&self, run: &Path, must_exist: bool) {
+        self.change(run, Some(Entry { must_exist, ..Entry::default() }));
+    }
+
+    pub fn remove(&self, run: &Path) {
+        self.change(run, None);
+    }
+
+    pub fn has_read_all(&self) -> bool {
+        self.unread.load(Ordering::Acquire) == 0
+    }
+}
+
+impl Entry {
+    fn look(&mut self, run: &Path, report: &Reporter) {
+        let growth = self.follower.read(run).ok();
+        // Resuming may change the settings.
+        let has_started = growth
+            .iter()
+            .flat_map(|growth| &growth.events)
+            .any(|event| matches!(event, Event::Start { .. }));
+        if !self.has_config || has_started {
+            let config = RunConfig::read(run).map(Box::new);
+            self.has_config = config.is_ok();
+            if std::mem::take(&mut self.must_exist) || config.is_ok() {
+                report(run, News::Config(config));
+            }
+        }
+        let Some(Growth { is_from_start, events, has_writer }) = growth else { return };
+        let known = self.has_writer.replace(has_writer);
+        if is_from_start || !events.is_empty() || known != Some(has_writer) {
+            report(
+                run,
+                News::Log { is_from_start: is_from_start || known.is_none(), events, has_writer },
+            );
+        }
+    }
+}

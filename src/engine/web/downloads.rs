@@ -1,0 +1,110 @@
+//! Which files are on their way, which have failed, and how to say so.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    Error,
+    extract::Progress,
+    files::{Bytes, received},
+    site::Site,
+};
+
+/// More would only queue up in the browser, ahead of whatever becomes urgent next.
+const AT_ONCE: usize = 6;
+/// Beyond this, downloaded photos and regions are let go. The browser's cache still has them.
+const BYTES_KEPT: usize = 300_000_000;
+
+pub struct Downloads {
+    site: Site,
+    /// With the bytes so far.
+    running: BTreeMap<PathBuf, u64>,
+    failed: BTreeMap<PathBuf, String>,
+}
+
+impl Downloads {
+    pub fn new(site: Site) -> Self {
+        Self { site, running: BTreeMap::new(), failed: BTreeMap::new() }
+    }
+
+    /// Relative to the page; and its length, if the site states it.
+    pub fn address(&self, file: &Path) -> (String, Option<u64>) {
+        let name = file.display().to_string();
+        let url = self.site.models.get(&name).cloned().unwrap_or(name);
+        let size = self.site.sizes.get(&url).copied();
+        (url, size)
+    }
+
+    pub fn has_failed(&self, file: &Path) -> bool {
+        self.failed.contains_key(file)
+    }
+
+    /// Notes which of the `wanted` files are to be fetched now, and returns them.
+    pub fn begin(&mut self, wanted: &[PathBuf]) -> Vec<PathBuf> {
+        self.failed.retain(|file, _| wanted.contains(file));
+        let is_new = |file: &&PathBuf| {
+            let begins = self.running.len() < AT_ONCE
+                && !self.running.contains_key(*file)
+                && !self.failed.contains_key(*file);
+            begins && self.running.insert(file.to_path_buf(), 0).is_none()
+        };
+        wanted.iter().filter(is_new).cloned().collect()
+    }
+
+    pub fn advance(&mut self, file: &Path, bytes: u64) {
+        self.running.insert(file.to_owned(), bytes);
+    }
+
+    pub fn end(&mut self, file: PathBuf, outcome: Result<Vec<u8>, String>) {
+        self.running.remove(&file);
+        match outcome {
+            Ok(bytes) => {
+                let mut files = received::all();
+                let is_spare = |file: &Path| {
+                    file.starts_with("data") && file.extension().is_some_and(|end| end != "json")
+                };
+                if files
+                    .iter()
+                    .filter(|(file, _)| is_spare(file))
+                    .map(|(_, bytes)| bytes.len())
+                    .sum::<usize>()
+                    > BYTES_KEPT
+                {
+                    files.retain(|file, _| !is_spare(file));
+                }
+                files.insert(file, Bytes::new(bytes));
+            }
+            Err(cause) => _ = self.failed.insert(file, cause),
+        }
+    }
+
+    pub fn retry(&mut self) {
+        self.failed.clear();
+    }
+
+    /// The largest file under way, or else what the small ones are.
+    pub fn progress(&self) -> Option<Progress> {
+        let (file, &done) = self.running.iter().max_by_key(|(file, _)| self.address(file).1)?;
+        let name = file.display().to_string();
+        let subject = match file.extension().and_then(|end| end.to_str()) {
+            _ if self.site.models.contains_key(&name) => &name,
+            Some("jpg") => "photos",
+            Some("json") => "captions",
+            _ => "regions",
+        };
+        Some(Progress { task: format!("Loading {subject}"), done, total: self.address(file).1 })
+    }
+
+    pub fn failure(&self) -> Option<Error> {
+        let (file, cause) = self.failed.first_key_value()?;
+        Some(
+            Error::new(
+                format!("the download failed: {cause}"),
+                "Check the connection, and try again",
+            )
+            .in_file(self.address(file).0),
+        )
+    }
+}

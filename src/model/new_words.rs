@@ -1,0 +1,76 @@
+//! Teaching a trained model that more words exist.
+
+use candle_core::Tensor;
+use rand::Rng;
+use rand_distr::StandardNormal;
+
+use super::{ModelCard, Tensors};
+use crate::{Result, random::generator, text::Vocabulary};
+
+/// The tensors that have a row for each token.
+const BY_TOKEN: [&str; 3] = ["decoder.embedding", "decoder.output.weight", "decoder.output.bias"];
+
+/// Adds the words of `vocabulary` that the model lacks, and returns how many there were.
+///
+/// A new word's output is the mean of the old ones, so its logit is their mean and no caption
+/// changes. Its embedding is drawn around the mean, so that new words can be told apart.
+pub fn add_words(
+    card: &mut ModelCard,
+    tensors: &mut Tensors,
+    vocabulary: &Vocabulary,
+    seed: u64,
+) -> Result<usize> {
+    let known = card.vocabulary.size();
+    card.vocabulary = card.vocabulary.extended_by(vocabulary);
+    let added = card.vocabulary.size() - known;
+    for (name, tensor) in tensors
+        .iter_mut()
+        .filter(|(name, _)| added > 0 && BY_TOKEN.iter().any(|end| name.ends_with(end)))
+    {
+        let old = tensor.narrow(0, 0, known)?;
+        let mean = old.mean_keepdim(0)?;
+        let mut new = Tensor::cat(&vec![&mean; added], 0)?;
+        if name.ends_with("embedding") {
+            let spread: f32 = old.broadcast_sub(&mean)?.sqr()?.mean_all()?.sqrt()?.to_scalar()?;
+            let mut random = generator(seed, name, 1);
+            let noise =
+                (0..new.elem_count()).map(|_| spread * random.sample::<f32, _>(StandardNormal));
+            new = (&new + Tensor::from_iter(noise, new.device())?.reshape(new.shape())?)?;
+        }
+        // The teacher's mask token stays last.
+        let after = (tensor.dim(0)? > known).then(|| tensor.narrow(0, known, 1)).transpose()?;
+        *tensor = Tensor::cat(&[old, new].into_iter().chain(after).collect::<Vec<_>>(), 0)?;
+    }
+    Ok(added)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Captioner, Dataset, DecodeOptions, Model, checkpoint::Checkpoint, ops::Device};
+
+    #[test]
+    fn new_words_change_no_caption_of_any_family() {
+        let regions = Dataset::bundled().unwrap().regions(0).unwrap();
+        let caption = |model: Model| {
+            Captioner::from(model).caption(&regions, &DecodeOptions::default()).unwrap().text
+        };
+        for name in ["cbtrans", "cblstm", "futurecap"] {
+            let mut checkpoint = Checkpoint::open(name.as_ref()).unwrap();
+            let mask_token = |tensors: &Tensors| {
+                let table = tensors.get("teacher.decoder.embedding")?;
+                table.to_vec2::<f32>().unwrap().pop()
+            };
+            let (before, size) =
+                (mask_token(&checkpoint.tensors), checkpoint.card.vocabulary.size() as u32);
+            let words = Vocabulary::from_corpus(["a", "quokka", "naps"].map(String::from), 1);
+            assert_eq!(add_words(&mut checkpoint.card, &mut checkpoint.tensors, &words, 0), Ok(2));
+            assert_eq!(checkpoint.card.vocabulary.token("quokka"), Some(size));
+            assert_eq!(mask_token(&checkpoint.tensors), before);
+            assert_eq!(
+                caption(checkpoint.into_model(&Device::CPU).unwrap()),
+                caption(Model::open(name).unwrap())
+            );
+        }
+    }
+}

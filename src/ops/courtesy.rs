@@ -1,0 +1,24 @@
+//! Lets training stand still while something more urgent computes. Only its timing changes.
+
+use std::{cell::OnceCell, sync::Arc};
+
+/// Returns when there is nothing to wait for.
+pub type Wait = Arc<dyn Fn() + Send + Sync>;
+
+thread_local! {
+    static WAIT: OnceCell<Wait> = const { OnceCell::new() };
+}
+
+/// Workers that call `wait` before each piece of an operation.
+#[cfg_attr(
+    not(feature = "gui"),
+    expect(dead_code, reason = "only the window trains in the background")
+)]
+pub fn courteous_workers(threads: usize, wait: Wait) -> rayon::ThreadPoolBuilder {
+    let install = move |_| WAIT.with(|slot| _ = slot.set(wait.clone()));
+    rayon::ThreadPoolBuilder::new().num_threads(threads).start_handler(install)
+}
+
+pub fn give_way() {
+    WAIT.with(|wait| wait.get().into_iter().for_each(|wait| wait()));
+}

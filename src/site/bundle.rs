@@ -1,0 +1,42 @@
+//! The explorer compiled for a browser, which `web/build` makes.
+
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result, error::InFile, files::Bytes};
+
+const NAME: &str = "web-bundle";
+
+pub struct Bundle {
+    pub script: Bytes,
+    pub wasm: Bytes,
+}
+
+impl Bundle {
+    /// In `named`, or else in Cargo's target folder: the one that holds this program, or the one here.
+    pub fn find(named: Option<&Path>) -> Result<Self> {
+        let beside_program = std::env::current_exe()
+            .ok()
+            .and_then(|program| Some(program.parent()?.parent()?.join(NAME)));
+        let usual = beside_program.into_iter().chain([Path::new("target").join(NAME)]);
+        let folders: Vec<PathBuf> = named.map_or(usual.collect(), |folder| vec![folder.to_owned()]);
+        let Some(folder) = folders.iter().find(|folder| folder.join("boustro_bg.wasm").is_file())
+        else {
+            let remedy = format!(
+                "Run web/build in Boustro's source folder, and from any other folder add --bundle SOURCE/target/{NAME}"
+            );
+            return Err(Error::new("the explorer has not been built for the browser", remedy))
+                .in_file(&folders[folders.len() - 1]);
+        };
+        let wasm_file = folder.join("boustro_bg.wasm");
+        let bundle = Self {
+            script: Bytes::open(&folder.join("boustro.js"))?,
+            wasm: Bytes::open(&wasm_file)?,
+        };
+        if !bundle.wasm.starts_with(b"\0asm") {
+            return Err(
+                Error::new("this is not WebAssembly", "Run web/build again").in_file(wasm_file)
+            );
+        }
+        Ok(bundle)
+    }
+}

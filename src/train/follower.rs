@@ -1,0 +1,82 @@
+//! Reading a run's log as it grows, whichever process writes it.
+
+use std::{
+    fs::{File, TryLockError},
+    io::{self, Read, Seek, SeekFrom},
+    path::Path,
+};
+
+use super::{Event, run_folder::EVENTS};
+use crate::{Result, error::InFile};
+
+#[derive(Default)]
+pub struct Follower {
+    /// The last whole line that was read, and where it starts.
+    last_line: (u64, Vec<u8>),
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Growth {
+    /// Whether these events replace all earlier ones, because resuming has rewound the log.
+    pub is_from_start: bool,
+    pub events: Vec<Event>,
+    /// Whether some process is training there now.
+    pub has_writer: bool,
+}
+
+impl Follower {
+    /// Lines that are not events are passed over, and a half-written one is left for next time.
+    pub fn read(&mut self, folder: &Path) -> Result<Growth> {
+        let path = &folder.join(EVENTS);
+        let mut file = File::open(path).in_file(path)?;
+        let has_writer = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        _ = file.unlock();
+        let mut read_from = |start| -> io::Result<Vec<u8>> {
+            let mut bytes = Vec::new();
+            file.seek(SeekFrom::Start(start))?;
+            file.read_to_end(&mut bytes).map(|_| bytes)
+        };
+        let mut bytes = read_from(self.last_line.0).in_file(path)?;
+        let is_from_start = !bytes.starts_with(&self.last_line.1);
+        if is_from_start {
+            (self.last_line, bytes) = (Default::default(), read_from(0).in_file(path)?);
+        }
+        let mut events = Vec::new();
+        for line in bytes[self.last_line.1.len()..]
+            .split_inclusive(|&byte| byte == b'\n')
+            .filter(|line| line.ends_with(b"\n"))
+        {
+            self.last_line = (self.last_line.0 + self.last_line.1.len() as u64, line.to_vec());
+            events.extend(serde_json::from_slice::<Event>(
+                line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line),
+            ));
+        }
+        Ok(Growth { is_from_start, events, has_writer })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::train::RunFolder;
+
+    #[test]
+    fn it_follows_growth_half_lines_rewinding_and_the_writer() {
+        let (folder, mut follower) = (tempfile::tempdir().unwrap(), Follower::default());
+        let mut read = || {
+            let Growth { is_from_start, events, has_writer } =
+                follower.read(folder.path()).unwrap();
+            (is_from_start, events.iter().map(Event::step).collect::<Vec<_>>(), has_writer)
+        };
+        let log = "\u{feff}{\"event\":\"saved\",\"step\":1}\r\nnonsense\n{\"event\":\"saved\",\"step\":2}\n";
+        std::fs::write(folder.path().join(EVENTS), &log[..log.len() - 5]).unwrap();
+        assert_eq!(read(), (false, vec![1], false));
+        std::fs::write(folder.path().join(EVENTS), log).unwrap();
+        assert_eq!([read(), read()], [(false, vec![2], false), (false, vec![], false)]);
+
+        let mut writer = RunFolder::lock(folder.path()).unwrap();
+        writer.rewind(1).unwrap();
+        [3, 4].into_iter().for_each(|step| writer.log(&Event::Saved { step }).unwrap());
+        assert_eq!(read(), (true, vec![1, 3, 4], true));
+    }
+}

@@ -1,0 +1,78 @@
+//! A new run as a person asks for it, in the window or on the command line.
+
+use std::path::{self, PathBuf};
+
+use super::{Recipe, RunConfig};
+use crate::{DataPaths, Result, checkpoint::bundled_names};
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Order {
+    /// A bundled name or a file.
+    pub recipe: PathBuf,
+    /// `KEY=VALUE`
+    pub changes: Vec<String>,
+    /// In place of the recipe's starting model.
+    pub from: Option<PathBuf>,
+    /// The bundled photos if it names nothing.
+    pub data: DataPaths,
+    pub out: PathBuf,
+}
+
+impl Order {
+    pub fn config(&self) -> Result<RunConfig> {
+        let mut recipe = Recipe::open(&self.recipe)?;
+        recipe.change(&self.changes)?;
+        let usual_start = Some(&recipe.run.from).filter(|from| !from.is_empty()).map(PathBuf::from);
+        let name = self.recipe.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        Ok(RunConfig {
+            version: RunConfig::VERSION,
+            name,
+            from: self.from.clone().or(usual_start),
+            data: self.data.clone(),
+            recipe,
+        })
+    }
+
+    /// The same run as a command for a POSIX shell.
+    #[cfg(feature = "gui")]
+    pub fn command_line(&self, device: crate::ops::DeviceChoice) -> String {
+        let text = |path: &PathBuf| match path.to_string_lossy() {
+            name if name.starts_with('-') => format!("./{name}"),
+            name => name.into_owned(),
+        };
+        let DataPaths { data, features, captions, images } = &self.data;
+        let mut words: Vec<_> = data.iter().map(text).collect();
+        words.extend((self.data == DataPaths::default()).then(|| "--bundled".to_owned()));
+        let paths = [
+            ("--features", features.as_ref()),
+            ("--captions", captions.as_ref()),
+            ("--images", images.as_ref()),
+            ("--recipe", Some(&self.recipe)),
+            ("--from", self.from.as_ref()),
+            ("--out", Some(&self.out)),
+        ];
+        let flags = paths.into_iter().filter_map(|(flag, path)| Some((flag, text(path?))));
+        let flags = flags.chain(self.changes.iter().map(|change| ("--set", change.clone())));
+        let device = (device != Default::default()).then(|| ("--device", device.flag().to_owned()));
+        words.extend(flags.chain(device).flat_map(|(flag, value)| [flag.to_owned(), value]));
+        let quoted = shlex::Quoter::new().allow_nul(true).join(words.iter().map(String::as_str));
+        format!("boustro train {}", quoted.unwrap_or_default())
+    }
+}
+
+impl RunConfig {
+    /// Makes the paths absolute, because the run may be resumed from another folder.
+    pub(super) fn anchored(mut self) -> Self {
+        let DataPaths { data, features, captions, images } = &mut self.data;
+        let from = self
+            .from
+            .iter_mut()
+            .filter(|from| !bundled_names().any(|name| from.as_os_str() == name));
+        for path in
+            data.iter_mut().chain([features, captions, images].into_iter().flatten()).chain(from)
+        {
+            *path = path::absolute(&*path).unwrap_or_else(|_| path.clone());
+        }
+        self
+    }
+}

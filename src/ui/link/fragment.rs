@@ -1,0 +1,105 @@
+//! A link as the fragment of a URL.
+
+use clap::ValueEnum;
+
+use super::{Link, Mark, View};
+use crate::{ImageId, decode::trace::Node, ui::widgets::shortened};
+
+impl Link {
+    pub fn fragment(&self) -> String {
+        let Mark { step, word, region, layer, head } = self.mark;
+        let text = |number: Option<usize>| number.map(|number| number.to_string());
+        let pairs = [
+            (
+                "view",
+                self.view.and_then(|view| Some(view.to_possible_value()?.get_name().to_owned())),
+            ),
+            ("data", self.data.clone()),
+            ("model", self.model.clone()),
+            ("image", self.image.as_ref().map(ImageId::to_string)),
+            ("lambda", self.lambda.map(|lambda| lambda.to_string())),
+            ("beam", text(self.beam)),
+            ("step", text(step)),
+            (
+                "word",
+                word.map(|Node { flow, step, candidate }| format!("{flow}.{step}.{candidate}")),
+            ),
+            ("region", text(region)),
+            ("layer", text(layer)),
+            ("head", text(head)),
+        ];
+        form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(pairs.into_iter().filter_map(|(key, value)| Some((key, value?))))
+            .finish()
+    }
+
+    /// The error is a clause that says what is wrong.
+    pub fn parse(fragment: &str) -> Result<Self, String> {
+        let mut link = Self::default();
+        for (key, value) in form_urlencoded::parse(fragment.trim_start_matches('#').as_bytes()) {
+            let (key, value) = (shortened(&key, 40), value.into_owned());
+            link.set(&key, &value)
+                .ok_or_else(|| format!("“{key}” cannot be “{}”", shortened(&value, 40)))?;
+        }
+        link.validate().map(|()| link).map_err(|error| error.cause().to_owned())
+    }
+
+    fn set(&mut self, key: &str, value: &str) -> Option<()> {
+        match key {
+            "view" => self.view = Some(View::from_str(value, true).ok()?),
+            "data" => self.data = Some(value.to_owned()),
+            "model" => self.model = Some(value.to_owned()),
+            "image" => self.image = Some(ImageId::parse(value)),
+            "lambda" => self.lambda = Some(value.parse().ok()?),
+            "beam" => self.beam = Some(value.parse().ok()?),
+            "step" => self.mark.step = Some(value.parse().ok()?),
+            "word" => {
+                let numbers: Vec<_> =
+                    value.split('.').map(|number| number.parse().ok()).collect::<Option<_>>()?;
+                let [flow, step, candidate] = numbers.try_into().ok()?;
+                self.mark.word = Some(Node { flow, step, candidate });
+            }
+            "region" => self.mark.region = Some(value.parse().ok()?),
+            "layer" => self.mark.layer = Some(value.parse().ok()?),
+            "head" => self.mark.head = Some(value.parse().ok()?),
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_survives_its_spelling_whatever_the_names_hold() {
+        let link = Link {
+            view: Some(View::Flows),
+            data: Some("own".into()),
+            model: Some("a&beam=7 #é".into()),
+            image: Some(ImageId::parse("<b>100% +/x.jpg")),
+            lambda: Some(0.1 + 0.2),
+            beam: Some(3),
+            mark: Mark {
+                step: Some(0),
+                word: Some(Node { flow: 1, step: 2, candidate: 3 }),
+                region: Some(4),
+                layer: Some(1),
+                head: Some(7),
+            },
+        };
+        assert!(!link.fragment().contains(['<', '#', ' ']));
+        assert_eq!(Link::parse(&format!("#{}", link.fragment())), Ok(link));
+        assert_eq!(Link::parse(""), Ok(Link::default()));
+    }
+
+    #[test]
+    fn nonsense_is_refused() {
+        for fragment in
+            ["view=moon", "lambda=NaN", "beam=0", "beam=99", "step=-1", "word=1.2", "top"]
+        {
+            assert!(Link::parse(fragment).is_err(), "{fragment}");
+        }
+    }
+}

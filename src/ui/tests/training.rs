@@ -1,0 +1,157 @@
+use std::fs;
+
+use super::*;
+use crate::{
+    ops::DeviceChoice,
+    train::{Recipe, RunConfig},
+    ui::Settings,
+};
+
+fn in_folder(folder: &Path) -> Explorer {
+    let file = folder.join("settings.json");
+    Explorer::launch(Launch {
+        runs_folder: folder.join("my runs"),
+        settings: Settings::read(&file).unwrap(),
+        settings_file: Some(file),
+        device: DeviceChoice::Cpu,
+        ..launch_on(View::Train)
+    })
+}
+
+impl Explorer {
+    #[track_caller]
+    fn wait_for(&mut self, part: &str) {
+        let deadline = Instant::now() + Duration::from_secs(300);
+        while self.labels(part).is_empty() {
+            assert!(
+                Instant::now() < deadline,
+                "nothing came to say {part:?}: {:?}",
+                self.labels("")
+            );
+            self.settle();
+        }
+    }
+
+    fn open_model(&self) -> String {
+        self.0.state().workspace.opened.model.as_ref().unwrap().name.clone()
+    }
+}
+
+#[test]
+fn the_first_job_learns_new_words_and_its_checkpoint_can_be_loaded_and_compared() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut explorer = in_folder(folder.path());
+    explorer.replace_text("run.epochs", "30");
+    explorer.click("Start");
+    explorer.wait_for("Finished");
+    explorer.settle();
+
+    let losses =
+        explorer.0.state().workspace.runs.selected().unwrap().log.curve(|step| Some(step.loss));
+    assert!(losses[losses.len() - 1][1] < 0.5 * losses[0][1], "{losses:?}");
+    explorer.shows("Chart of LOSS; L2R:");
+    explorer.shows("The data has no val split");
+    explorer.shows("Start: a polar bear");
+
+    let known = explorer.0.state().workspace.card().unwrap().vocabulary.clone();
+    explorer.click("Load step 90");
+    assert_eq!(
+        (explorer.0.state().view, explorer.open_model()),
+        (View::Flows, "fine-tune-1/last.safetensors".into())
+    );
+    let has_new_word = (0..19).any(|image| {
+        explorer.0.state_mut().workspace.image = Some(image);
+        explorer.settle();
+        explorer
+            .decoded()
+            .trace
+            .caption
+            .text
+            .split(' ')
+            .any(|word| known.token(word) == known.unknown() && word != "UNK")
+    });
+    assert!(has_new_word);
+
+    explorer.press(Key::R);
+    explorer.click("Compare with the start");
+    assert_eq!(explorer.0.state().view, View::Compare);
+    explorer.shows("last.safetensors");
+}
+
+#[test]
+fn the_form_refuses_bad_settings_and_its_command_describes_the_same_run() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut explorer = in_folder(folder.path());
+    for (text, complaint) in [("fast", "rate cannot be fast"), ("-1", "ate cannot be -1")] {
+        explorer.replace_text("optimiser.rate", text);
+        explorer.shows(complaint);
+        assert!(explorer.0.get_by_label("Start").accesskit_node().is_disabled());
+    }
+    explorer.replace_text("optimiser.rate", "2e-4");
+    explorer.choose("Start from", "cblstm");
+    explorer.replace_text("run.epochs", "1");
+    let (words, run) = (
+        shlex::split(&explorer.shows("boustro train --")).unwrap(),
+        folder.path().join("my runs/fine-tune-1"),
+    );
+    let expected = format!(
+        "boustro|train|--bundled|--recipe|fine-tune|--from|cblstm|--out|{}|--set|optimiser.rate=2e-4|--set|run.epochs=1|--device|cpu",
+        run.display()
+    );
+    assert_eq!(words.join("|"), expected);
+
+    explorer.click("Start");
+    explorer.wait_for("Finished");
+    let RunConfig { recipe: Recipe { run: settings, optimiser, .. }, from, .. } =
+        RunConfig::read(&run).unwrap();
+    assert_eq!((settings.epochs, optimiser.rate, from), (1, 2e-4, Some("cblstm".into())));
+    explorer.replace_text("Run folder", run.to_str().unwrap());
+    explorer.shows("already holds a run");
+}
+
+#[test]
+fn closing_the_window_saves_and_the_next_one_resumes() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut explorer = in_folder(folder.path());
+    explorer.replace_text("run.epochs", "10000");
+    explorer.click("Start");
+    explorer.wait_for("images/s");
+    drop(explorer);
+
+    let mut explorer = in_folder(folder.path());
+    explorer.shows("Stopped");
+    let log = &explorer.0.state().workspace.runs.selected().unwrap().log;
+    let step = log.step();
+    assert_eq!(log.saved, Some(step));
+    explorer.replace_text("Changes on resuming", &format!("steps={}", step + 2));
+    explorer.click("Resume");
+    explorer.wait_for("Finished");
+    explorer.shows(&format!("Step {0} of {0}", step + 2));
+}
+
+#[test]
+fn a_job_with_bad_data_fails_before_it_makes_a_folder_and_the_window_lives_on() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy(project("assets/photos/cows.jpg"), folder.path().join("cows.jpg")).unwrap();
+    let mut explorer = in_folder(folder.path());
+    explorer.choose("Training data", "Another folder…");
+    explorer.replace_text("Data folder", folder.path().join("cows.jpg").to_str().unwrap());
+    explorer.click("Start");
+    explorer.wait_for("has no training image with a caption");
+    assert!(!folder.path().join("my runs").exists());
+    explorer.press(Key::Escape);
+    explorer.press(Key::F);
+    assert!(explorer.decoded().trace.caption.text.contains("bear"));
+}
+
+#[test]
+fn a_missing_device_is_explained_and_another_keeps_the_search() {
+    let mut explorer = Explorer::on(View::Flows, "cows.jpg");
+    explorer.0.state_mut().workspace.options.lambda = Some(0.5);
+    explorer.choose("Device", if cfg!(feature = "metal") { "cuda" } else { "metal" });
+    explorer.shows("cargo install --path . --features");
+    let before = explorer.finalists();
+    explorer.choose("Device", "cpu");
+    assert_eq!((explorer.decoded().trace.lambda, explorer.finalists()), (0.5, before));
+    assert_eq!(explorer.0.state().workspace.opened.device, (DeviceChoice::Cpu, "CPU".into()));
+}

@@ -1,0 +1,61 @@
+// Downloads the program once, and starts it twice: as the engine in a worker, and as the interface.
+
+import init, { explore } from "./boustro.js";
+import { download } from "./download.js";
+
+const PROGRAM = "boustro.wasm.gz";
+
+/**
+ * @template {Element} Kind
+ * @param {string} selector
+ * @param {new () => Kind} kind
+ * @returns {Kind}
+ */
+function element(selector, kind) {
+  const found = document.querySelector(selector);
+  if (!(found instanceof kind)) throw new Error(`the page has no ${selector}`);
+  return found;
+}
+
+/**
+ * @param {number} length
+ * @returns {Promise<WebAssembly.Module>}
+ */
+async function loadProgram(length) {
+  const bar = element("progress", HTMLProgressElement);
+  const bytes = await download(PROGRAM, length, (received) => (bar.value = received / length));
+  const isPacked = bytes[0] === 0x1f;
+  const stream = new Blob([bytes]).stream();
+  const wasm = new Response(isPacked ? stream.pipeThrough(new DecompressionStream("gzip")) : stream);
+  return WebAssembly.compile(await wasm.arrayBuffer());
+}
+
+/**
+ * @param {WebAssembly.Module} program
+ * @param {string} site
+ * @returns {Promise<Worker>}
+ */
+function startEngine(program, site) {
+  const worker = new Worker("worker.js", { type: "module" });
+  worker.postMessage({ program, site });
+  return new Promise((resolve, reject) => {
+    worker.onmessage = ({ data: failure }) => (failure ? reject(new Error(failure)) : resolve(worker));
+    worker.onerror = () => reject(new Error("worker.js could not be loaded"));
+  });
+}
+
+try {
+  const site = new TextDecoder().decode(await download("site.json", undefined, () => {}));
+  const program = await loadProgram(JSON.parse(site).sizes[PROGRAM]);
+  const [engine] = await Promise.all([startEngine(program, site), init({ module_or_path: program })]);
+  const canvas = element("canvas", HTMLCanvasElement);
+  await explore(canvas, engine, site);
+  element("#loading", HTMLElement).remove();
+  canvas.focus();
+} catch (error) {
+  const cause = error instanceof Error ? error.message : String(error);
+  element("progress", HTMLElement).remove();
+  element("#message", HTMLElement).textContent =
+    `The explorer could not start: ${cause}. It needs a connection, and a browser with WebAssembly SIMD and WebGPU or WebGL2.`;
+  element("#retry", HTMLElement).hidden = false;
+}

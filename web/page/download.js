@@ -1,0 +1,34 @@
+/**
+ * Fetches a whole file of the site, or fails with a clause that says why not.
+ * @param {string} url
+ * @param {number | undefined} length What the site says it has.
+ * @param {(bytes: number) => void} onProgress
+ * @returns {Promise<Uint8Array<ArrayBuffer>>}
+ */
+export async function download(url, length, onProgress) {
+  const stalled = new AbortController();
+  const wait = () => setTimeout(() => stalled.abort(), 30_000);
+  let timer = wait();
+  try {
+    // Asking whether a cached copy is current keeps the files of two publications apart.
+    const response = await fetch(url, { cache: "no-cache", signal: stalled.signal });
+    if (!response.ok || !response.body) throw new RangeError(`the server answered ${response.status}`);
+    const reader = response.body.getReader();
+    const pieces = [];
+    let received = 0;
+    for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
+      clearTimeout(timer);
+      timer = wait();
+      pieces.push(piece.value);
+      received += piece.value.length;
+      onProgress(received);
+    }
+    // A host may unpack a .gz file on the way, so only too few bytes are a fault.
+    if (received < (length ?? 0)) throw new RangeError(`only ${received} of ${length} bytes arrived`);
+    return new Uint8Array(await new Blob(pieces).arrayBuffer());
+  } catch (error) {
+    throw error instanceof RangeError ? error : new Error("the connection was lost", { cause: error });
+  } finally {
+    clearTimeout(timer);
+  }
+}
