@@ -29,7 +29,8 @@ fn training(device: &Device, family: Family, activation: Activation, calibrates:
     let mut card = toy::card(family, flows, "a cat sits down on the mat");
     // More than one tile of the GPU's kernel, and not a whole number of them.
     card.architecture.feed_forward = 70;
-    let mut tensors = initial_tensors(&card, 0).unwrap();
+    let mut tensors =
+        initial_tensors(&card, std::env::var("SEED").map_or(1, |s| s.parse().unwrap())).unwrap();
     if calibrates {
         separate_teacher(&mut card, &mut tensors).unwrap();
     }

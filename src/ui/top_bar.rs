@@ -43,8 +43,8 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, view: &mut View, recent: &[R
         }
         ui.add_space(10.0);
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
-            let title = |subject: &str, name: Option<&str>| match name {
-                Some(name) if width > 1330.0 => format!("{subject}: {}", shortened(name, 20)),
+            let title = |subject: &str, name: Option<&str>, least_width: f32| match name {
+                Some(name) if width > least_width => format!("{subject}: {}", shortened(name, 20)),
                 _ => subject.to_owned(),
             };
             ui.menu_button("Help", |ui| {
@@ -66,11 +66,15 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, view: &mut View, recent: &[R
                 named(ui.menu_button(name, |ui| device_menu(ui, workspace)).response, "Device");
             }
             ui.menu_button(
-                title("Data", workspace.catalog().map(|catalog| catalog.name.as_str())),
+                title("Data", workspace.catalog().map(|catalog| catalog.name.as_str()), 1330.0),
                 |ui| data_menu(ui, workspace),
             );
             ui.menu_button(
-                title("Model", workspace.opened.model.as_ref().map(|model| model.name.as_str())),
+                title(
+                    "Model",
+                    workspace.opened.model.as_ref().map(|model| model.name.as_str()),
+                    1180.0,
+                ),
                 |ui| model_menu(ui, workspace),
             );
             if workspace.is_opening {

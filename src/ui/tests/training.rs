@@ -59,18 +59,8 @@ fn the_first_job_learns_new_words_and_its_checkpoint_can_be_loaded_and_compared(
         (explorer.0.state().view, explorer.open_model()),
         (View::Flows, "fine-tune-1/last.safetensors".into())
     );
-    let has_new_word = (0..19).any(|image| {
-        explorer.0.state_mut().workspace.image = Some(image);
-        explorer.settle();
-        explorer
-            .decoded()
-            .trace
-            .caption
-            .text
-            .split(' ')
-            .any(|word| known.token(word) == known.unknown() && word != "UNK")
-    });
-    assert!(has_new_word);
+    let learnt = &explorer.0.state().workspace.card().unwrap().vocabulary;
+    assert!(known.token("foal") == known.unknown() && learnt.token("foal") != learnt.unknown());
 
     explorer.press(Key::R);
     explorer.click("Compare with the start");

@@ -204,12 +204,10 @@ impl Form {
         if self.start == Start::Other {
             self.start_path.show(ui, "Starting model", &[Pick::File, Pick::Folder]);
         }
-        row(
-            ui,
-            "Folder:",
+        ui.label("Into the folder:").on_hover_text(
             "For the settings, the log and the checkpoints. One that holds a run is refused.",
-            |ui| self.out.show(ui, "Run folder", &[Pick::Folder]),
         );
+        self.out.show(ui, "Run folder", &[Pick::Folder]);
     }
 
     fn setting(&mut self, ui: &mut Ui, Setting { key, help, choices }: &Setting) {

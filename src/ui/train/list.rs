@@ -32,7 +32,7 @@ pub fn runs(ui: &mut Ui, workspace: &mut Workspace) {
     });
     let runs = &mut workspace.runs;
     if runs.all.is_empty() {
-        ui.label(soft(ui, "None yet. Start one, or watch one that `boustro train` is writing."));
+        ui.label(soft(ui, "None yet. Start one, or watch one that is training in a terminal."));
     }
     ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
         ui.spacing_mut().item_spacing.y = 2.0;

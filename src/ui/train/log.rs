@@ -5,7 +5,7 @@ use crate::{Error, train::Event};
 /// Steps that the speed is judged by.
 const RECENT: usize = 30;
 /// A curve has at most this many points, each the mean of a stretch of steps.
-const POINTS: usize = 120;
+const POINTS: usize = 80;
 
 pub struct Step {
     pub number: u64,
@@ -86,6 +86,6 @@ impl Log {
             Some([steps.last()?.number as f64, sum / steps.len() as f64])
                 .filter(|_| sum.is_finite())
         };
-        self.steps.chunks(stretch).filter_map(mean).collect()
+        self.steps.chunks_exact(stretch).filter_map(mean).collect()
     }
 }

@@ -1,0 +1,209 @@
+// `boustro web`, and its sites in a real browser. They need `web/build` and a release build first.
+
+import assert from "node:assert/strict";
+import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, test } from "node:test";
+
+import { host } from "./host.js";
+import { ROOT, Visitor, boustro, launch } from "./visitor.js";
+
+const folder = mkdtempSync(join(tmpdir(), "boustro-"));
+const photos = join(ROOT, "assets/photos");
+boustro("web", "--out", join(folder, "site"));
+const [site, browser] = await Promise.all([host(join(folder, "site")), launch()]);
+after(async () => {
+  site.close();
+  await browser.close();
+  rmSync(folder, { recursive: true });
+});
+
+/** What the desktop program writes. */
+function caption(image, ...flags) {
+  return JSON.parse(boustro("caption", ...flags)).find((result) => String(result.image_id) === image).caption;
+}
+
+/** A test in a fresh profile, which fails on any error in the console unless it clears them. */
+function visit(name, fragment, steps, options) {
+  test(name, async (context) => {
+    site.sent.length = 0;
+    const visitor = await Visitor.arrive(browser, site.url + fragment, options);
+    context.after(() => visitor.leave());
+    await steps(visitor, context);
+    assert.deepEqual(visitor.errors, []);
+  });
+}
+
+visit("the first caption is the desktop's, and comes within 12 MB", "", async (visitor, context) => {
+  await visitor.sees(caption("polar-bear.jpg"));
+  const bytes = site.sent.reduce((sum, [, length]) => sum + length, 0);
+  context.diagnostic(`${bytes} bytes before the first caption`);
+  assert.ok(bytes <= 12e6, `${bytes} bytes`);
+  await visitor.settle();
+  await visitor.photograph("flows");
+});
+
+visit("dragging λ decodes again, and the beams can be stepped through", "", async (visitor, context) => {
+  const before = await visitor.settle();
+  await visitor.page.mouse.move(690, 372);
+  await visitor.page.mouse.down();
+  await visitor.page.mouse.move(960, 372, { steps: 8 });
+  await visitor.frames();
+  await visitor.page.mouse.up();
+  const moved = await visitor.settle();
+  const { lambda } = await visitor.place();
+  assert.ok(lambda > 0.5 && moved !== before, `${lambda}: ${moved}`);
+  assert.equal(moved, caption("polar-bear.jpg", "--lambda", lambda));
+
+  const times = [];
+  while (times.length < 9) {
+    await visitor.press("BracketLeft");
+    times.push((await visitor.pieces()).Decode);
+  }
+  context.diagnostic(`a change of λ decodes in ${times.sort((a, b) => a - b)[4].toFixed(1)} ms (median)`);
+
+  await visitor.press("Home", "ArrowRight", "ArrowRight", "ArrowRight");
+  assert.equal((await visitor.place()).step, "3");
+  await visitor.photograph("step");
+});
+
+const deep = { view: "flows", data: "bundled", model: "cblstm", image: "cows.jpg", lambda: "0.45", beam: "3", step: "4", word: "1.2.1", region: "2", layer: "0" };
+visit("a deep link reopens exactly, and Back and Forward work", `#${new URLSearchParams(deep)}`, async (visitor) => {
+  const text = caption("cows.jpg", "--model", "cblstm", "--lambda", "0.45", "--beam", "3");
+  assert.deepEqual([await visitor.settle(), await visitor.place()], [text, deep]);
+  assert.ok(!site.sent.some(([file]) => file.includes("cbtrans")), "another model was downloaded");
+  await visitor.photograph("deep-link");
+
+  await visitor.press("ArrowDown");
+  await visitor.press("g");
+  assert.deepEqual([(await visitor.place()).view, (await visitor.place()).image], ["gallery", "wine.jpg"]);
+  await visitor.page.goBack();
+  await visitor.page.goBack();
+  assert.deepEqual([await visitor.settle(), await visitor.place()], [text, deep]);
+  await visitor.page.goForward();
+  await visitor.settle();
+  assert.equal((await visitor.place()).image, "wine.jpg");
+});
+
+visit("a nonsensical link opens the default, with a notice", "#view=flows&lambda=lots", async (visitor) => {
+  assert.equal(await visitor.settle(), `The link was not followed: “lambda” cannot be “lots”.\n${caption("polar-bear.jpg")}`);
+  await visitor.photograph("nonsense");
+  const notices = { "model=../x": "has no model “../x”", "image=nobody.jpg": "has no image nobody.jpg", "word=9.9.9": "does not have" };
+  for (const [fragment, notice] of Object.entries(notices)) {
+    await visitor.page.evaluate((fragment) => (location.hash = fragment), fragment);
+    await visitor.frames();
+    assert.match(await visitor.settle(), new RegExp(`${notice}.*\na polar bear`));
+  }
+});
+
+visit("every view fetches what it needs and can be exported", "#view=gallery", async (visitor) => {
+  const views = [
+    ["g", "gallery", "Captions", "data/bundled/thumbnails/3.jpg"],
+    ["c", "confidence", "Confidence", "models/futurecap.safetensors"],
+    ["e", "endings", "Cures", "models/cbtrans-sc-upstream.safetensors"],
+    ["m", "compare", "Duel", "models/cbtrans.safetensors"],
+  ];
+  await visitor.settle();
+  for (const [key, view, work, file] of views) {
+    assert.equal(await visitor.press(key), "", "there is a message");
+    assert.ok((await visitor.pieces())[work] !== undefined && site.sent.some(([sent]) => sent === file), view);
+    await visitor.photograph(view);
+  }
+  const [download] = await Promise.all([visitor.page.waitForEvent("download"), visitor.press("Control+s")]);
+  assert.match(readFileSync(await download.path(), "utf8"), /^<svg.*data:image\/jpeg.*CIDEr/s);
+  await visitor.press("r");
+  await visitor.photograph("train");
+});
+
+test("a cut or missing download gives a message, and trying again works", async (context) => {
+  site.faults.set("boustro.wasm.gz", "cut").set("models/cbtrans-sc.safetensors", "cut").set("data/bundled/regions/0.safetensors", "missing");
+  context.after(() => site.faults.clear());
+  const visitor = await Visitor.arrive(browser, site.url);
+  context.after(() => visitor.leave());
+  await visitor.sees("could not start: the connection was lost");
+  await visitor.photograph("cut-program");
+  site.faults.delete("boustro.wasm.gz");
+  await visitor.page.click("text=Try again");
+
+  await visitor.sees("cbtrans-sc.safetensors: the download failed: the connection was lost");
+  await visitor.photograph("cut-model");
+  site.faults.delete("models/cbtrans-sc.safetensors");
+  assert.match(await visitor.click(1215, 72), /0.safetensors: the download failed: the server answered 404/);
+  site.faults.clear();
+  assert.equal(await visitor.press("Enter"), caption("polar-bear.jpg"));
+});
+
+visit("a visitor's checkpoint, pack, captions and photos can be dropped or picked", "", async (visitor) => {
+  await visitor.settle();
+  await visitor.drop(join(photos, "horses.jpg"));
+  await visitor.photograph("dropped-photo");
+  await visitor.drop(join(photos, "regions.safetensors"), join(photos, "captions.json"));
+  assert.equal((await visitor.place()).data, "files");
+  await visitor.photograph("dropped-data");
+
+  const [chooser] = await Promise.all([visitor.page.waitForEvent("filechooser"), visitor.page.keyboard.press("Control+o")]);
+  await chooser.setFiles(join(ROOT, "weights/cblstm.safetensors"));
+  await visitor.page.click("#rfd-card button >> text=Ok");
+  await visitor.page.waitForFunction(() => location.hash.includes("cblstm.safetensors"));
+  assert.equal((await visitor.settle()).split("\n").pop(), caption("horses.jpg", "--model", "cblstm"));
+
+  writeFileSync(join(folder, "model.safetensors"), "<!doctype html><title>Not found</title>");
+  assert.match(await visitor.drop(join(folder, "model.safetensors")), /model.safetensors: .*web page/);
+});
+
+visit(
+  "a tablet's taps open a photo and move λ",
+  "#view=gallery",
+  async (visitor) => {
+    const tap = async (x, y) => {
+      await visitor.page.touchscreen.tap(x, y);
+      await visitor.frames();
+      return visitor.settle();
+    };
+    await visitor.settle();
+    await visitor.photograph("tablet-gallery");
+    await tap(140, 220);
+    await tap(450, 282);
+    const { view, image, lambda } = await visitor.place();
+    await visitor.photograph("tablet-flows");
+    assert.deepEqual([view, image, lambda > 0.3], ["flows", "horses.jpg", true]);
+  },
+  { viewport: { width: 820, height: 1180 }, hasTouch: true, isMobile: true, colorScheme: "light" },
+);
+
+test("a researcher's model and split are published, and their names stay text", async (context) => {
+  const [data, run, out] = ["<i>data&co", "run #1", "own"].map((name) => join(folder, name));
+  const name = `<img src=x onerror=alert(1)> 100%.jpg`;
+  mkdirSync(data);
+  for (const file of ["regions.safetensors", "horses.jpg"]) copyFileSync(join(photos, file), join(data, file));
+  copyFileSync(join(photos, "wine.jpg"), join(data, name));
+  const images = [["horses.jpg", "train"], ["cows.jpg", "test"], ["wine.jpg", "test"]].map(([filename, split]) => (
+    { filename, split, sentences: [{ raw: "</script><b>secret " + split, tokens: ["a", "thing"] }] }
+  ));
+  writeFileSync(join(data, "dataset.json"), JSON.stringify({ images }));
+  boustro("train", data, "--recipe", "fine-tune", "--steps", "2", "--device", "cpu", "--out", run);
+  boustro("web", data, "--model", run, "--split", "test", "--exact", "--out", out);
+  const listing = readFileSync(join(out, "data/own/catalog.json"), "utf8");
+  assert.ok(listing.includes("secret test") && !listing.includes("secret train") && !listing.includes(folder));
+
+  const own = await host(out);
+  const visitor = await Visitor.arrive(browser, own.url + "#image=wine.jpg");
+  context.after(() => visitor.leave().then(own.close));
+  assert.equal(await visitor.settle(), caption("wine.jpg", "--model", run));
+  assert.deepEqual([(await visitor.place()).model, (await visitor.place()).data], ["run #1", "own"]);
+  await visitor.photograph("own");
+  assert.ok((await visitor.drop(join(data, name), join(data, "dataset.json"))).includes(name));
+  assert.deepEqual([await visitor.page.locator("img, b, i").count(), visitor.errors], [0, []]);
+});
+
+test("publishing replaces a site but nothing else, and says how to make a missing bundle", () => {
+  const out = join(folder, "again");
+  assert.throws(() => boustro("web", "--out", out, "--bundle", folder), /Run web\/build/);
+  assert.throws(() => boustro("web", "--out", folder), /holds other files/);
+  boustro("web", photos, "--out", out);
+  writeFileSync(join(out, "CNAME"), "example.org");
+  boustro("web", "--out", out);
+  assert.ok(existsSync(join(out, "CNAME")) && !existsSync(join(out, "data/own")));
+  assert.deepEqual(readdirSync(out).filter((name) => name.startsWith(".")), [".nojekyll"]);
+});
