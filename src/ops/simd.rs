@@ -200,3 +200,52 @@ impl<'a> Disjoint<'a> {
         unsafe { std::slice::from_raw_parts_mut(self.pointer(range.clone()), range.len()) }
     }
 }
+
+/// Writes the transpose of a `[rows, columns]` block. Each `step` leads from one row to the next.
+pub fn transpose(
+    from: &[f32],
+    from_step: usize,
+    [rows, columns]: [usize; 2],
+    to: &mut [f32],
+    to_step: usize,
+) {
+    let (whole_rows, whole_columns) = (rows / 4 * 4, columns / 4 * 4);
+    // Sixteen rows at a time fill whole cache lines of the result.
+    for band in (0..whole_rows).step_by(LANES) {
+        for column in (0..whole_columns).step_by(4) {
+            for row in (band..whole_rows.min(band + LANES)).step_by(4) {
+                let block = std::array::from_fn(|line| {
+                    from[(row + line) * from_step + column..].as_chunks().0[0]
+                });
+                if column % LANES == 0 {
+                    (0..4).for_each(|line| {
+                        prefetch(
+                            from.as_ptr().wrapping_add((row + line + LANES) * from_step + column),
+                        )
+                    });
+                }
+                for (line, values) in transposed(block).iter().enumerate() {
+                    to[(column + line) * to_step + row..][..4].copy_from_slice(values);
+                }
+            }
+        }
+    }
+    for row in 0..rows {
+        for column in if row < whole_rows { whole_columns } else { 0 }..columns {
+            to[column * to_step + row] = from[row * from_step + column];
+        }
+    }
+}
+
+#[inline(always)]
+fn transposed(block: [[f32; 4]; 4]) -> [[f32; 4]; 4] {
+    // SAFETY: every x86-64 processor has SSE.
+    #[cfg(target_arch = "x86_64")]
+    return unsafe {
+        let [mut a, mut b, mut c, mut d] = pulp::cast(block);
+        std::arch::x86_64::_MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d);
+        pulp::cast([a, b, c, d])
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    std::array::from_fn(|row| block.map(|line| line[row]))
+}

@@ -29,8 +29,8 @@ fn training(device: &Device, family: Family, activation: Activation, calibrates:
     let mut card = toy::card(family, flows, "a cat sits down on the mat");
     // More than one tile of the GPU's kernel, and not a whole number of them.
     card.architecture.feed_forward = 70;
-    let mut tensors =
-        initial_tensors(&card, std::env::var("SEED").map_or(1, |s| s.parse().unwrap())).unwrap();
+    // A gradient jumps where rounding decides the side of a ReLU. These weights keep clear of that.
+    let mut tensors = initial_tensors(&card, 1).unwrap();
     if calibrates {
         separate_teacher(&mut card, &mut tensors).unwrap();
     }

@@ -135,9 +135,14 @@ impl Learner {
                 clamp: limit(settings.clamp),
             };
             step.apply(weight, [mean, square], gradient)?;
-            blend_into(average, weight, 1.0 - kept)
+            if kept > 0.0 { blend_into(average, weight, 1.0 - kept) } else { Ok(()) }
         };
-        Ok(on_worker(|| gradients.iter().try_for_each(update))?)
+        on_worker(|| gradients.iter().try_for_each(update))?;
+        // Without averaging, the average is the weight itself, and can share its memory.
+        for name in gradients.keys().filter(|_| kept == 0.0) {
+            self.state.insert(format!("average.{name}"), self.weights[name].detach());
+        }
+        Ok(())
     }
 }
 

@@ -128,6 +128,7 @@ fn summary(view: View, workspace: &Workspace) -> String {
         ),
         View::Endings => "Dangling words: their cause, and three fixes.".to_owned(),
         View::Compare => "Is B better than A, and where?".to_owned(),
+        View::Train if cfg!(target_arch = "wasm32") => String::new(),
         View::Train => "Models learn here while you explore.".to_owned(),
     }
 }

@@ -144,7 +144,6 @@ visit("a visitor's checkpoint, pack, captions and photos can be dropped or picke
 
   const [chooser] = await Promise.all([visitor.page.waitForEvent("filechooser"), visitor.page.keyboard.press("Control+o")]);
   await chooser.setFiles(join(ROOT, "weights/cblstm.safetensors"));
-  await visitor.page.click("#rfd-card button >> text=Ok");
   await visitor.page.waitForFunction(() => location.hash.includes("cblstm.safetensors"));
   assert.equal((await visitor.settle()).split("\n").pop(), caption("horses.jpg", "--model", "cblstm"));
 
@@ -154,7 +153,7 @@ visit("a visitor's checkpoint, pack, captions and photos can be dropped or picke
 
 visit(
   "a tablet's taps open a photo and move λ",
-  "#view=gallery",
+  "#view=gallery&image=horses.jpg",
   async (visitor) => {
     const tap = async (x, y) => {
       await visitor.page.touchscreen.tap(x, y);
@@ -163,11 +162,11 @@ visit(
     };
     await visitor.settle();
     await visitor.photograph("tablet-gallery");
-    await tap(140, 220);
+    await tap(410, 180);
     await tap(450, 282);
     const { view, image, lambda } = await visitor.place();
     await visitor.photograph("tablet-flows");
-    assert.deepEqual([view, image, lambda > 0.3], ["flows", "horses.jpg", true]);
+    assert.deepEqual([view, image, lambda > 0.3], ["flows", "dogs-at-a-door.jpg", true]);
   },
   { viewport: { width: 820, height: 1180 }, hasTouch: true, isMobile: true, colorScheme: "light" },
 );

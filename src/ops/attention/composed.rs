@@ -10,7 +10,8 @@ pub(super) fn attend(
     queries: &Tensor,
     keys_values: &Tensor,
 ) -> Result<Tensor> {
-    let Attention { heads: Heads { count: heads, size }, ref spans, most_keys, mask } = *attention;
+    let Attention { heads: Heads { count: heads, size }, ref spans, most_keys, mask, .. } =
+        *attention;
     let (rows, device) = (queries.dim(0)?, queries.device());
     let most_queries = spans.iter().map(|span| span.queries.len()).max().unwrap_or(0);
     let padded_rows = spans.len() * most_queries;

@@ -5,6 +5,7 @@
 //! Naming each query's keys by row replaces padding masks, and lets beams share one cache
 //! without copying it. The backward pass computes the weights again instead of storing them.
 
+mod blocked;
 mod composed;
 
 use std::{ops::Range, sync::Arc};
@@ -64,6 +65,15 @@ pub struct Partner {
     pub activation: Activation,
 }
 
+impl Partner {
+    #[inline(always)]
+    fn add_to(&self, output: &mut [f32], reading: &[f32]) {
+        for (output, &reading) in output.iter_mut().zip(reading) {
+            *output += self.lambda * self.activation.at(reading).0;
+        }
+    }
+}
+
 impl Span {
     /// Every query sees every key.
     pub fn full(queries: Range<usize>, keys: impl IntoIterator<Item = usize>) -> Self {
@@ -101,7 +111,13 @@ impl Heads {
             bail!("{:?} cannot attend to {:?}", queries.shape(), keys_values.shape());
         }
         let most_keys = spans.iter().map(|span| span.keys.len()).max().unwrap_or(0);
-        let kernel = Attention { heads: self, spans: spans.clone(), most_keys, mask };
+        let kernel = Attention {
+            heads: self,
+            spans: spans.clone(),
+            most_keys,
+            mask,
+            learns: queries.track_op(),
+        };
         kernel.apply([queries, keys_values])
     }
 
@@ -178,13 +194,19 @@ impl<S: Slices> Head<'_, S> {
         for (weight, &key) in weights.iter_mut().zip(keys) {
             *weight = scale * self.simd.dot(query, &self.keys_values[self.key_at(key)]);
         }
+        self.normalise(weights);
+        weights
+    }
+
+    /// The softmax of a whole number of registers.
+    #[inline(always)]
+    fn normalise(&self, weights: &mut [f32]) {
         let simd = self.simd;
         simd.exponentiate(weights, simd.peak(weights));
         let inverse = simd.splat_f32s(1.0 / simd.sum(weights));
         for register in S::as_mut_simd_f32s(weights).0 {
             *register = simd.mul_f32s(*register, inverse);
         }
-        weights
     }
 
     /// `output = Σ weight · value`
@@ -202,6 +224,7 @@ struct Attention {
     spans: Arc<[Span]>,
     most_keys: usize,
     mask: Mask,
+    learns: bool,
 }
 
 /// Below this many products of queries and keys, a second thread costs more than it saves.
@@ -262,64 +285,7 @@ impl Attention {
                 let weights = head.softmax(query, &partner.keys[..visible], &mut scratch);
                 self.drop_weights(head, query, 1, weights);
                 head.mix_values(weights, &partner.keys[..visible], &mut reading);
-                for (output, &reading) in output.iter_mut().zip(&reading) {
-                    *output += partner.lambda * partner.activation.at(reading).0;
-                }
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn backward_head(
-        &self,
-        head: Head<'_, impl Slices>,
-        d_output: &[f32],
-        gradients: &[Disjoint<'_>; 2],
-    ) {
-        let [d_queries, d_keys_values] = gradients;
-        let (mut scratch, mut kept, mut pulls) = (self.scratch(), self.scratch(), self.scratch());
-        let mut d_reading = vec![0.0; head.size];
-        for span in self.spans.iter() {
-            for (query, visible) in span.visible() {
-                for term in 0..1 + usize::from(span.partner.is_some()) {
-                    let partner = span.partner.as_ref().filter(|_| term == 1);
-                    let keys = &partner.map_or(&span.keys, |partner| &partner.keys)[..visible];
-                    let weights = head.softmax(query, keys, &mut scratch);
-                    let kept = &mut kept[..weights.len()];
-                    kept.copy_from_slice(weights);
-                    self.drop_weights(head, query, term, kept);
-
-                    let mut d_mix = &d_output[head.query_at(query)];
-                    if let Some(partner) = partner {
-                        head.mix_values(kept, keys, &mut d_reading);
-                        for (value, gradient) in d_reading.iter_mut().zip(d_mix) {
-                            *value = partner.lambda * partner.activation.at(*value).1 * gradient;
-                        }
-                        d_mix = &d_reading[..head.size];
-                    }
-
-                    // With pullⱼ = keptⱼ·(d_mix·vⱼ), the score of key j gets pullⱼ − weightⱼ·Σ pull.
-                    let mut total_pull = 0.0;
-                    for ((pull, &kept), &key) in pulls.iter_mut().zip(&*kept).zip(keys) {
-                        *pull = kept * head.simd.dot(d_mix, &head.keys_values[head.value_at(key)]);
-                        total_pull += *pull;
-                        // SAFETY: each head has its own columns, and one task.
-                        head.simd.add_scaled(
-                            unsafe { d_keys_values.slice(head.value_at(key)) },
-                            kept,
-                            d_mix,
-                        );
-                    }
-                    // SAFETY: as above.
-                    let d_query = unsafe { d_queries.slice(head.query_at(query)) };
-                    for ((pull, weight), &key) in pulls.iter().zip(&*weights).zip(keys) {
-                        let d_score = head.scale() * (pull - weight * total_pull);
-                        head.simd.add_scaled(d_query, d_score, &head.keys_values[head.key_at(key)]);
-                        // SAFETY: as above.
-                        let d_key = unsafe { d_keys_values.slice(head.key_at(key)) };
-                        head.simd.add_scaled(d_key, d_score, &head.queries[head.query_at(query)]);
-                    }
-                }
+                partner.add_to(output, &reading);
             }
         }
     }
@@ -329,14 +295,18 @@ impl Kernel<2> for Attention {
     fn forward(&self, inputs: [&[f32]; 2]) -> (Vec<f32>, Shape) {
         let mut values = zeros(inputs[0].len());
         let output = Disjoint::new(&mut values);
-        for_each_head!(inputs, self.forward_head(&output));
+        if self.learns {
+            for_each_head!(inputs, self.forward_in_blocks(&output));
+        } else {
+            for_each_head!(inputs, self.forward_head(&output));
+        }
         (values, (inputs[0].len() / self.heads.width(), self.heads.width()).into())
     }
 
     fn backward(&self, inputs: [&[f32]; 2], _: &[f32], d_output: &[f32]) -> [Gradient; 2] {
         let mut values = inputs.map(|input| zeros(input.len()));
         let gradients = values.each_mut().map(|values| Disjoint::new(values));
-        for_each_head!(inputs, self.backward_head(d_output, &gradients));
+        for_each_head!(inputs, self.backward_in_blocks(d_output, &gradients));
         values.map(Gradient::Values)
     }
 

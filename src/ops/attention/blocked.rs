@@ -1,0 +1,252 @@
+//! Attention for training, where a span has many queries. One head of one span is copied into
+//! small dense matrices, and every pass over them is a product.
+
+use pulp::Simd;
+
+use super::{Attention, Head, Partner, Span};
+use crate::ops::simd::{Disjoint, LANES, Slices, transpose};
+
+/// Rows in a register tile.
+const TILE: usize = 4;
+
+/// Padded with zeros to whole tiles and registers.
+#[derive(Default)]
+struct Block {
+    values: Vec<f32>,
+    rows: usize,
+    columns: usize,
+    step: usize,
+}
+
+impl Block {
+    #[inline(always)]
+    fn reset(&mut self, rows: usize, columns: usize) {
+        (self.rows, self.columns, self.step) = (rows, columns, columns.next_multiple_of(LANES));
+        self.values.clear();
+        self.values.resize(rows.next_multiple_of(TILE) * self.step, 0.0);
+    }
+
+    #[inline(always)]
+    fn gather<'a>(&mut self, columns: usize, rows: impl ExactSizeIterator<Item = &'a [f32]>) {
+        self.reset(rows.len(), columns);
+        for (line, row) in self.lines_mut().zip(rows) {
+            line[..columns].copy_from_slice(&row[..columns]);
+        }
+    }
+
+    #[inline(always)]
+    fn lines(&self) -> impl Iterator<Item = &[f32]> {
+        self.values.chunks_exact(self.step).take(self.rows)
+    }
+
+    #[inline(always)]
+    fn lines_mut(&mut self) -> impl Iterator<Item = &mut [f32]> {
+        self.values.chunks_exact_mut(self.step).take(self.rows)
+    }
+
+    #[inline(always)]
+    fn become_transpose(&mut self, other: &Self) {
+        self.reset(other.columns, other.rows);
+        transpose(
+            &other.values,
+            other.step,
+            [other.rows.next_multiple_of(TILE), other.columns],
+            &mut self.values,
+            self.step,
+        );
+    }
+
+    /// `A·B`, or `Aᵀ·B`.
+    #[inline(always)]
+    fn become_product<S: Simd>(&mut self, simd: S, a: &Self, is_transposed: bool, b: &Self) {
+        let (rows, steps) =
+            if is_transposed { (a.columns, [1, a.step]) } else { (a.rows, [a.step, 1]) };
+        self.reset(rows, b.columns);
+        let (right, across) =
+            (S::as_simd_f32s(&b.values[..b.rows * b.step]).0, b.step / S::F32_LANES);
+        for (tile, output) in
+            S::as_mut_simd_f32s(&mut self.values).0.chunks_exact_mut(TILE * across).enumerate()
+        {
+            let left = &a.values[tile * TILE * steps[0]..];
+            let mut first = 0;
+            while first < across {
+                first += match across - first {
+                    4.. if S::REGISTER_COUNT >= 32 => {
+                        multiply::<S, 4>(simd, left, steps, right, first, output)
+                    }
+                    2.. => multiply::<S, 2>(simd, left, steps, right, first, output),
+                    _ => multiply::<S, 1>(simd, left, steps, right, first, output),
+                };
+            }
+        }
+    }
+}
+
+/// One tile of `output`, from register `first` of each row on. Returns its width.
+#[inline(always)]
+fn multiply<S: Simd, const WIDTH: usize>(
+    simd: S,
+    left: &[f32],
+    [row_step, depth_step]: [usize; 2],
+    right: &[S::f32s],
+    first: usize,
+    output: &mut [S::f32s],
+) -> usize {
+    let across = output.len() / TILE;
+    assert!((TILE - 1) * row_step + (right.len() / across - 1) * depth_step < left.len());
+    let mut sums = [[simd.splat_f32s(0.0); WIDTH]; TILE];
+    for (depth, line) in right.chunks_exact(across).enumerate() {
+        for (row, sums) in sums.iter_mut().enumerate() {
+            // SAFETY: the assertion bounds it.
+            let factor = simd
+                .splat_f32s(unsafe { *left.get_unchecked(row * row_step + depth * depth_step) });
+            for (sum, &value) in sums.iter_mut().zip(&line[first..first + WIDTH]) {
+                *sum = simd.mul_add_e_f32s(factor, value, *sum);
+            }
+        }
+    }
+    for (row, sums) in sums.into_iter().enumerate() {
+        output[row * across + first..][..WIDTH].copy_from_slice(&{ sums });
+    }
+    WIDTH
+}
+
+/// The matrices of one term of one span, kept from span to span for their memory.
+#[derive(Default)]
+struct Scratch {
+    queries: Block,
+    keys: Block,
+    values: Block,
+    /// The softmax, and the same after dropout.
+    weights: Block,
+    kept: Block,
+    transposed: Block,
+    result: Block,
+}
+
+/// Each term's number, keys and coupling.
+fn terms(span: &Span) -> impl Iterator<Item = (usize, &[u32], Option<&Partner>)> {
+    let partner = span.partner.iter().map(|partner| (1, &partner.keys[..], Some(partner)));
+    std::iter::once((0, &span.keys[..], None)).chain(partner).filter(|_| !span.queries.is_empty())
+}
+
+impl Attention {
+    #[inline(always)]
+    fn weigh<S: Slices>(
+        &self,
+        head: Head<'_, S>,
+        span: &Span,
+        term: usize,
+        keys: &[u32],
+        scratch: &mut Scratch,
+    ) {
+        if term == 0 {
+            scratch.queries.gather(
+                head.size,
+                span.queries.clone().map(|row| &head.queries[head.query_at(row)]),
+            );
+        }
+        scratch.keys.gather(head.size, keys.iter().map(|&row| &head.keys_values[head.key_at(row)]));
+        scratch
+            .values
+            .gather(head.size, keys.iter().map(|&row| &head.keys_values[head.value_at(row)]));
+        scratch.transposed.become_transpose(&scratch.keys);
+        scratch.weights.become_product(head.simd, &scratch.queries, false, &scratch.transposed);
+        scratch.kept.reset(span.queries.len(), keys.len());
+        let scale = head.scale();
+        for ((weights, kept), (query, visible)) in
+            scratch.weights.lines_mut().zip(scratch.kept.lines_mut()).zip(span.visible())
+        {
+            for (key, weight) in (0_u32..).zip(weights.iter_mut()) {
+                *weight = if key < visible as u32 { scale * *weight } else { f32::NEG_INFINITY };
+            }
+            head.normalise(weights);
+            kept.copy_from_slice(weights);
+            self.drop_weights(head, query, term, kept);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn forward_in_blocks(&self, head: Head<'_, impl Slices>, output: &Disjoint<'_>) {
+        let scratch = &mut Scratch::default();
+        for span in self.spans.iter() {
+            for (term, keys, partner) in terms(span) {
+                self.weigh(head, span, term, keys, scratch);
+                scratch.result.become_product(head.simd, &scratch.kept, false, &scratch.values);
+                for (query, reading) in span.queries.clone().zip(scratch.result.lines()) {
+                    // SAFETY: each head has its own columns, and one task.
+                    let output = unsafe { output.slice(head.query_at(query)) };
+                    match partner {
+                        None => output.copy_from_slice(&reading[..head.size]),
+                        Some(partner) => partner.add_to(output, reading),
+                    }
+                }
+            }
+        }
+    }
+
+    /// With `pullⱼ = keptⱼ·(d_mix·vⱼ)`, the score of key `j` gets `pullⱼ − weightⱼ·Σ pull`.
+    #[inline(always)]
+    pub(super) fn backward_in_blocks(
+        &self,
+        head: Head<'_, impl Slices>,
+        d_output: &[f32],
+        [d_queries, d_keys_values]: &[Disjoint<'_>; 2],
+    ) {
+        let (scratch, d_mix, d_scores) =
+            (&mut Scratch::default(), &mut Block::default(), &mut Block::default());
+        let (simd, scale) = (head.simd, head.scale());
+        for span in self.spans.iter() {
+            for (term, keys, partner) in terms(span) {
+                self.weigh(head, span, term, keys, scratch);
+                let Scratch { queries, keys: key_block, values, weights, kept, transposed, result } =
+                    scratch;
+                if let Some(Partner { lambda, activation, .. }) = partner {
+                    result.become_product(simd, kept, false, values);
+                    for (gradient, &reading) in d_mix.values.iter_mut().zip(&result.values) {
+                        *gradient *= lambda * activation.at(reading).1;
+                    }
+                } else {
+                    d_mix.gather(
+                        head.size,
+                        span.queries.clone().map(|row| &d_output[head.query_at(row)]),
+                    );
+                }
+                transposed.become_transpose(values);
+                d_scores.become_product(simd, d_mix, false, transposed);
+                for ((pulls, kept), weights) in
+                    d_scores.lines_mut().zip(kept.lines()).zip(weights.lines())
+                {
+                    let total = simd.dot(pulls, kept);
+                    for ((pull, kept), weight) in pulls.iter_mut().zip(kept).zip(weights) {
+                        *pull = scale * (*pull * kept - weight * total);
+                    }
+                }
+
+                result.become_product(simd, d_scores, false, key_block);
+                for (row, line) in span.queries.clone().zip(result.lines()) {
+                    // SAFETY: each head has its own columns, and one task.
+                    simd.add_scaled(
+                        unsafe { d_queries.slice(head.query_at(row)) },
+                        1.0,
+                        &line[..head.size],
+                    );
+                }
+                for (is_value, left, right) in
+                    [(false, &*d_scores, &*queries), (true, &*kept, &*d_mix)]
+                {
+                    result.become_product(simd, left, true, right);
+                    for (&row, line) in keys.iter().zip(result.lines()) {
+                        let at = if is_value { head.value_at(row) } else { head.key_at(row) };
+                        // SAFETY: as above.
+                        simd.add_scaled(
+                            unsafe { d_keys_values.slice(at) },
+                            1.0,
+                            &line[..head.size],
+                        );
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The matrix product `A·B`, with `B` packed into the order in which the kernel reads it.
+//!
+//! General libraries pack `B` on every call, which costs more than the product when `A` has the
+//! four rows of a beam search. Packing a weight once lets decoding stream it at memory speed.
+//! Every output is one chain of multiply-adds in order of depth, however the work is split.
+
+mod packing;
+mod task;
+mod tile;
+
+use std::ops::Range;
+
+use pulp::{Arch, Simd, WithSimd};
+use rayon::prelude::*;
+
+use self::task::Task;
+use super::{courtesy::give_way, simd::Disjoint};
+
+/// Rows of `A` in a register tile.
+const TILE_ROWS: usize = 6;
+/// Depth handled at a time, so that a task's blocks of `A` and `B` stay in the second-level cache.
+const BLOCK_DEPTH: usize = 256;
+/// The largest block of the output that one task computes.
+const TASK_ROWS: usize = 16 * TILE_ROWS;
+const TASK_COLUMNS: usize = 512;
+/// Below this many weights times row tiles, a second thread costs more than it saves.
+const PARALLEL_WORK: usize = 48 * 1024;
+
+/// A borrowed matrix, or the transpose of one.
+#[derive(Clone, Copy)]
+pub struct Matrix<'a> {
+    data: &'a [f32],
+    rows: usize,
+    columns: usize,
+    transposed: bool,
+}
+
+impl<'a> Matrix<'a> {
+    pub fn new(data: &'a [f32], columns: usize) -> Self {
+        Self { data, rows: data.len() / columns, columns, transposed: false }
+    }
+
+    pub fn t(self) -> Self {
+        Self { rows: self.columns, columns: self.rows, transposed: !self.transposed, ..self }
+    }
+}
+
+/// Registers across a tile: as many as leave room for the operands beside the sums.
+const fn tile_vectors<S: Simd>() -> usize {
+    if S::REGISTER_COUNT >= 32 { 4 } else { 2 }
+}
+
+struct PanelWidth;
+
+impl WithSimd for PanelWidth {
+    type Output = usize;
+
+    fn with_simd<S: Simd>(self, _: S) -> usize {
+        tile_vectors::<S>() * S::F32_LANES
+    }
+}
+
+/// A right-hand matrix laid out as `[depth block][panel][depth][panel width]`, padded with zeros.
+pub struct Packed {
+    arch: Arch,
+    depth: usize,
+    columns: usize,
+    panel_width: usize,
+    buffer: Vec<f32>,
+    /// Where the first cache line of `buffer` starts.
+    start: usize,
+}
+
+impl Packed {
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    /// `A·B + bias`, row-major.
+    pub fn product(&self, a: Matrix<'_>, bias: Option<&[f32]>) -> Vec<f32> {
+        self.product_then(a, bias, &|_, _| {})
+    }
+
+    /// The same, with `finish(offset, values)` applied to each run of results while it is cached.
+    pub fn product_then(
+        &self,
+        a: Matrix<'_>,
+        bias: Option<&[f32]>,
+        finish: &(dyn Fn(usize, &mut [f32]) + Sync),
+    ) -> Vec<f32> {
+        assert!(a.columns == self.depth && self.depth > 0, "the matrices do not fit");
+        let len = a.rows * self.columns;
+        let mut result = Vec::with_capacity(len);
+        let output = Disjoint::spare(&mut result);
+
+        let is_large = a.rows.div_ceil(TILE_ROWS) * self.depth * self.columns >= PARALLEL_WORK;
+        let threads = if is_large { rayon::current_num_threads() } else { 1 };
+        let mut row_tasks = a.rows.div_ceil(TASK_ROWS);
+        let mut column_tasks = self.columns.div_ceil(TASK_COLUMNS);
+        if row_tasks >= threads {
+            row_tasks = row_tasks.next_multiple_of(threads);
+        } else {
+            column_tasks = column_tasks.next_multiple_of(threads);
+        }
+        let panels = self.columns.div_ceil(self.panel_width);
+        let run = |task: usize| {
+            give_way();
+            let rows = share(task % row_tasks, row_tasks, TILE_ROWS, a.rows);
+            let columns = share(task / row_tasks, column_tasks, self.panel_width, self.columns);
+            let (rows_done, columns_done) = (rows.clone(), columns.clone());
+            self.arch.dispatch(Task { a, b: self, panels, bias, rows, columns, output: &output });
+            for row in rows_done {
+                let offset = row * self.columns + columns_done.start;
+                // SAFETY: this task has just written the run, and no other task covers it.
+                finish(offset, unsafe { output.slice(offset..offset + columns_done.len()) });
+            }
+        };
+        if threads == 1 {
+            (0..row_tasks * column_tasks).for_each(run);
+        } else {
+            (0..row_tasks * column_tasks).into_par_iter().for_each(run);
+        }
+        // SAFETY: the tasks tile the output, and each wrote all of its block.
+        unsafe { result.set_len(len) };
+        result
+    }
+}
+
+/// The `index`th of `count` nearly equal parts of `0..len`, cut at multiples of `unit`.
+fn share(index: usize, count: usize, unit: usize, len: usize) -> Range<usize> {
+    let cut = |index: usize| (len.div_ceil(unit) * index / count * unit).min(len);
+    cut(index)..cut(index + 1)
+}
