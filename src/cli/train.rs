@@ -1,7 +1,7 @@
 //! `boustro train`
 
 use std::{
-    ops::ControlFlow,
+    cell::OnceCell,
     path::{Path, PathBuf},
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -122,13 +122,15 @@ fn open_trainer(args: Args, folder: &Path, device: Device) -> Result<Trainer> {
     let flags = [("steps", args.steps), ("seed", args.seed), ("save-every", args.save_every)];
     let flags = flags.into_iter().filter_map(|(key, value)| Some(format!("{key}={}", value?)));
     let changes: Vec<_> = flags.chain(args.changes).collect();
-    let mut bar = None;
-    let on_photo = &mut |done, total| {
-        bar.get_or_insert_with(|| progress_bar(total, "photos")).set_position(done as u64);
-        ControlFlow::Continue(())
+    let bar = OnceCell::new();
+    let means = Means {
+        device,
+        load_extractor: &|| load_extractor(args.extractor.as_deref()),
+        on_photo: &|done, total| {
+            bar.get_or_init(|| progress_bar(total, "photos")).set_position(done as u64)
+        },
+        is_wanted: &|| true,
     };
-    let means =
-        Means { device, load_extractor: &|| load_extractor(args.extractor.as_deref()), on_photo };
     let trainer = if args.resume.is_some() {
         Trainer::resume(folder, changes, means)
     } else {
@@ -137,6 +139,6 @@ fn open_trainer(args: Args, folder: &Path, device: Device) -> Result<Trainer> {
             Order { recipe: args.recipe, changes, from: args.from, data, out: folder.to_owned() };
         Trainer::start(order.config()?, &order.out, means)
     };
-    bar.iter().for_each(indicatif::ProgressBar::finish_and_clear);
+    bar.get().into_iter().for_each(indicatif::ProgressBar::finish_and_clear);
     trainer
 }

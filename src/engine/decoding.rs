@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Answer, Decoded, Epoch, PIECE, Request, Role, Search, Summary, Worker};
+use super::{
+    Answer, Decoded, Epoch, PIECE, Request, Role, Search, Summary, Worker, opening::OpenModel,
+};
 use crate::{
     DecodeOptions, Result, Trace,
     decode::{Edits, Encoded, Job},
@@ -23,7 +25,9 @@ pub struct Focus {
 impl Worker {
     /// `None` if the image cannot be captioned yet.
     fn focus_on(&mut self, Search { image, options }: &Search) -> Result<Option<&mut Focus>> {
-        let (Some(data), Some((_, captioner))) = (&self.loaded.data, &self.loaded.model) else {
+        let (Some(data), Some(OpenModel { captioner, .. })) =
+            (&self.loaded.data, &self.loaded.model)
+        else {
             return Ok(None);
         };
         let key = (self.loaded.epoch, *image, options.edits.hidden.clone());
@@ -122,7 +126,8 @@ impl Worker {
         mut images: Vec<usize>,
         options: DecodeOptions,
     ) -> Option<Request> {
-        let (data, (_, captioner)) = (self.loaded.data.as_ref()?, self.loaded.model.as_ref()?);
+        let (data, OpenModel { captioner, .. }) =
+            (self.loaded.data.as_ref()?, self.loaded.model.as_ref()?);
         let rest = images.split_off(images.len().min(PIECE));
         let answer = |image, summary| {
             self.answer(Answer::Captioned(Search { image, options: options.clone() }, summary));

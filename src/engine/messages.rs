@@ -137,6 +137,8 @@ impl Kind {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Open {
+    /// Comes back with the answer.
+    pub number: u64,
     /// The open models move to it.
     pub device: Option<DeviceChoice>,
     pub data: Option<DataSource>,
@@ -182,6 +184,7 @@ pub struct Extract {
 pub enum Answer {
     /// What is open now, and why anything that was asked for is not.
     Opened {
+        number: u64,
         opened: Box<Opened>,
         errors: Vec<Error>,
         /// The request with its files sorted, if all of it succeeded.

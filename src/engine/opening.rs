@@ -9,16 +9,23 @@ use rustc_hash::FxHashMap;
 
 use super::{Answer, DataSource, Epoch, ModelInfo, Open, OpenData, Opened, ResultsFile, Worker};
 use crate::{
-    Captioner, DataPaths, Error, Result, Trace,
-    checkpoint::Checkpoint,
+    Captioner, DataPaths, Error, Model, Result, Trace,
+    checkpoint::{Checkpoint, bundled_file},
     error::InFile,
     extract,
     files::{Bytes, is_file},
     formats::{self, Kind},
+    model::{ModelCard, Tensors},
     ops::{Device, DeviceChoice, Graphics, Purpose},
 };
 
-type OpenModel = (ModelInfo, Arc<Captioner>);
+#[derive(Clone)]
+pub struct OpenModel {
+    pub info: ModelInfo,
+    pub captioner: Arc<Captioner>,
+    /// For a change of device, because a run rewrites its files. A bundled model needs none.
+    tensors: Option<Tensors>,
+}
 
 /// What the lanes share.
 #[derive(Clone, Default)]
@@ -108,8 +115,8 @@ impl Worker {
         *self.shared.lock().unwrap_or_else(PoisonError::into_inner) = loaded.clone();
 
         let opened = Box::new(self.loaded.describe(warnings));
-        let done = errors.is_empty().then_some(request);
-        self.answer(Answer::Opened { opened, errors, done });
+        let (number, done) = (request.number, errors.is_empty().then_some(request));
+        self.answer(Answer::Opened { number, opened, errors, done });
         if let Some((name, trace)) = trace {
             self.answer(Answer::TraceOpened(name, trace));
         }
@@ -124,12 +131,15 @@ fn sift<T>(outcomes: impl IntoIterator<Item = Result<T>>, errors: &mut Vec<Error
 }
 
 impl Loaded {
-    /// Opens the models again on another device. Returns its warning, if it has one.
+    /// Builds the open models again on another device. Returns its warning, if it has one.
     fn move_to(&mut self, choice: DeviceChoice) -> Result<Option<String>> {
         let (device, warning) = Device::open(choice, Purpose::Decoding, self.graphics.as_ref())?;
-        let reopen = |(old, _): &OpenModel| {
-            let (info, captioner) = open_model(&old.source, &device, self.epoch + 1)?;
-            Ok((if info.fingerprint == old.fingerprint { old.clone() } else { info }, captioner))
+        let reopen = |old: &OpenModel| {
+            let model = match &old.tensors {
+                Some(tensors) => Model::new(ModelCard::clone(&old.info.card), tensors, &device),
+                None => Model::open_on(&old.info.source, &device),
+            };
+            Ok(OpenModel { captioner: Arc::new(model?.into()), ..old.clone() })
         };
         (self.model, self.rivals) = (
             self.model.as_ref().map(reopen).transpose()?,
@@ -141,8 +151,8 @@ impl Loaded {
 
     fn describe(&self, warnings: Vec<String>) -> Opened {
         let mut opened = Opened {
-            model: self.model.as_ref().map(|(info, _)| info.clone()),
-            rivals: self.rivals.iter().map(|(info, _)| info.clone()).collect(),
+            model: self.model.as_ref().map(|model| model.info.clone()),
+            rivals: self.rivals.iter().map(|model| model.info.clone()).collect(),
             results: self.results.clone(),
             device: (self.device_choice, self.device.name()),
             warnings,
@@ -171,21 +181,21 @@ impl Loaded {
 fn open_model(source: &Path, device: &Device, opened_in: Epoch) -> Result<OpenModel> {
     let checkpoint = Checkpoint::open(source)?;
     let fingerprint = checkpoint.fingerprint()?;
+    let may_move = bundled_file(source).is_none() && !cfg!(target_arch = "wasm32");
+    let tensors = may_move.then(|| checkpoint.tensors.clone());
     let model = checkpoint.into_model(device).in_file(source)?;
     // `best.safetensors` says little without its folder.
     let parts: Vec<_> = source.iter().map(|part| part.to_string_lossy()).collect();
     let shown = if source.is_file() { 2 } else { 1 };
     let name = parts[parts.len().saturating_sub(shown)..].join("/");
-    Ok((
-        ModelInfo {
-            name,
-            source: source.to_owned(),
-            opened_in,
-            fingerprint,
-            card: Arc::new(model.card().clone()),
-        },
-        Arc::new(model.into()),
-    ))
+    let info = ModelInfo {
+        name,
+        source: source.to_owned(),
+        opened_in,
+        fingerprint,
+        card: Arc::new(model.card().clone()),
+    };
+    Ok(OpenModel { info, captioner: Arc::new(model.into()), tensors })
 }
 
 fn file_name(path: &Path) -> String {

@@ -5,7 +5,10 @@ use std::sync::{Arc, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-use super::{ModelInfo, Opened, opening::Loaded};
+use super::{
+    ModelInfo, Opened,
+    opening::{Loaded, OpenModel},
+};
 use crate::{
     Captioner, DecodeOptions, Error, Model, Result,
     checkpoint::{FAULTY_AND_CURED, FUTURECAP, bundled_names},
@@ -81,13 +84,15 @@ impl Loaded {
     /// The model for a role. A bundled one is opened when it is first needed, and then kept.
     pub fn cast(&self, role: Role) -> Result<Arc<Captioner>> {
         let open = self.model.as_ref();
-        let Some(name) = role.stand_in(open.map(|(info, _)| info)) else {
+        let Some(name) = role.stand_in(open.map(|model| &model.info)) else {
             let own = if let Role::Rival(index) = role { self.rivals.get(index) } else { open };
             return own
-                .map(|(_, captioner)| captioner.clone())
+                .map(|model| model.captioner.clone())
                 .ok_or_else(|| Error::new("no model is open", "Choose one in the Model menu"));
         };
-        if let Some((_, captioner)) = open.filter(|(info, _)| info.source.as_os_str() == name) {
+        if let Some(OpenModel { captioner, .. }) =
+            open.filter(|model| model.info.source.as_os_str() == name)
+        {
             return Ok(captioner.clone());
         }
         let stand_ins = || self.stand_ins.lock().unwrap_or_else(PoisonError::into_inner);

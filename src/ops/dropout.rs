@@ -134,12 +134,13 @@ struct Dropout {
 impl Dropout {
     fn run(&self, values: &[f32], residual: Option<&[f32]>) -> Vec<f32> {
         by_row_blocks(values.len(), self.width, |row, block| {
-            let offset = row * self.width;
-            block.copy_from_slice(&values[offset..][..block.len()]);
-            vectorized!(|simd| {
-                self.mask.apply(simd, offset, block);
+            vectorized!(|simd| for (offset, line) in
+                (row * self.width..).step_by(self.width).zip(block.chunks_mut(self.width))
+            {
+                line.copy_from_slice(&values[offset..][..line.len()]);
+                self.mask.apply(simd, offset, line);
                 if let Some(residual) = residual {
-                    block.iter_mut().zip(&residual[offset..]).for_each(|(value, x)| *value += x);
+                    line.iter_mut().zip(&residual[offset..]).for_each(|(value, x)| *value += x);
                 }
             });
         })

@@ -1,6 +1,6 @@
 //! `x·Wᵀ + b`, optionally followed by ReLU and dropout. Every product with a weight runs here.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::OnceLock};
 
 use candle_core::{Result, Shape, Tensor, bail};
 use rayon::prelude::*;
@@ -105,30 +105,36 @@ pub(super) fn rectify(mask: Mask, offset: usize, values: &mut [f32]) {
     })
 }
 
-/// The gradient of `x·Wᵀ + b`. An output is positive exactly where ReLU and dropout both let it through.
+/// The gradient of `x·Wᵀ + b`, and that of `b`, in one pass. An output is positive exactly where
+/// ReLU and dropout both let it through.
 pub(super) fn before_relu<'a>(
     relu: Option<Mask>,
     y: &[f32],
     dy: &'a [f32],
     width: usize,
-) -> Cow<'a, [f32]> {
-    let Some(Mask { scale, .. }) = relu else { return dy.into() };
-    let gate = |row, block: &mut [f32]| {
-        let (y, dy) = (&y[row * width..], &dy[row * width..]);
-        vectorized!(gate(block, y, dy, scale));
+) -> (Cow<'a, [f32]>, Vec<f32>) {
+    let block = 4 * TASK_ROWS * width;
+    let Some(Mask { scale, .. }) = relu else {
+        return (
+            dy.into(),
+            total(dy.par_chunks(block).map(|rows| column_sums(rows, width)).collect(), width),
+        );
     };
-    by_row_blocks(dy.len(), width, gate).into()
+    let parts = Vec::from_iter(dy.chunks(TASK_ROWS * width).map(|_| OnceLock::new()));
+    let gated = by_row_blocks(dy.len(), width, |row, gated| {
+        let (y, dy) = (&y[row * width..], &dy[row * width..]);
+        vectorized!(gate(gated, y, dy, scale));
+        parts[row / TASK_ROWS].get_or_init(|| column_sums(gated, width));
+    });
+    (gated.into(), total(parts.into_iter().filter_map(OnceLock::into_inner).collect(), width))
 }
 
-pub(super) fn column_sums(matrix: &[f32], width: usize) -> Vec<f32> {
-    let parts = matrix.par_chunks(4 * TASK_ROWS * width).map(|block| {
-        let mut sums = vec![0.0; width];
-        vectorized!(|simd| for row in block.chunks_exact(width) {
-            simd.add_scaled(&mut sums, 1.0, row);
-        });
-        sums
+fn column_sums(rows: &[f32], width: usize) -> Vec<f32> {
+    let mut sums = vec![0.0; width];
+    vectorized!(|simd| for row in rows.chunks_exact(width) {
+        simd.add_scaled(&mut sums, 1.0, row);
     });
-    total(parts.collect(), width)
+    sums
 }
 
 #[inline(always)]
@@ -151,9 +157,9 @@ impl Kernel<3> for Affine {
     }
 
     fn backward(&self, [x, weight, bias]: [&[f32]; 3], y: &[f32], dy: &[f32]) -> [Gradient; 3] {
-        let dy = before_relu(self.relu, y, dy, bias.len());
-        let (d_bias, dy) = (column_sums(&dy, bias.len()), Matrix::new(&dy, bias.len()));
-        let d_weight = Packed::new(Matrix::new(x, self.inputs)).product(dy.t(), None);
+        let (dy, d_bias) = before_relu(self.relu, y, dy, bias.len());
+        let (x, dy) = (Matrix::new(x, self.inputs), Matrix::new(&dy, bias.len()));
+        let d_weight = Packed::new(x).product(dy.t(), None);
         let dx = if self.input_learns {
             Gradient::Values(Packed::new(Matrix::new(weight, self.inputs)).product(dy, None))
         } else {

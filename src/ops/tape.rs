@@ -11,12 +11,7 @@ use std::cell::RefCell;
 use candle_core::{CpuStorage, CustomOp1, Layout, Result, Shape, Tensor, TensorId, bail};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{
-    blocks::by_row_blocks,
-    device::runs_fused,
-    fused::Floats,
-    simd::{Slices, vectorized},
-};
+use super::{blocks::by_row_blocks, device::runs_fused, fused::Floats, simd::vectorized};
 
 /// Given the inputs, the output and its gradient, returns each input's gradient.
 pub(super) type Backward =
@@ -88,8 +83,10 @@ fn sum(a: &Tensor, b: &Tensor) -> Result<Tensor> {
     let (left, right) = (Floats::of(a), Floats::of(b));
     let (left, right) = (left.get()?, right.get()?);
     let values = by_row_blocks(left.len(), WIDTH, |row, block| {
-        block.copy_from_slice(&left[row * WIDTH..][..block.len()]);
-        vectorized!(|simd| simd.add_scaled(block, 1.0, &right[row * WIDTH..][..block.len()]));
+        let terms = left[row * WIDTH..].iter().zip(&right[row * WIDTH..]);
+        vectorized!(
+            block.iter_mut().zip(terms).for_each(|(sum, (left, right))| *sum = left + right)
+        );
     });
     Tensor::from_vec(values, a.shape(), a.device())
 }

@@ -5,7 +5,7 @@ use rand_chacha::ChaCha8Rng;
 use sha2::{Digest, Sha256};
 
 use super::{
-    material::Material,
+    material::{Material, Means},
     recipe::{Batch, Pairing},
 };
 use crate::{
@@ -73,9 +73,11 @@ pub fn feature_statistics(
     material: &Material,
     images: &[usize],
     card: &ModelCard,
+    means: &Means<'_>,
 ) -> Result<[Vec<f32>; 2]> {
     let (mut moments, mut count) = (vec![(0.0, 0.0); card.feature_width], 0.0);
     for &index in images {
+        means.go_on()?;
         let regions = material.regions(index)?;
         card.check_regions(&regions)?;
         count += regions.count() as f64;

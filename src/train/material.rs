@@ -1,7 +1,5 @@
 //! The data that a run learns from. Photos that come without features are extracted first.
 
-use std::ops::ControlFlow;
-
 use rustc_hash::FxHashMap;
 
 use crate::{
@@ -17,8 +15,18 @@ pub struct Means<'a> {
     pub device: Device,
     /// Called only if a photo is not in the cache.
     pub load_extractor: &'a dyn Fn() -> Result<Extractor>,
-    /// Hears how many photos are done, and of how many. `Break` gives the run up.
-    pub on_photo: &'a mut dyn FnMut(usize, usize) -> ControlFlow<()>,
+    /// Hears how many photos are extracted, and of how many.
+    pub on_photo: &'a dyn Fn(usize, usize),
+    /// Asked between images while the data is prepared.
+    pub is_wanted: &'a dyn Fn() -> bool,
+}
+
+impl Means<'_> {
+    pub(super) fn go_on(&self) -> Result<()> {
+        (self.is_wanted)()
+            .then_some(())
+            .ok_or_else(|| Error::new("stopped before the first step", "Start again"))
+    }
 }
 
 pub struct Material {
@@ -60,17 +68,13 @@ impl Material {
     }
 
     /// Makes the regions of the `training` images and of the val split.
-    pub fn extract(&mut self, training: &[usize], means: &mut Means<'_>) -> Result<()> {
+    pub fn extract(&mut self, training: &[usize], means: &Means<'_>) -> Result<()> {
         let mut images = [training, &images_in(self.catalog(), Some(Split::Val))].concat();
         images.retain(|&index| self.awaits_extraction(index));
         let mut extractor = None;
         for (done, &index) in images.iter().enumerate() {
-            if (means.on_photo)(done, images.len()).is_break() {
-                return Err(Error::new(
-                    "stopped while extracting the photos",
-                    "Start again; those that are done are kept",
-                ));
-            }
+            means.go_on()?;
+            (means.on_photo)(done, images.len());
             let Some(path) = self.dataset.photo_to_extract(index) else { continue };
             let regions = match extract::cache::get(path) {
                 Some(regions) => regions,

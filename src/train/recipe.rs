@@ -69,6 +69,8 @@ pub struct Run {
     pub min_word_count: usize,
     /// Whether the starting model gains the words of the captions that it lacks.
     pub add_words: bool,
+    /// Whether the starting model keeps its λ and activation. Else a recipe of its family sets them.
+    pub keep_lambda: bool,
     /// Whether each feature column is scaled to mean 0 and deviation 1 over the training images.
     pub standardise_features: bool,
 }
@@ -94,6 +96,7 @@ impl Default for Run {
             keep_latest: false,
             min_word_count: 6,
             add_words: false,
+            keep_lambda: false,
             standardise_features: false,
         }
     }

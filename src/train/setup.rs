@@ -63,7 +63,7 @@ impl Trainer {
         last: Option<Checkpoint>,
         claim_folder: impl FnOnce() -> Result<RunFolder>,
         changes: Vec<String>,
-        mut means: Means<'_>,
+        means: Means<'_>,
     ) -> Result<Self> {
         let mut material = Material::open(&config.data)?;
         let (images, uncaptioned) = training_images(&material)?;
@@ -73,7 +73,7 @@ impl Trainer {
         origin
             .iter()
             .try_for_each(|origin| origin.card.check_feature_width(material.feature_width()))?;
-        material.extract(&images, &mut means)?;
+        material.extract(&images, &means)?;
 
         let extent =
             Extent { images: images.len(), regions_per_image: most_regions(&material, &images)? };
@@ -82,7 +82,7 @@ impl Trainer {
         };
         let Checkpoint { card, tensors, training } = match origin {
             Some(last) if is_resumed => fits(&last.card, &config.recipe).map(|()| last)?,
-            origin => first_checkpoint(&mut config, origin, &material, &images, fits)?,
+            origin => first_checkpoint(&mut config, origin, &material, &images, &means, fits)?,
         };
         let catalog = material.catalog();
         let recipe = &config.recipe;
@@ -186,13 +186,14 @@ fn first_checkpoint(
     origin: Option<Checkpoint>,
     material: &Material,
     images: &[usize],
+    means: &Means<'_>,
     fits: impl Fn(&ModelCard, &Recipe) -> Result<()>,
 ) -> Result<Checkpoint> {
     let (catalog, recipe) = (material.catalog(), &mut config.recipe);
     let is_self_critical = recipe.run.stage == StageKind::SelfCritical;
     let (mut card, mut tensors, training) = match origin {
         Some(Checkpoint { mut card, mut tensors, mut training }) => {
-            if card.architecture.family == recipe.model.family {
+            if card.architecture.family == recipe.model.family && !recipe.run.keep_lambda {
                 (card.architecture.lambda, card.architecture.activation) =
                     (recipe.model.lambda, recipe.model.activation);
             }
@@ -204,7 +205,7 @@ fn first_checkpoint(
                 training.take_if(|_| added > 0);
             }
             fits(&card, recipe)?;
-            feature_statistics(material, images, &card)?;
+            feature_statistics(material, images, &card, means)?;
             (card, tensors, training.filter(|_| recipe.optimiser.inherit))
         }
         None if is_self_critical => {
@@ -218,7 +219,7 @@ fn first_checkpoint(
             card.extractor = material.extractor().map(str::to_owned);
             fits(&card, recipe)?;
             let mut tensors = initial_tensors(&card, recipe.run.seed)?;
-            let statistics = feature_statistics(material, images, &card)?;
+            let statistics = feature_statistics(material, images, &card, means)?;
             if recipe.run.standardise_features {
                 for (name, values) in [FEATURE_MEAN, FEATURE_SCALE].into_iter().zip(statistics) {
                     tensors.insert(name.to_owned(), Tensor::new(values, &Device::Cpu)?);

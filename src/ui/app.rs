@@ -182,7 +182,7 @@ impl App {
     /// Goes where the command line or a link pointed.
     fn arrive(&mut self) {
         let workspace = &mut self.workspace;
-        let Some(Link { image, lambda, beam, view, mark, .. }) =
+        let Some(Link { image, lambda, beam, view, mark, examined, systems, .. }) =
             self.destination.take_if(|_| !workspace.is_opening)
         else {
             return;
@@ -190,6 +190,10 @@ impl App {
         (workspace.options.lambda, workspace.options.beam) =
             (lambda, beam.unwrap_or(workspace.options.beam));
         (self.view, self.flows.selection.awaited) = (view.unwrap_or(self.view), Some(mark));
+        self.endings.source = examined.unwrap_or(self.endings.source);
+        for (system, linked) in self.compare.systems.iter_mut().zip(systems) {
+            *system = linked.unwrap_or_else(|| system.clone());
+        }
         let Some((id, catalog)) = image.zip(workspace.catalog().cloned()) else { return };
         match catalog.find(&id) {
             Ok(image) => workspace.reveal(image),
@@ -288,7 +292,7 @@ impl App {
             Some(outcome) => {
                 self.dialog = None;
                 match outcome {
-                    Outcome::Open(request) => self.workspace.open(request),
+                    Outcome::Open(request) => self.workspace.open(*request),
                     Outcome::Save(path, artefact) => {
                         self.exporter = Some(Exporter::new(path, artefact))
                     }

@@ -37,7 +37,7 @@ pub struct PathDialog {
 pub enum Outcome {
     Undecided,
     Cancelled,
-    Open(Open),
+    Open(Box<Open>),
     Save(PathBuf, Artefact),
     Watch(PathBuf),
 }
@@ -149,7 +149,7 @@ impl PathDialog {
 
     fn outcome(&self) -> Option<Outcome> {
         let path = |index: usize| self.fields[index].1.path();
-        Some(Outcome::Open(match self.subject {
+        Some(Outcome::Open(Box::new(match self.subject {
             Subject::Save(artefact) => {
                 let (path, artefact) = artefact.as_named(path(0)?);
                 return Some(Outcome::Save(path, artefact));
@@ -166,6 +166,6 @@ impl PathDialog {
                 let paths = Some(paths).filter(|paths| *paths != DataPaths::default())?;
                 Open { data: Some(DataSource::Paths(paths)), ..Open::default() }
             }
-        }))
+        })))
     }
 }

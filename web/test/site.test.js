@@ -86,6 +86,13 @@ visit("a deep link reopens exactly, and Back and Forward work", `#${new URLSearc
   assert.equal((await visitor.place()).image, "wine.jpg");
 });
 
+const duel = { view: "compare", data: "bundled", model: "cbtrans-sc", image: "parrot.jpg", beam: "2", a: "cblstm_1_r2l_trim_0.3", b: "open_2_both_keep_" };
+visit("a link to a comparison keeps its systems and its image", `#${new URLSearchParams(duel)}`, async (visitor) => {
+  await visitor.settle();
+  assert.deepEqual(await visitor.place(), duel);
+  assert.ok(site.sent.some(([file]) => file === "models/cblstm.safetensors"));
+});
+
 visit("a nonsensical link opens the default, with a notice", "#view=flows&lambda=lots", async (visitor) => {
   assert.equal(await visitor.settle(), `The link was not followed: “lambda” cannot be “lots”.\n${caption("polar-bear.jpg")}`);
   await visitor.photograph("nonsense");

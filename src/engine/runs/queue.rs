@@ -171,17 +171,18 @@ impl Shared {
     }
 
     fn train(&self, run: &Path, task: Task, device: Device) -> Result<()> {
-        let (name, mut has_given_up) = (device.name(), false);
-        let on_photo = &mut |done, total| {
-            has_given_up = !self.goes_on(run, Some(Job::Extracting { done, total }));
-            if has_given_up { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        let name = device.name();
+        let means = Means {
+            device,
+            load_extractor: &|| self.load_extractor(),
+            on_photo: &|done, total| _ = self.goes_on(run, Some(Job::Extracting { done, total })),
+            is_wanted: &|| self.goes_on(run, None),
         };
-        let means = Means { device, load_extractor: &|| self.load_extractor(), on_photo };
         let prepared = match &task {
             Task::Start(config) => Trainer::start(RunConfig::clone(config), run, means),
             Task::Resume(changes) => Trainer::resume(run, changes.clone(), means),
         };
-        if has_given_up {
+        if prepared.is_err() && !self.goes_on(run, None) {
             return put_aside(run, &task);
         }
         let mut trainer = prepared?;
@@ -192,6 +193,8 @@ impl Shared {
             }
             trainer.advance()?;
         }
+        // A pause that came too late must not hold up the queue.
+        self.state().current.iter_mut().for_each(|(_, fate)| *fate = Some(Job::Over(None)));
         Ok(())
     }
 

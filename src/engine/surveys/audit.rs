@@ -43,7 +43,7 @@ fn key(regions: &Regions) -> String {
 
 impl Audit {
     pub fn new(loaded: &Loaded, options: &DecodeOptions) -> Result<Self> {
-        let model = loaded.model.as_ref().map(|(info, _)| &info.fingerprint);
+        let model = loaded.model.as_ref().map(|model| &model.info.fingerprint);
         let name = hash(json!([env!("CARGO_PKG_VERSION"), model, options]).to_string());
         let cache_file =
             loaded.cache.as_ref().map(|folder| folder.join("captions-1").join(name + ".json"));

@@ -70,7 +70,7 @@ impl Worker {
             }
             _ => {}
         }
-        let open = self.loaded.model.as_ref().map(|(info, _)| info);
+        let open = self.loaded.model.as_ref().map(|model| &model.info);
         let models = roles.into_iter().filter_map(|role| role.stand_in(open)).map(PathBuf::from);
         models
             .chain(images.into_iter().filter_map(|image| Some(self.layout()?.pack(image))))

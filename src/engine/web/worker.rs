@@ -10,8 +10,9 @@ use web_sys::{DedicatedWorkerGlobalScope, MessageEvent};
 use super::{ToPage, ToWorker, decode, downloads::Downloads, encode, needs::LOOKAHEAD};
 use crate::{
     Error,
+    checkpoint::Checkpoint,
     data::Part,
-    engine::{Answer, DataSource, Epoch, Kind, Open, Request, Worker},
+    engine::{Answer, DataSource, Epoch, Open, Request, Worker},
     extract::Progress,
     files::{Bytes, is_file, received},
     formats,
@@ -127,18 +128,29 @@ impl Loop {
             ToWorker::Request(epoch, mut request) => {
                 if let Request::Open(open) = &mut request {
                     self.complete(open);
-                    // An earlier one that cannot be downloaded would hold this one up.
-                    self.worker.mailbox.retain(|epoch, earlier| {
-                        earlier.kind() != Kind::Open
-                            || !self
-                                .missing(epoch, earlier, 1)
-                                .iter()
-                                .any(|file| self.downloads.has_failed(file))
-                    });
+                    self.take_over_failed(open);
                 }
                 self.worker.mailbox.put(epoch, request);
             }
         }
+    }
+
+    /// An earlier request that cannot be downloaded would hold this one up, so this one takes its place.
+    fn take_over_failed(&self, open: &mut Open) {
+        self.worker.mailbox.retain(|epoch, request| match request {
+            Request::Open(earlier)
+                if self
+                    .missing(epoch, request, 1)
+                    .iter()
+                    .any(|file| self.downloads.has_failed(file)) =>
+            {
+                let has_model = open.unsorted.iter().any(|file| Checkpoint::is_at(file));
+                open.data = open.data.take().or(earlier.data.clone());
+                open.model = open.model.take().or(earlier.model.clone().filter(|_| !has_model));
+                false
+            }
+            _ => true,
+        });
     }
 
     /// A visitor gives files and not a folder, so parts that the open files lack are added to them.

@@ -9,7 +9,7 @@ use crate::ops::simd::{Disjoint, LANES, Slices, transpose};
 /// Rows in a register tile.
 const TILE: usize = 4;
 
-/// Padded with zeros to whole tiles and registers.
+/// Padded to whole tiles and registers. The padding holds old values, and reaches no result.
 #[derive(Default)]
 struct Block {
     values: Vec<f32>,
@@ -22,7 +22,6 @@ impl Block {
     #[inline(always)]
     fn reset(&mut self, rows: usize, columns: usize) {
         (self.rows, self.columns, self.step) = (rows, columns, columns.next_multiple_of(LANES));
-        self.values.clear();
         self.values.resize(rows.next_multiple_of(TILE) * self.step, 0.0);
     }
 

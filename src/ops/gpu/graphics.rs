@@ -1,6 +1,11 @@
 //! Finding a wgpu device.
 
-use std::path::Path;
+use std::{
+    path::Path,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use web_time::Instant;
 
 use crate::{Error, Result};
 
@@ -10,6 +15,29 @@ pub struct Graphics {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub adapter: wgpu::AdapterInfo,
+    pub hush: Hush,
+}
+
+/// A moment in which no product is submitted, because the window needs an idle queue.
+#[derive(Clone, Default)]
+pub struct Hush(Arc<Mutex<Option<Instant>>>);
+
+impl Hush {
+    #[cfg(feature = "gui")]
+    pub fn begin(&self) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) =
+            Some(Instant::now() + web_time::Duration::from_millis(250));
+    }
+
+    pub fn wait(&self) {
+        let rest = || {
+            self.0
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .and_then(|end| end.checked_duration_since(Instant::now()))
+        };
+        std::iter::from_fn(rest).for_each(std::thread::sleep);
+    }
 }
 
 impl Graphics {
@@ -40,7 +68,7 @@ impl Graphics {
             wgpu::DeviceDescriptor { required_limits: limits(&adapter), ..Default::default() };
         let (device, queue) =
             pollster::block_on(adapter.request_device(&wanted)).map_err(|error| missing(&error))?;
-        Ok(Self { device, queue, adapter: adapter.get_info() })
+        Ok(Self { device, queue, adapter: adapter.get_info(), hush: Hush::default() })
     }
 
     /// The usual limit on a buffer, 128 MB, is less than a large batch's logits.

@@ -9,7 +9,7 @@ use crate::ops::{
     Floats, Mask,
     blocks::by_row_blocks,
     fused::{Gradient, record_if_learning, with_floats},
-    linear::{before_relu, column_sums, rectify},
+    linear::{before_relu, rectify},
 };
 
 pub struct GpuMap {
@@ -56,8 +56,8 @@ impl GpuMap {
         let (values, gpu, input_learns) =
             (self.forward(&input, &weight, relu)?, self.gpu.clone(), x.track_op());
         record_if_learning([x, variable, &self.bias], values, shape, move |_, y, dy| {
-            let dy = before_relu(relu, y, dy, outputs);
-            let (d_bias, dy) = (column_sums(&dy, outputs), gpu.upload(&dy, outputs)?);
+            let (dy, d_bias) = before_relu(relu, y, dy, outputs);
+            let dy = gpu.upload(&dy, outputs)?;
             let dx = match input_learns {
                 true => Gradient::Values(gpu.product(dy.by_rows(), weight.by_columns())?),
                 false => Gradient::Unneeded,

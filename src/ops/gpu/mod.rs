@@ -146,6 +146,7 @@ impl Gpu {
         let (tiles, mut first) = (a.count.div_ceil(TILE) * b.count.div_ceil(TILE), 0);
         while first < tiles {
             give_way();
+            self.graphics.hush.wait();
             let (portion, started) = (self.portion.load(Relaxed), Instant::now());
             let count = (portion as usize / a.depth).clamp(1, u16::MAX.into()).min(tiles - first);
             let words =

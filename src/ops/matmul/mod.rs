@@ -118,7 +118,7 @@ impl Packed {
         if threads == 1 {
             (0..row_tasks * column_tasks).for_each(run);
         } else {
-            (0..row_tasks * column_tasks).into_par_iter().for_each(run);
+            (0..row_tasks * column_tasks).into_par_iter().with_max_len(1).for_each(run);
         }
         // SAFETY: the tasks tile the output, and each wrote all of its block.
         unsafe { result.set_len(len) };

@@ -24,7 +24,7 @@ use crate::{
 const SIDES: [&str; 2] = ["A", "B"];
 
 pub struct CompareView {
-    systems: [System; 2],
+    pub systems: [System; 2],
     /// The side that the next file to be opened goes to.
     receiving: usize,
     /// Until an image is chosen, B's largest win is shown.
@@ -100,9 +100,15 @@ impl CompareView {
             .iter()
             .position(|pair| Some(pair.image) == workspace.image)
             .filter(|_| !self.follows_largest_win);
+        // The open image may be among those that are yet to be compared.
+        let mut waits = open.is_none() && !self.follows_largest_win && !workspace.is_idle();
         let mut index = open.unwrap_or(pairs.len() - 1);
         if let Some(chosen) = extremes::show(ui, lists, workspace, pairs, index, has_keys) {
-            (index, self.follows_largest_win) = (chosen, false);
+            (index, self.follows_largest_win, waits) = (chosen, false, false);
+        }
+        if waits {
+            card(ui, "duel", details, |ui| page::paint_photo(ui, workspace, ui.max_rect()));
+            return ui.ctx().request_repaint_after_secs(0.2);
         }
         workspace.image = Some(pairs[index].image);
         card(ui, "duel", details, |ui| self.duel.show(ui, workspace, &self.systems, &pairs[index]));

@@ -3,6 +3,7 @@
 mod bench;
 mod headless;
 mod renderer;
+mod surface;
 mod window;
 
 pub use bench::measure_feel;

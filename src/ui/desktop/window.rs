@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use eframe::egui_wgpu::WgpuSetup;
 
+use super::surface::Resizing;
 use crate::{
     Error, Result,
     ops::Graphics,
@@ -30,9 +31,16 @@ pub fn run(mut launch: Launch) -> Result<()> {
             device: state.device.clone(),
             queue: state.queue.clone(),
             adapter: state.adapter.get_info(),
+            hush: Default::default(),
         });
         close_on_interrupt(creation.egui_ctx.clone());
-        Ok(Box::new(App::new(&creation.egui_ctx, launch)) as Box<dyn eframe::App>)
+        let resizing = launch
+            .host
+            .graphics
+            .clone()
+            .map(|graphics| Resizing::new(graphics, creation.egui_ctx.clone()));
+        Ok(Box::new(Window { app: App::new(&creation.egui_ctx, launch), resizing })
+            as Box<dyn eframe::App>)
     };
     eframe::run_native("Boustro", options, Box::new(create)).map_err(|error| match error {
         eframe::Error::Wgpu(error) => no_graphics(error),
@@ -43,10 +51,30 @@ pub fn run(mut launch: Launch) -> Result<()> {
     })
 }
 
-/// Ctrl-C in the terminal closes the window, so that training saves first.
+struct Window {
+    app: App,
+    resizing: Option<Resizing>,
+}
+
+impl eframe::App for Window {
+    fn ui(&mut self, ui: &mut egui::Ui, frame: &mut eframe::Frame) {
+        self.resizing.iter_mut().for_each(|resizing| resizing.before_frame(ui.ctx(), frame));
+        self.app.frame(ui);
+    }
+
+    fn on_exit(&mut self) {
+        self.app.on_exit();
+    }
+}
+
+/// Ctrl-C in the terminal closes the window, so that training saves first. A second one does not wait.
 fn close_on_interrupt(context: egui::Context) {
+    let mut is_closing = false;
     _ = ctrlc::set_handler(move || {
-        context.send_viewport_cmd_to(egui::ViewportId::ROOT, egui::ViewportCommand::Close)
+        if std::mem::replace(&mut is_closing, true) {
+            std::process::exit(130);
+        }
+        context.send_viewport_cmd_to(egui::ViewportId::ROOT, egui::ViewportCommand::Close);
     });
 }
 

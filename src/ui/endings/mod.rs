@@ -29,7 +29,7 @@ const INDUCED_HELP: &str = "The fault did not arise by itself in this model's sh
     bad endings for a while, and then trained on under the authors' reward, which did not cure R2L.";
 
 pub struct EndingsView {
-    source: Source,
+    pub source: Source,
     /// The entry of the results file that is shown.
     entry: usize,
     /// The word lists as typed, by direction.

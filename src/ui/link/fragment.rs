@@ -3,17 +3,20 @@
 use clap::ValueEnum;
 
 use super::{Link, Mark, View};
-use crate::{ImageId, decode::trace::Node, ui::widgets::shortened};
+use crate::{
+    DecodeOptions, ImageId,
+    checkpoint::{FAULTY_AND_CURED, bundled_names},
+    decode::trace::Node,
+    engine::{Role, Source, System},
+    ui::widgets::shortened,
+};
 
 impl Link {
     pub fn fragment(&self) -> String {
         let Mark { step, word, region, layer, head } = self.mark;
         let text = |number: Option<usize>| number.map(|number| number.to_string());
         let pairs = [
-            (
-                "view",
-                self.view.and_then(|view| Some(view.to_possible_value()?.get_name().to_owned())),
-            ),
+            ("view", self.view.and_then(spelling)),
             ("data", self.data.clone()),
             ("model", self.model.clone()),
             ("image", self.image.as_ref().map(ImageId::to_string)),
@@ -27,6 +30,9 @@ impl Link {
             ("region", text(region)),
             ("layer", text(layer)),
             ("head", text(head)),
+            ("of", self.examined.and_then(source_name)),
+            ("a", self.systems[0].as_ref().and_then(system_name)),
+            ("b", self.systems[1].as_ref().and_then(system_name)),
         ];
         form_urlencoded::Serializer::new(String::new())
             .extend_pairs(pairs.into_iter().filter_map(|(key, value)| Some((key, value?))))
@@ -62,10 +68,63 @@ impl Link {
             "region" => self.mark.region = Some(value.parse().ok()?),
             "layer" => self.mark.layer = Some(value.parse().ok()?),
             "head" => self.mark.head = Some(value.parse().ok()?),
+            "of" => self.examined = Some(named_source(value)?),
+            "a" | "b" => self.systems[usize::from(key == "b")] = Some(named_system(value)?),
             _ => return None,
         }
         Some(())
     }
+}
+
+fn spelling(value: impl ValueEnum) -> Option<String> {
+    Some(value.to_possible_value()?.get_name().to_owned())
+}
+
+/// The sources that every visitor has.
+fn sources() -> impl Iterator<Item = (Source, &'static str)> {
+    let role = |(index, name)| {
+        (if name == FAULTY_AND_CURED[0] { Role::Faulty } else { Role::Bundled(index) }, name)
+    };
+    bundled_names()
+        .enumerate()
+        .map(role)
+        .chain([(Role::Open, "open")])
+        .map(|(role, name)| (Source::Model(role), name))
+}
+
+fn source_name(source: Source) -> Option<String> {
+    sources().find_map(|(known, name)| (known == source).then(|| name.to_owned()))
+}
+
+fn named_source(name: &str) -> Option<Source> {
+    sources().find_map(|(source, known)| (known == name).then_some(source))
+}
+
+/// `SOURCE_BEAM_FLOW_ENDINGS_LAMBDA`, where the last may be empty.
+fn system_name(System { source, options }: &System) -> Option<String> {
+    let lambda = options.lambda.map_or(String::new(), |lambda| lambda.to_string());
+    Some(
+        [
+            source_name(*source)?,
+            options.beam.to_string(),
+            spelling(options.flow)?,
+            spelling(options.endings)?,
+            lambda,
+        ]
+        .join("_"),
+    )
+}
+
+fn named_system(name: &str) -> Option<System> {
+    let [source, beam, flow, endings, lambda] = Vec::from_iter(name.split('_')).try_into().ok()?;
+    let options = DecodeOptions {
+        beam: beam.parse().ok()?,
+        flow: ValueEnum::from_str(flow, true).ok()?,
+        endings: ValueEnum::from_str(endings, true).ok()?,
+        lambda: (!lambda.is_empty()).then(|| lambda.parse()).transpose().ok()?,
+        ..DecodeOptions::default()
+    };
+    Some(System { source: named_source(source)?, options })
 }
 
 #[cfg(test)]
@@ -81,6 +140,16 @@ mod tests {
             image: Some(ImageId::parse("<b>100% +/x.jpg")),
             lambda: Some(0.1 + 0.2),
             beam: Some(3),
+            examined: Some(Source::Model(Role::Faulty)),
+            systems: [(Role::Open, None), (Role::Bundled(3), Some(-0.5))].map(|(role, lambda)| {
+                let options = DecodeOptions {
+                    lambda,
+                    beam: 4,
+                    flow: crate::Flows::R2l,
+                    ..DecodeOptions::default()
+                };
+                Some(System { source: Source::Model(role), options })
+            }),
             mark: Mark {
                 step: Some(0),
                 word: Some(Node { flow: 1, step: 2, candidate: 3 }),
@@ -96,9 +165,16 @@ mod tests {
 
     #[test]
     fn nonsense_is_refused() {
-        for fragment in
-            ["view=moon", "lambda=NaN", "beam=0", "beam=99", "step=-1", "word=1.2", "top"]
-        {
+        for fragment in [
+            "view=moon",
+            "lambda=NaN",
+            "beam=0",
+            "beam=99",
+            "step=-1",
+            "word=1.2",
+            "a=open_99_both_keep_",
+            "top",
+        ] {
             assert!(Link::parse(fragment).is_err(), "{fragment}");
         }
     }

@@ -23,7 +23,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
     if has_keys {
         workspace.move_by_keys(ui, &[(Key::ArrowUp, -1), (Key::ArrowDown, 1)]);
     }
-    workspace.wish_photo();
+    workspace.wish_snapshot();
     let (_, frame) = ui.allocate_space(vec2(
         ui.available_width(),
         (0.4 * ui.available_height()).min(0.7 * ui.available_width()),
@@ -31,13 +31,13 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
     page::paint_photo(ui, workspace, frame);
 
     let Some((run, record)) = workspace.runs.selected().zip(workspace.record()) else { return };
-    if let Some((_, Err(error))) = run.captions.last_key_value() {
+    if let Some(error) = &run.caption_error {
         ui.label(soft(ui, sentence(error.cause())));
     }
     let mut history: Vec<_> = run
         .captions
         .iter()
-        .filter_map(|(&step, captions)| Some((step, captions.as_ref().ok()?.get(&record.id)?)))
+        .filter_map(|(&step, captions)| Some((step, captions.get(&record.id)?)))
         .collect();
     history.dedup_by_key(|(_, caption)| *caption);
     ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {

@@ -216,9 +216,14 @@ impl Form {
         let has_start = self.start != Start::Scratch
             && (self.start != Start::AsInRecipe
                 || self.usual(FROM).is_some_and(|name| !name.is_empty()));
+        let keeps_lambda = self
+            .edits
+            .get("run.keep-lambda")
+            .or(self.usual("run.keep-lambda"))
+            .is_some_and(|text| text == "true");
         let is_fixed = has_start
             && key.starts_with("model.")
-            && !["model.lambda", "model.activation"].contains(key);
+            && (keeps_lambda || !["model.lambda", "model.activation"].contains(key));
         let name = RichText::new(key.split_once('.').map_or(*key, |(_, name)| name));
         let name = if text == usual {
             name

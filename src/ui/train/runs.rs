@@ -23,7 +23,9 @@ pub struct Run {
     pub log: Log,
     unreadable: Option<Error>,
     /// By step.
-    pub captions: BTreeMap<u64, Result<BTreeMap<ImageId, String>>>,
+    pub captions: BTreeMap<u64, BTreeMap<ImageId, String>>,
+    /// Why the last attempt gave none.
+    pub caption_error: Option<Error>,
     pub is_overlaid: bool,
 }
 
@@ -73,12 +75,10 @@ impl Run {
         self.config.as_ref()?.from.as_ref()
     }
 
-    /// The starting model or the newest checkpoint, if `image` has no caption by it yet.
-    pub fn missing_snapshot(&self, image: &ImageId) -> Option<Snapshot> {
-        let lacks = |known: Option<&Result<BTreeMap<_, _>>>| {
-            known.is_none_or(|known| {
-                known.as_ref().is_ok_and(|captions| !captions.contains_key(image))
-            })
+    /// The newest checkpoint or the starting model, if it has not captioned `image`, or anything.
+    pub fn missing_snapshot(&self, image: Option<&ImageId>) -> Option<Snapshot> {
+        let lacks = |known: Option<&BTreeMap<_, _>>| {
+            known.is_none_or(|known| image.is_some_and(|image| !known.contains_key(image)))
         };
         let start = self
             .starting_model()
@@ -88,7 +88,7 @@ impl Run {
             .log
             .saved
             .filter(|&step| lacks(self.captions.range(step..).next_back().map(|(_, known)| known)));
-        let (step, model) = start.or(newest.map(|step| (step, self.folder.join(LAST))))?;
+        let (step, model) = newest.map(|step| (step, self.folder.join(LAST))).or(start)?;
         Some(Snapshot { run: self.folder.clone(), model, step })
     }
 }
@@ -152,6 +152,9 @@ impl Runs {
                 }
                 events.into_iter().for_each(|event| run.log.add(event));
                 run.has_writer = has_writer;
+                if is_from_start {
+                    run.captions.retain(|&step, _| Some(step) <= run.log.saved);
+                }
             }
         }
     }
@@ -162,8 +165,7 @@ impl Runs {
         captions: Result<Vec<(ImageId, String)>>,
     ) {
         let Some(run) = self.find(&run) else { return };
-        let earlier = run.captions.remove(&step).and_then(Result::ok).unwrap_or_default();
-        run.captions
-            .insert(step, captions.map(|captions| earlier.into_iter().chain(captions).collect()));
+        run.caption_error =
+            captions.map(|captions| run.captions.entry(step).or_default().extend(captions)).err();
     }
 }

@@ -136,8 +136,9 @@ impl Address {
             context.request_repaint_after_secs(PATIENCE as f32);
             return false;
         }
-        let is_new_entry =
-            is_new_entry || self.written.as_ref().is_some_and(|old| old.image != link.image);
+        let is_chosen = app.view != View::Compare || !app.compare.follows_largest_win;
+        let is_new_entry = is_new_entry
+            || (is_chosen && self.written.as_ref().is_some_and(|old| old.image != link.image));
         if let Some(history) = web_sys::window().and_then(|window| window.history().ok()) {
             let write = if is_new_entry {
                 web_sys::History::push_state_with_url
@@ -175,6 +176,12 @@ impl Address {
             lambda: workspace.options.lambda,
             beam: Some(workspace.options.beam),
             mark: if has_selection { app.flows.selection.mark() } else { Default::default() },
+            examined: Some(app.endings.source).filter(|_| app.view == View::Endings),
+            systems: app
+                .compare
+                .systems
+                .clone()
+                .map(|system| Some(system).filter(|_| app.view == View::Compare)),
         })
     }
 }

@@ -16,8 +16,8 @@ impl Workspace {
         while let Some((epoch, answer)) = self.engine.receive() {
             count += 1;
             match answer {
-                Answer::Opened { opened, errors, done } => {
-                    (self.is_opening, self.just_opened) = (false, done);
+                Answer::Opened { number, opened, errors, done } => {
+                    (self.is_opening, self.just_opened) = (number < self.opens, done);
                     if epoch != self.epoch {
                         self.notices.clear();
                         self.replace(epoch, *opened);
@@ -87,7 +87,9 @@ impl Workspace {
                 self.downloads.note_extracted(image, total);
                 self.captions.1.pop(&image);
                 if self.image == Some(image) {
-                    self.asked.retain(|kind, _| !kind.is_interactive() && *kind != Kind::Strip);
+                    self.asked.retain(|kind, _| {
+                        !kind.is_interactive() && ![Kind::Strip, Kind::Snapshot].contains(kind)
+                    });
                 }
             }
             Answer::ExtractorMissing => self.downloads.note_missing_extractor(),

@@ -39,6 +39,8 @@ pub struct Workspace {
     epoch: Epoch,
     pub opened: Opened,
     pub is_opening: bool,
+    /// How many times something has been asked to open.
+    opens: u64,
     /// What has just been opened, for the application to take.
     pub just_opened: Option<Open>,
     /// What a panel wants the application to do.
@@ -88,6 +90,7 @@ impl Workspace {
             epoch: 0,
             opened: Opened::default(),
             is_opening: false,
+            opens: 0,
             just_opened: None,
             command: None,
             notices: Notices::default(),
@@ -150,8 +153,8 @@ impl Workspace {
     }
 
     pub fn open(&mut self, request: Open) {
-        self.is_opening = true;
-        self.send(Request::Open(request));
+        (self.is_opening, self.opens) = (true, self.opens + 1);
+        self.send(Request::Open(Open { number: self.opens, ..request }));
     }
 
     pub fn send(&self, request: Request) {

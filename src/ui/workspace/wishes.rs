@@ -26,6 +26,7 @@ pub struct Wishes {
     captions: Vec<usize>,
     photo: bool,
     search: bool,
+    snapshot: bool,
     others: Vec<Request>,
 }
 
@@ -35,8 +36,8 @@ impl Workspace {
         self.wishes.others.push(request);
     }
 
-    pub fn wish_photo(&mut self) {
-        self.wishes.photo = true;
+    pub fn wish_snapshot(&mut self) {
+        (self.wishes.photo, self.wishes.snapshot) = (true, true);
     }
 
     pub fn thumbnail(&mut self, image: usize) -> Option<&Picture> {
@@ -135,10 +136,14 @@ impl Workspace {
         known.map(|(_, answer)| answer)
     }
 
-    /// The shown run's newest checkpoint captions the open image and the first of the others, in any view.
-    fn snapshot_wish(&self) -> Option<Request> {
-        let open = self.image?;
-        let snapshot = self.runs.selected()?.missing_snapshot(&self.record()?.id)?;
+    /// The selected run's newest checkpoint captions the open image and the first of the others.
+    /// Outside the Train view, that is done once for each checkpoint of a run in progress.
+    fn snapshot_wish(&self, is_shown: bool) -> Option<Request> {
+        let (open, run) = (
+            self.image?,
+            self.runs.selected().filter(|run| is_shown || run.job.is_some() || run.has_writer)?,
+        );
+        let snapshot = run.missing_snapshot(Some(&self.record()?.id).filter(|_| is_shown))?;
         let others = self
             .shown
             .iter()
@@ -152,7 +157,7 @@ impl Workspace {
 
     /// Returns whether anything was asked.
     pub fn send_wishes(&mut self) -> bool {
-        let Wishes { visible, mut captions, photo, search, others: mut requests } =
+        let Wishes { visible, mut captions, photo, search, snapshot, others: mut requests } =
             std::mem::take(&mut self.wishes);
         if self.catalog().is_none() {
             return false;
@@ -194,7 +199,7 @@ impl Workspace {
                 }),
             ));
         }
-        requests.extend(self.snapshot_wish());
+        requests.extend(self.snapshot_wish(snapshot));
         requests.retain(|request| !covers(self.asked.get(&request.kind()), request));
         for request in &requests {
             self.asked.insert(request.kind(), request.clone());
