@@ -44,6 +44,20 @@ visit("the first caption is the desktop's, and comes within 12 MB", "", async (v
   await visitor.photograph("flows");
 });
 
+const WEBGPU = ["--enable-unsafe-webgpu", "--enable-features=Vulkan", "--use-vulkan=swiftshader", "--use-webgpu-adapter=swiftshader", "--use-angle=swiftshader"];
+for (const [kind, flags] of [["webgpu", WEBGPU], ["webgl2", ["--disable-features=WebGPUService"]]]) {
+  test(`the page draws with ${kind}`, async (context) => {
+    const own = await launch(flags);
+    context.after(() => own.close());
+    const visitor = await Visitor.arrive(own, site.url);
+    assert.equal(await visitor.settle(), caption("polar-bear.jpg"));
+    // A canvas refuses any other kind of context than the one it has.
+    assert.ok(await visitor.page.evaluate((kind) => document.querySelector("canvas").getContext(kind) !== null, kind));
+    assert.ok((await visitor.photograph(kind)).length > 100_000, "the page is blank");
+    assert.deepEqual(visitor.errors, []);
+  });
+}
+
 visit("dragging λ decodes again, and the beams can be stepped through", "", async (visitor, context) => {
   const before = await visitor.settle();
   await visitor.page.mouse.move(690, 372);
