@@ -220,10 +220,14 @@ impl Recipe {
             *value = text.trim().parse().unwrap_or_else(|_| Value::from(text.trim()));
         }
         *self = table.try_into().map_err(|error: toml::de::Error| {
-            Error::new(
-                format!("{key} cannot be {text}: {}", error.message().trim()),
-                "Correct the value",
-            )
+            let message = error.message().trim();
+            let reason = match message.rsplit_once("expected ").map(|(_, kind)| kind) {
+                Some("f32" | "f64") => "it takes a number",
+                Some("usize" | "u32" | "u64") => "it takes a whole number, 0 or more",
+                Some("a boolean") => "it takes true or false",
+                _ => message,
+            };
+            Error::new(format!("{key} cannot be {text}: {reason}"), "Correct the value")
         })?;
         Ok(())
     }
@@ -352,7 +356,7 @@ mod tests {
         let mut message = |assignment| recipe.change(&[assignment]).unwrap_err().to_string();
         assert!(message("feed-forward=3").contains("dropout.feed-forward, model.feed-forward"));
         assert!(message("speed=3").contains("optimiser.rate"));
-        assert!(message("epochs=many").contains("epochs cannot be many"));
+        assert!(message("epochs=many").contains("epochs cannot be many: it takes a whole number"));
         assert!(message("rate=nan").contains("rate cannot be NaN"));
     }
 }

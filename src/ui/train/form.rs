@@ -306,7 +306,9 @@ impl Form {
 }
 
 fn is_queued(workspace: &Workspace, folder: &std::path::Path) -> bool {
-    workspace.runs.all.iter().any(|run| run.is_ours() && run.folder == folder)
+    std::path::absolute(folder).is_ok_and(|folder| {
+        workspace.runs.all.iter().any(|run| run.is_ours() && run.folder == folder)
+    })
 }
 
 /// A name, and a field at the right edge.
