@@ -6,6 +6,8 @@ use std::{
     path::Path,
 };
 
+use serde::{Deserialize, Serialize};
+
 use super::{Event, run_folder::EVENTS};
 use crate::{Result, error::InFile};
 
@@ -15,17 +17,19 @@ pub struct Follower {
     last_line: (u64, Vec<u8>),
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Growth {
     /// Whether these events replace all earlier ones, because resuming has rewound the log.
     pub is_from_start: bool,
     pub events: Vec<Event>,
+    /// How many lines were not events.
+    pub damaged_lines: usize,
     /// Whether some process is training there now.
     pub has_writer: bool,
 }
 
 impl Follower {
-    /// Lines that are not events are passed over, and a half-written one is left for next time.
+    /// A half-written line is left for next time.
     pub fn read(&mut self, folder: &Path) -> Result<Growth> {
         let path = &folder.join(EVENTS);
         let mut file = File::open(path).in_file(path)?;
@@ -41,17 +45,18 @@ impl Follower {
         if is_from_start {
             (self.last_line, bytes) = (Default::default(), read_from(0).in_file(path)?);
         }
-        let mut events = Vec::new();
+        let (mut events, mut damaged_lines) = (Vec::new(), 0);
         for line in bytes[self.last_line.1.len()..]
             .split_inclusive(|&byte| byte == b'\n')
             .filter(|line| line.ends_with(b"\n"))
         {
             self.last_line = (self.last_line.0 + self.last_line.1.len() as u64, line.to_vec());
-            events.extend(serde_json::from_slice::<Event>(
-                line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line),
-            ));
+            match serde_json::from_slice(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)) {
+                Ok(event) => events.push(event),
+                Err(_) => damaged_lines += usize::from(!line.trim_ascii().is_empty()),
+            }
         }
-        Ok(Growth { is_from_start, events, has_writer })
+        Ok(Growth { is_from_start, events, damaged_lines, has_writer })
     }
 }
 
@@ -64,7 +69,7 @@ mod tests {
     fn it_follows_growth_half_lines_rewinding_and_the_writer() {
         let (folder, mut follower) = (tempfile::tempdir().unwrap(), Follower::default());
         let mut read = || {
-            let Growth { is_from_start, events, has_writer } =
+            let Growth { is_from_start, events, has_writer, .. } =
                 follower.read(folder.path()).unwrap();
             (is_from_start, events.iter().map(Event::step).collect::<Vec<_>>(), has_writer)
         };

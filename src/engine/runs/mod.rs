@@ -19,7 +19,7 @@ use self::{queue::Queue, watch::Watch};
 use crate::{
     Error, Result,
     ops::{Device, Wait},
-    train::{Event, RunConfig},
+    train::{Growth, RunConfig},
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -58,12 +58,7 @@ pub enum Job {
 pub enum News {
     Job(Job),
     Config(Result<Box<RunConfig>>),
-    /// See [`crate::train::Growth`].
-    Log {
-        is_from_start: bool,
-        events: Vec<Event>,
-        has_writer: bool,
-    },
+    Log(Growth),
 }
 
 type Reporter = Arc<dyn Fn(&Path, News) + Send + Sync>;

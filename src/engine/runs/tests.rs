@@ -12,7 +12,7 @@ use std::{
 use super::*;
 use crate::{
     checkpoint::{Checkpoint, LAST},
-    train::Order,
+    train::{Event, Order},
 };
 
 struct Bench {
@@ -178,7 +178,7 @@ fn divergence_keeps_the_last_good_checkpoint_and_is_logged() {
         "{error}"
     );
     let logged = |news: &News| {
-        if let News::Log { events, .. } = news { events.last().cloned() } else { None }
+        if let News::Log(growth) = news { growth.events.last().cloned() } else { None }
     };
     eventually(|| {
         bench.latest(&run, logged).filter(
@@ -217,7 +217,7 @@ fn a_run_that_something_else_trains_is_followed_and_cannot_be_taken_over() {
     window.runs.obey(Instruction::Watch(run.clone()));
     let has_writer = || {
         window.latest(&run, |news| {
-            if let News::Log { has_writer, .. } = news { Some(*has_writer) } else { None }
+            if let News::Log(growth) = news { Some(growth.has_writer) } else { None }
         })
     };
     assert!(eventually(has_writer));

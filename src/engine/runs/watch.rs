@@ -94,13 +94,12 @@ impl Entry {
                 report(run, News::Config(config));
             }
         }
-        let Some(Growth { is_from_start, events, has_writer }) = growth else { return };
-        let known = self.has_writer.replace(has_writer);
-        if is_from_start || !events.is_empty() || known != Some(has_writer) {
-            report(
-                run,
-                News::Log { is_from_start: is_from_start || known.is_none(), events, has_writer },
-            );
+        let Some(growth) = growth else { return };
+        let known = self.has_writer.replace(growth.has_writer);
+        let is_from_start = growth.is_from_start || known.is_none();
+        let has_lines = !growth.events.is_empty() || growth.damaged_lines > 0;
+        if is_from_start || has_lines || known != Some(growth.has_writer) {
+            report(run, News::Log(Growth { is_from_start, ..growth }));
         }
     }
 }

@@ -108,8 +108,11 @@ fn closing_the_window_saves_and_the_next_one_resumes() {
     explorer.wait_for("images/s");
     drop(explorer);
 
+    let events = folder.path().join("my runs/fine-tune-1/events.jsonl");
+    fs::write(&events, fs::read_to_string(&events).unwrap() + "\n{\"event\": 3}\n").unwrap();
     let mut explorer = in_folder(folder.path());
     explorer.shows("Stopped");
+    explorer.shows("leave out 1 of the lines in events.jsonl");
     let log = &explorer.0.state().workspace.runs.selected().unwrap().log;
     let step = log.step();
     assert_eq!(log.saved, Some(step));

@@ -91,8 +91,8 @@ pub fn selected(ui: &mut Ui, workspace: &mut Workspace, changes: &mut String) {
                 error_text(ui, error);
             });
         }
-        if let Some(Job::Running { warnings, .. }) = &run.job {
-            warnings.iter().for_each(|warning| _ = ui.label(RichText::new(sentence(warning)).size(12.0).color(Palette::of(ui).caution)));
+        for warning in run.warnings() {
+            ui.label(RichText::new(sentence(&warning)).size(12.0).color(Palette::of(ui).caution));
         }
     });
     instruction.into_iter().for_each(|instruction| workspace.instruct(instruction));

@@ -27,6 +27,7 @@ pub struct Log {
     /// The step of the best checkpoint on val.
     pub best: Option<u64>,
     pub failure: Option<Error>,
+    pub damaged_lines: usize,
 }
 
 impl Log {

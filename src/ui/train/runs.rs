@@ -10,7 +10,7 @@ use crate::{
     Error, ImageId, Result,
     checkpoint::LAST,
     engine::{Instruction, Job, News, Snapshot},
-    train::RunConfig,
+    train::{Growth, RunConfig},
 };
 
 #[derive(Default)]
@@ -49,6 +49,20 @@ impl Run {
             Some(Job::Over(Some(error))) => Some(error),
             _ => self.unreadable.as_ref().or(self.log.failure.as_ref()),
         }
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let mut all = match &self.job {
+            Some(Job::Running { warnings, .. }) => warnings.clone(),
+            _ => Vec::new(),
+        };
+        if self.log.damaged_lines > 0 {
+            all.push(format!(
+                "the curves leave out {} of the lines in events.jsonl, which are damaged",
+                self.log.damaged_lines
+            ));
+        }
+        all
     }
 
     pub fn state(&self) -> String {
@@ -146,11 +160,12 @@ impl Runs {
             News::Config(config) => {
                 (run.unreadable, run.config) = (config.as_ref().err().cloned(), config.ok())
             }
-            News::Log { is_from_start, events, has_writer } => {
+            News::Log(Growth { is_from_start, events, damaged_lines, has_writer }) => {
                 if is_from_start {
                     run.log = Log::default();
                 }
                 events.into_iter().for_each(|event| run.log.add(event));
+                run.log.damaged_lines += damaged_lines;
                 run.has_writer = has_writer;
                 if is_from_start {
                     run.captions.retain(|&step, _| Some(step) <= run.log.saved);
