@@ -59,6 +59,8 @@ pub struct Run {
     pub seed: u64,
     /// The length of the learning-rate schedule.
     pub epochs: u64,
+    /// An epoch has at least this many steps, so very little data is passed over several times.
+    pub min_epoch_steps: u64,
     /// Stops here instead of after `epochs`, unless it is 0.
     pub steps: u64,
     pub validate_every: u64,
@@ -90,6 +92,7 @@ impl Default for Run {
             from: String::new(),
             seed: 0,
             epochs: 15,
+            min_epoch_steps: 1,
             steps: 0,
             validate_every: 3000,
             save_every: 500,
@@ -239,6 +242,7 @@ impl Recipe {
         let counts = [
             ("seed", run.seed, 0..=i64::MAX as u64),
             ("epochs", run.epochs, 1..=1_000_000),
+            ("min-epoch-steps", run.min_epoch_steps, 1..=1_000_000),
             ("steps", run.steps, 0..=1_000_000_000),
             ("validate-every", run.validate_every, 1..=1_000_000_000),
             ("save-every", run.save_every, 1..=1_000_000_000),

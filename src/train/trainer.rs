@@ -57,8 +57,13 @@ impl Trainer {
         self.progress.step
     }
 
+    fn steps_per_epoch(&self) -> u64 {
+        let recipe = &self.config.recipe;
+        self.examples.steps_per_epoch(&recipe.batch).max(recipe.run.min_epoch_steps)
+    }
+
     fn steps_in_epochs(&self) -> u64 {
-        self.config.recipe.run.epochs * self.examples.steps_per_epoch(&self.config.recipe.batch)
+        self.config.recipe.run.epochs * self.steps_per_epoch()
     }
 
     pub fn last_step(&self) -> u64 {
@@ -123,7 +128,7 @@ impl Trainer {
         self.begin_calibration_if_due()?;
         let (started, recipe) = (Instant::now(), &self.config.recipe);
         let (done, step) = (self.step(), self.step() + 1);
-        let epoch = done / self.examples.steps_per_epoch(&recipe.batch);
+        let epoch = done / self.steps_per_epoch();
         let lesson = self.examples.batch(
             &self.material,
             &self.card,

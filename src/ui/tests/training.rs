@@ -65,7 +65,7 @@ fn the_first_job_learns_new_words_and_its_checkpoint_can_be_loaded_and_compared(
     explorer.press(Key::R);
     explorer.click("Compare with the start");
     assert_eq!(explorer.0.state().view, View::Compare);
-    explorer.shows("last.safetensors");
+    explorer.shows("A was trained on 0, B on 19");
 }
 
 #[test]

@@ -21,6 +21,7 @@ pub const FROM: &str = "run.from";
 
 pub const SETTINGS: &[Setting] = settings![
     "run.epochs" "Passes over the training images. The learning-rate schedule is this long.",
+    "run.min-epoch-steps" "An epoch has at least this many steps, so very little data is passed over several times.",
     "run.steps" "Stops after this many steps without shortening the schedule. 0 runs to its end.",
     "run.stage" ["cross-entropy", "self-critical"] "Imitate the references, or raise the CIDEr of the model's own samples.",
     "run.seed" "Seeds the first weights, the batches and dropout.",
