@@ -23,8 +23,6 @@ macro_rules! vectorized {
             pulp::Arch::Neon(simd) => vectorized!(@with simd, $simd, $body),
             #[cfg(target_arch = "wasm32")]
             pulp::Arch::Simd128(simd) => vectorized!(@with simd, $simd, $body),
-            #[cfg(target_arch = "wasm32")]
-            pulp::Arch::RelaxedSimd(simd) => vectorized!(@with simd, $simd, $body),
             _ => vectorized!(@with pulp::Scalar, $simd, $body),
         }
     };

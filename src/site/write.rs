@@ -69,7 +69,7 @@ impl Writer {
         PAGE.iter().try_for_each(|(name, text)| writer.put(name.as_ref(), text.as_bytes()))?;
         writer.put("boustro.js".as_ref(), &bundle.script)?;
         // Many file hosts compress nothing, so the page unpacks the program itself.
-        let mut packed = GzEncoder::new(Vec::new(), Compression::default());
+        let mut packed = GzEncoder::new(Vec::new(), Compression::best());
         packed.write_all(&bundle.wasm)?;
         writer.put_large(PROGRAM.as_ref(), &packed.finish()?)?;
         for (name, bytes) in

@@ -5,6 +5,7 @@ import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, readdir
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
+import { gunzipSync } from "node:zlib";
 
 import { host } from "./host.js";
 import { ROOT, Visitor, boustro, launch } from "./visitor.js";
@@ -42,6 +43,12 @@ visit("the first caption is the desktop's, and comes within 12 MB", "", async (v
   assert.ok(bytes <= 12e6, `${bytes} bytes`);
   await visitor.settle();
   await visitor.photograph("flows");
+});
+
+test("the program needs SIMD, but not relaxed SIMD", () => {
+  const program = new WebAssembly.Module(gunzipSync(readFileSync(join(folder, "site/boustro.wasm.gz"))));
+  const features = Buffer.from(WebAssembly.Module.customSections(program, "target_features")[0]).toString();
+  assert.ok(features.includes("simd128") && !features.includes("relaxed"), features);
 });
 
 const WEBGPU = ["--enable-unsafe-webgpu", "--enable-features=Vulkan", "--use-vulkan=swiftshader", "--use-webgpu-adapter=swiftshader", "--use-angle=swiftshader"];
