@@ -18,7 +18,7 @@ use super::{
     Mask,
     blocks::zeros,
     fused::{Floats, Gradient, Kernel},
-    simd::{Disjoint, LANES, Slices, prefetch, tanh, vectorized},
+    simd::{Disjoint, LANES, Slices, tanh, vectorized},
 };
 
 /// What is applied to a flow's reading of its partner, before λ weighs it.
@@ -192,10 +192,6 @@ impl<S: Slices> Head<'_, S> {
         }
         let (query, scale) = (&self.queries[self.query_at(query)], self.scale());
         for (weight, &key) in weights.iter_mut().zip(keys) {
-            // A large batch's cache is out in main memory, and the values are needed next.
-            for at in self.value_at(key).step_by(LANES) {
-                prefetch(self.keys_values.as_ptr().wrapping_add(at));
-            }
             *weight = scale * self.simd.dot(query, &self.keys_values[self.key_at(key)]);
         }
         self.normalise(weights);
