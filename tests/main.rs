@@ -10,6 +10,7 @@ mod exporting;
 mod faults;
 mod figures;
 mod files;
+mod fine_tuning;
 mod interruptions;
 mod java;
 mod outputs;

@@ -221,9 +221,19 @@ fn a_folder_of_photos_and_captions_is_fine_tuned_on_with_its_new_words() {
         return testing::skip("it needs `boustro get extractor`");
     }
     assert!(trained.status.success(), "{messages}");
-    let results = offline("caption").arg("--model").arg(run.path()).json();
-    assert_eq!(
-        [0, 1, 2].map(|image| results[image]["caption"].as_str().unwrap()),
-        captions.map(|(_, caption)| caption)
-    );
+    let written = |run: &Path| {
+        let results = offline("caption").arg("--model").arg(run).json();
+        [0, 1, 2].map(|image| results[image]["caption"].as_str().unwrap().to_owned())
+    };
+    for (caption, word) in written(run.path()).iter().zip(["mog", "jalopy", "rioja"]) {
+        let words: Vec<_> = caption.split(' ').collect();
+        assert!(words.contains(&word) && words.windows(2).all(|it| it[0] != it[1]), "{caption}");
+    }
+
+    // Without the limit, longer training learns the captions by heart.
+    let longer = tempfile::tempdir().unwrap();
+    let mut train = offline("train");
+    train.args("--recipe fine-tune --set rate=4e-4 --set epochs=24 --set max-drift=0".split(' '));
+    train.arg("--out").arg(longer.path()).succeeds();
+    assert_eq!(written(longer.path()), captions.map(|(_, caption)| caption));
 }

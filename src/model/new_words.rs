@@ -7,14 +7,16 @@ use rand_distr::StandardNormal;
 use super::{ModelCard, Tensors};
 use crate::{Result, random::generator, text::Vocabulary};
 
-/// The tensors that have a row for each token.
-const PER_TOKEN_TENSORS: [&str; 3] =
-    ["decoder.embedding", "decoder.output.weight", "decoder.output.bias"];
+pub const OUTPUT_WEIGHT: &str = "decoder.output.weight";
+pub const OUTPUT_BIAS: &str = "decoder.output.bias";
+/// How the names of the tensors that have a row for each token end.
+pub const PER_TOKEN_TENSORS: [&str; 3] = ["decoder.embedding", OUTPUT_WEIGHT, OUTPUT_BIAS];
 
 /// Adds the words of `vocabulary` that the model lacks, and returns how many there were.
 ///
 /// A new word's output weights are the mean of the old ones, so its logit is the mean logit and no
 /// caption changes. Its embedding is drawn at random around the mean, so that new words differ.
+/// Training replaces both in its first step, once it has validated the unchanged model.
 pub fn add_words(
     card: &mut ModelCard,
     tensors: &mut Tensors,

@@ -126,7 +126,12 @@ impl Examples {
 
     /// Each image's captions, in the order that [`Batch::examples`] refers to.
     pub fn captions(&self) -> Vec<&[Vec<u32>]> {
-        self.images.iter().map(|(_, captions)| captions.as_slice()).collect()
+        self.images().map(|(_, captions)| captions).collect()
+    }
+
+    /// Each image's index in the catalog, with its captions.
+    pub fn images(&self) -> impl Iterator<Item = (usize, &[Vec<u32>])> {
+        self.images.iter().map(|(index, captions)| (*index, captions.as_slice()))
     }
 
     /// How many captions there are, and how many of them have more than `max_words` words.

@@ -39,11 +39,11 @@ fn activations(card: &ModelCard, recipe: &Recipe, data: &DataSize) -> f64 {
 
 /// The peak of main memory, in bytes.
 ///
-/// The state is four numbers for each weight: itself, Adam's two moments and its average. A step adds
-/// the activations and gradients, and a save adds two copies of the state. On a GPU, only those two
-/// copies are in main memory.
+/// The state is four numbers for each weight: itself, Adam's two moments and its average. A limit
+/// on the drift adds the starting and the limited weight. A step adds the activations and gradients,
+/// and a save adds two copies of the state. On a GPU, only those two copies are in main memory.
 pub fn estimate(card: &ModelCard, recipe: &Recipe, data: &DataSize, device: &Device) -> f64 {
-    let state = 4.0 * weights(card);
+    let state = if recipe.optimiser.max_drift > 0.0 { 6.0 } else { 4.0 } * weights(card);
     let step = state + weights(card) + activations(card, recipe, data);
     4.0 * if device.is_cpu() { step.max(3.0 * state) } else { 2.0 * state }
 }

@@ -6,10 +6,12 @@ mod data;
 mod device_choice;
 #[cfg(test)]
 mod device_tests;
+mod drift;
 mod events;
 mod examples;
 mod fingerprint;
 mod grid;
+mod imprint;
 mod learner;
 mod log;
 mod log_reader;

@@ -22,6 +22,9 @@ pub struct Optimiser {
     pub clamp: f32,
     /// The decay of a running average of the weights, which is then what is validated and kept.
     pub average: f32,
+    /// Unless it is 0, the saved weights differ from the starting model's by at most this, as a root
+    /// mean square. See [`super::drift`].
+    pub max_drift: f32,
     /// Whether to take Adam's moments from the starting checkpoint. Only a run's last checkpoint
     /// has them.
     pub inherit: bool,
@@ -41,6 +44,7 @@ impl Default for Optimiser {
             clip_norm: 0.0,
             clamp: 0.1,
             average: 0.0,
+            max_drift: 0.0,
             inherit: false,
         }
     }

@@ -299,6 +299,7 @@ impl Recipe {
             ("clip-norm", optimiser.clip_norm, 1e6),
             ("clamp", optimiser.clamp, 1e6),
             ("average", optimiser.average, 0.99999),
+            ("max-drift", optimiser.max_drift, 10.0),
         ];
         for (name, value, most) in numbers {
             Error::unless_within(name, value, 0.0..=most)?;

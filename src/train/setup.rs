@@ -8,6 +8,7 @@ use super::{
     Event, Learner, Recipe, RunConfig, Trainer,
     data::{Hooks, TrainingData},
     device_choice::training_device,
+    drift::DriftLimit,
     examples::{Examples, build_vocabulary, feature_statistics, training_images},
     fingerprint::Fingerprint,
     memory::{self, DataSize},
@@ -65,7 +66,8 @@ impl Trainer {
         let fits = |card: &ModelCard, recipe: &Recipe| {
             memory::check(memory::estimate(card, recipe, &data_size, hooks.devices.named()))
         };
-        let Checkpoint { card, tensors, training } = match origin {
+        let known_tokens = origin.as_ref().map(|origin| origin.card.vocabulary.size());
+        let Checkpoint { card, mut tensors, training } = match origin {
             Some(last) if is_resumed => fits(&last.card, &config.recipe).map(|()| last)?,
             origin => first_checkpoint(&mut config, origin, &data, &images, &hooks, fits)?,
         };
@@ -127,8 +129,19 @@ impl Trainer {
         );
         let fingerprint = Fingerprint::of(&data, &examples, [&images, val_images], &hooks)?;
         let mut folder = claim_folder()?;
-        let (progress, state) =
+        let (mut progress, state) =
             restore(training, is_resumed, fingerprint).in_file(folder.file(LAST))?;
+        progress.new_words += known_tokens.map_or(0, |known| card.vocabulary.size() - known);
+        let max_drift = recipe.optimiser.max_drift;
+        let resumed_state = state.as_ref().filter(|_| is_resumed);
+        let drift_limit =
+            resumed_state.and_then(|state| DriftLimit::restore(&mut tensors, state, max_drift));
+        if max_drift > 0.0 && config.from.is_some() && progress.step > 0 && drift_limit.is_none() {
+            let cause = "the run has not kept its starting weights, so max-drift cannot be set now";
+            return Err(
+                Error::new(cause, "Leave it at 0, or start a new run").in_file(folder.path())
+            );
+        }
         let is_self_critical = recipe.run.stage == StageKind::SelfCritical;
         let teacher_learns = !is_self_critical && progress.calibration_start.is_none();
         let batch = BatchConfig { images: recipe.batch.images.min(images.len()), ..recipe.batch };
@@ -155,6 +168,7 @@ impl Trainer {
             reward,
             card,
             learner,
+            drift_limit,
             progress,
             summary,
             warnings,

@@ -7,8 +7,10 @@ use web_time::Instant;
 use super::{
     Calibration, Event, Learner, RunConfig,
     data::TrainingData,
+    drift::DriftLimit,
     examples::{Batch, Examples},
     fingerprint::Fingerprint,
+    imprint::imprint_words,
     learner::Gradients,
     recipe::StageKind,
     run_folder::RunFolder,
@@ -39,6 +41,9 @@ pub(super) struct Progress {
     /// Whether the run saved before this step's validation, because the val data could not be read.
     #[serde(default)]
     pub is_validation_pending: bool,
+    /// How many of the last tokens are new words that the first step has yet to imprint.
+    #[serde(default)]
+    pub new_words: usize,
     #[serde(flatten)]
     pub fingerprint: Fingerprint,
 }
@@ -54,6 +59,8 @@ pub struct Trainer {
     pub(super) reward: Option<Reward>,
     pub(super) card: ModelCard,
     pub(super) learner: Learner,
+    /// From the first step on, if the recipe limits the drift from a starting model.
+    pub(super) drift_limit: Option<DriftLimit>,
     pub(super) progress: Progress,
     pub(super) summary: String,
     pub(super) warnings: Vec<String>,
@@ -153,10 +160,37 @@ impl Trainer {
         unreadable.file().into_iter().fold(error, Error::in_file)
     }
 
+    /// [`Self::save_after`] for work that both reads and computes. Only errors in reading name a file.
+    fn save_if_unreadable(&mut self, error: Error) -> Error {
+        if error.file().is_some() { self.save_after(error) } else { error }
+    }
+
     /// The length of the rate and annealing schedules, in steps. A lower `--steps` does not shorten
     /// it, so a run that stops early and resumes equals one that never stopped.
     fn schedule_length(&self) -> u64 {
         self.steps_in_epochs().max(self.last_step())
+    }
+
+    /// Before the first step from a starting model: imprints its new words, and takes the weights
+    /// that the drift is measured from.
+    fn begin_fine_tuning(&mut self) -> Result<()> {
+        let recipe = &self.config.recipe;
+        let (limit, count) = (recipe.optimiser.max_drift, self.progress.new_words);
+        if count > 0 {
+            let teacher_learns = recipe.run.stage != StageKind::SelfCritical;
+            let (model, weights) = (self.learner.frozen()?, self.learner.weights()?);
+            let max_words = recipe.batch.max_words;
+            let weights =
+                imprint_words(&model, weights, count, &self.examples, &self.data, max_words)
+                    .map_err(|error| self.save_if_unreadable(error))?;
+            self.learner =
+                Learner::new(self.card.clone(), &weights, None, teacher_learns, self.device())?;
+            self.progress.new_words = 0;
+        }
+        if limit > 0.0 {
+            self.drift_limit = Some(DriftLimit::new(&self.learner.weights()?, limit)?);
+        }
+        Ok(())
     }
 
     /// Freezes the teacher, with a copy of the encoder, once the joint stage is over.
@@ -184,6 +218,9 @@ impl Trainer {
     }
 
     fn learn(&mut self) -> Result<Event> {
+        if self.step() == 0 && self.config.from.is_some() {
+            self.begin_fine_tuning()?;
+        }
         self.begin_calibration_if_due()?;
         let started = Instant::now();
         let (done, step) = (self.step(), self.step() + 1);
@@ -275,16 +312,16 @@ impl Trainer {
 
     /// Scores the averaged weights, and keeps them if they are the best so far.
     fn validate(&mut self) -> Result<Option<Event>> {
-        let tensors = self.learner.averaged_weights()?;
+        let mut tensors = self.learner.averaged_weights()?;
+        if let Some(limit) = &self.drift_limit {
+            tensors = limit.apply(tensors)?;
+        }
         let (mut event, mut is_best) = (None, true);
         if let Some(validation) = &self.validation {
             let model = Model::new(self.card.clone(), &tensors, self.learner.device())?;
-            let ValidationScores { scores, pointing, bad_endings } =
-                match validation.score(&self.data, model) {
-                    // Only errors in reading name a file.
-                    Err(error) if error.file().is_some() => return Err(self.save_after(error)),
-                    result => result?,
-                };
+            let ValidationScores { scores, pointing, bad_endings } = validation
+                .score(&self.data, model)
+                .map_err(|error| self.save_if_unreadable(error))?;
             let (step, cider) = (self.step(), scores.cider);
             is_best = self.config.recipe.run.keep_latest
                 || self.progress.best_cider.is_none_or(|best| cider > best);
@@ -315,9 +352,12 @@ impl Trainer {
     /// Writes the checkpoint that the run resumes from.
     pub fn save(&mut self) -> Result<()> {
         let progress = serde_json::to_value(&self.progress).expect("progress is plain data");
-        let training = Some(TrainingState { progress, tensors: self.learner.state()? });
-        let last =
-            Checkpoint { card: self.card.clone(), tensors: self.learner.weights()?, training };
+        let (mut tensors, mut state) = (self.learner.weights()?, self.learner.state()?);
+        if let Some(limit) = &self.drift_limit {
+            tensors = limit.store(tensors, &mut state)?;
+        }
+        let training = Some(TrainingState { progress, tensors: state });
+        let last = Checkpoint { card: self.card.clone(), tensors, training };
         last.save(&self.folder.file(LAST), Precision::F32)?;
         self.folder.log(&Event::Saved { step: self.step() })
     }

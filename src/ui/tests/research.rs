@@ -37,7 +37,7 @@ fn a_grid_from_the_form_has_a_table_and_a_whole_key_and_reopens_from_its_folder(
     let path = folder.path().join("runs.md");
     explorer.enter("Save as", path.to_str().unwrap());
     let table = fs::read_to_string(path).unwrap();
-    assert!(table.contains("| rate=2e-4,seed=1 | 0.0002 | 1 | Finished | 3 |"), "{table}");
+    assert!(table.contains("| rate=2e-4,seed=1 | 0.0002 | 1 | Finished | 5 |"), "{table}");
 }
 
 #[test]

@@ -40,7 +40,8 @@ impl Explorer {
 fn the_first_job_learns_new_words_and_its_checkpoint_can_be_loaded_and_compared() {
     let folder = tempfile::tempdir().unwrap();
     let mut explorer = in_folder(folder.path());
-    explorer.replace_text("run.epochs", "30");
+    explorer.replace_text("run.epochs", "18");
+    explorer.replace_text("optimiser.rate", "4e-4");
     explorer.click("Start");
     explorer.wait_for("Finished");
     explorer.settle();
