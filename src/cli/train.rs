@@ -162,8 +162,9 @@ fn train(mut trainer: Trainer, folder: &Path) -> Result<()> {
 struct Progress {
     bar: ProgressBar,
     last_step: u64,
-    /// When and after which step this process began to train.
-    started: (Instant, u64),
+    /// When and after which step this process began to train. It is set by the first step, whose
+    /// own time leaves out what comes only once, such as imprinting new words.
+    started: Option<(Instant, u64)>,
     /// When the next plain line is due. `None` on a terminal.
     next_line: Option<Instant>,
 }
@@ -172,19 +173,21 @@ impl Progress {
     fn new(trainer: &Trainer) -> Self {
         let last_step = trainer.last_step();
         let bar = progress_bar(last_step as usize, "steps").with_position(trainer.step());
-        bar.reset_eta();
         let next_line = (!std::io::stderr().is_terminal()).then(Instant::now);
-        Self { bar, last_step, started: (Instant::now(), trainer.step()), next_line }
+        Self { bar, last_step, started: None, next_line }
     }
 
     fn show(&mut self, event: &Event) {
         match *event {
-            Event::Step { step, loss, reward, .. } => {
+            Event::Step { step, loss, reward, seconds, .. } => {
                 let measure =
                     reward.map_or(format!("loss {loss:.3}"), |it| format!("reward {it:.3}"));
                 self.bar.set_position(step);
+                let (start, first_step) = *self.started.get_or_insert_with(|| {
+                    self.bar.reset_eta();
+                    (Instant::now() - Duration::from_secs_f32(seconds), step - 1)
+                });
                 if self.next_line.is_some_and(|due| due <= Instant::now()) {
-                    let (start, first_step) = self.started;
                     let ratio = (self.last_step - step) as f64 / (step - first_step) as f64;
                     let left = Duration::try_from_secs_f64(start.elapsed().as_secs_f64() * ratio);
                     let left = HumanDuration(left.unwrap_or(Duration::from_secs(u32::MAX.into())));
