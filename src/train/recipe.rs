@@ -312,7 +312,8 @@ impl Recipe {
         }
         if calibration.share > 0.0 && !model.has_teacher() {
             let cause = "calibration needs FutureCap with its teacher";
-            return Err(Error::new(cause, "Set calibration.share to 0"));
+            let remedy = "Set calibration.share to 0, or describe such a model in [model]";
+            return Err(Error::new(cause, remedy));
         }
         Error::unless_within("temperature", self_critical.temperature, 0.01..=100.0)?;
         Error::unless_within("epsilon", optimiser.epsilon, 1e-12..=1.0)
