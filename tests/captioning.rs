@@ -47,6 +47,19 @@ fn the_bundled_model_names_what_is_in_the_bundled_photos() {
 }
 
 #[test]
+fn a_model_with_added_words_votes_with_one_that_lacks_them() {
+    // Only `cbtrans` has the words of the wider training set.
+    let captions = |models: [&str; 2]| {
+        let results =
+            boustro().args(["caption", "--model", models[0], "--model", models[1]]).json();
+        Vec::from_iter(list(&results).iter().map(|result| result["caption"].to_string()))
+    };
+    let together = captions(["cbtrans", "cblstm"]);
+    assert!(together.iter().any(|caption| caption.contains("giraffe")), "{together:?}");
+    assert_eq!(together, captions(["cblstm", "cbtrans"]));
+}
+
+#[test]
 fn shards_partition_the_results_and_traces_match_them() {
     let traces = tempdir().unwrap();
     let sample = ["caption", "--sample", "--seed", "4"];

@@ -13,10 +13,10 @@ use super::{
 };
 use crate::{
     Activation, Caption, Captioner, Dataset, DecodeOptions, Direction, Endings, Error, Flows,
-    ImageId, LengthPenalty, Model, Result, Split, Trace,
+    ImageId, LengthPenalty, Result, Split, Trace,
     checkpoint::DEFAULT_MODEL,
     decode::{Edits, Ensemble},
-    decode::{Searches, open_model},
+    decode::{Searches, open_models},
     evaluate::{Batcher, Interaction, images_in},
     files::write_atomically,
     outputs::{Inputs, check_folder},
@@ -134,7 +134,6 @@ impl CaptionOptions {
         }
     }
 
-    /// Opens the models, all on the device that suits the first.
     pub fn open_captioner(&self, searches: Searches) -> Result<Captioner> {
         let count = self.models.len();
         if !self.weights.is_empty()
@@ -146,10 +145,7 @@ impl CaptionOptions {
             ));
         }
         let weights = self.weights.iter().copied().chain(std::iter::repeat(1.0));
-        let mut models = vec![open_model(searches, &self.models[0], devices())?];
-        for path in &self.models[1..] {
-            models.push(Model::open_on(path, models[0].device())?);
-        }
+        let models = open_models(searches, &self.models, self.ensemble, devices())?;
         let captioner =
             Captioner::ensemble(models.into_iter().zip(weights).collect(), self.ensemble)?;
         let directions = captioner.card().architecture.flows.directions();

@@ -1,13 +1,13 @@
 //! Builds a model on the device that decodes fastest with it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Captioner, DecodeOptions, Job};
+use super::{Captioner, DecodeOptions, Ensemble, Job};
 use crate::{
     Model, Result,
     checkpoint::Checkpoint,
     error::InFile,
-    model::{ModelCard, Tensors},
+    model::{ModelCard, Tensors, remove_added_words},
     ops::Devices,
 };
 
@@ -49,4 +49,30 @@ pub fn model_for(
 pub fn open_model(searches: Searches, source: &Path, devices: &Devices) -> Result<Model> {
     let Checkpoint { card, tensors, .. } = Checkpoint::open(source)?;
     model_for(searches, card, &tensors, devices).in_file(source)
+}
+
+/// Opens an ensemble's models, all on the device that suits the first. To vote word by word they
+/// need one vocabulary, so words that some have learnt since a shared start are left out.
+pub fn open_models(
+    searches: Searches,
+    sources: &[PathBuf],
+    ensemble: Ensemble,
+    devices: &Devices,
+) -> Result<Vec<Model>> {
+    let checkpoints: Vec<_> =
+        sources.iter().map(|it| Checkpoint::open(it)).collect::<Result<_>>()?;
+    let shortest = checkpoints.iter().map(|it| &it.card.vocabulary).min_by_key(|it| it.size());
+    let shared = shortest.filter(|_| ensemble == Ensemble::Word).cloned();
+    let mut models: Vec<Model> = Vec::new();
+    for (source, Checkpoint { mut card, mut tensors, .. }) in sources.iter().zip(checkpoints) {
+        if let Some(shared) = &shared {
+            remove_added_words(&mut card, &mut tensors, shared).in_file(source)?;
+        }
+        let model = match models.first() {
+            None => model_for(searches, card, &tensors, devices),
+            Some(first) => Model::new(card, &tensors, first.device()),
+        };
+        models.push(model.in_file(source)?);
+    }
+    Ok(models)
 }

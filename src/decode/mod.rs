@@ -20,7 +20,7 @@ pub mod trace;
 
 pub use captioner::Encoded;
 pub use captioner::{Captioner, Ensemble, Job};
-pub use device_choice::{Searches, model_for, open_model};
+pub use device_choice::{Searches, model_for, open_model, open_models};
 pub use edits::Edits;
 pub use options::{DecodeOptions, Endings, LengthPenalty};
 pub use rescore::Rescored;

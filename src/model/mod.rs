@@ -36,7 +36,7 @@ pub use features::{FEATURE_MEAN, FEATURE_SCALE};
 pub use futurecap::FUTURECAP_BEAM;
 pub use futurecap::{TEACHER_PREFIX, separate_teacher};
 pub use network::Memory;
-pub use new_words::{OUTPUT_BIAS, OUTPUT_WEIGHT, PER_TOKEN_TENSORS, add_words};
+pub use new_words::{OUTPUT_BIAS, OUTPUT_WEIGHT, PER_TOKEN_TENSORS, add_words, remove_added_words};
 pub use parameters::{DeviceTensors, Tensors, initial_tensors};
 pub use pass::{DropoutRates, Pass};
 pub use photo_clusters::{DecodedClusters, Familiarity, PhotoClusters, mean_feature};

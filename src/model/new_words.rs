@@ -1,4 +1,5 @@
-//! Extends a trained model's vocabulary, by adding rows to its embeddings and output layer.
+//! Adds words to a trained model's vocabulary or removes them, as rows of its embeddings and output
+//! layer.
 
 use candle_core::Tensor;
 use rand::Rng;
@@ -26,10 +27,7 @@ pub fn add_words(
     let known = card.vocabulary.size();
     card.vocabulary = card.vocabulary.extended_by(vocabulary);
     let added = card.vocabulary.size() - known;
-    for (name, tensor) in tensors
-        .iter_mut()
-        .filter(|(name, _)| added > 0 && PER_TOKEN_TENSORS.iter().any(|end| name.ends_with(end)))
-    {
+    for (name, tensor) in tensors.iter_mut().filter(|(name, _)| added > 0 && is_per_token(name)) {
         let old = tensor.narrow(0, 0, known)?;
         let mean = old.mean_keepdim(0)?;
         let mut new = Tensor::cat(&vec![&mean; added], 0)?;
@@ -41,11 +39,40 @@ pub fn add_words(
                 (0..new.elem_count()).map(|_| deviation * random.sample::<f32, _>(StandardNormal));
             new = (&new + Tensor::from_iter(noise, new.device())?.reshape(new.shape())?)?;
         }
-        // The teacher's embedding has one more row, the mask token, which stays last.
-        let after = (tensor.dim(0)? > known).then(|| tensor.narrow(0, known, 1)).transpose()?;
-        *tensor = Tensor::cat(&[old, new].into_iter().chain(after).collect::<Vec<_>>(), 0)?;
+        replace_rows(tensor, known, vec![old, new])?;
     }
     Ok(added)
+}
+
+/// Undoes [`add_words`]: if the model's vocabulary begins with `earlier`, it keeps only that.
+/// The remaining words keep their logits, so their probabilities rise in proportion.
+pub fn remove_added_words(
+    card: &mut ModelCard,
+    tensors: &mut Tensors,
+    earlier: &Vocabulary,
+) -> Result<()> {
+    if card.vocabulary.extends(earlier) {
+        for (_, tensor) in tensors.iter_mut().filter(|(name, _)| is_per_token(name)) {
+            let kept = tensor.narrow(0, 0, earlier.size())?;
+            replace_rows(tensor, card.vocabulary.size(), vec![kept])?;
+        }
+        card.vocabulary = earlier.clone();
+    }
+    Ok(())
+}
+
+fn is_per_token(name: &str) -> bool {
+    PER_TOKEN_TENSORS.iter().any(|end| name.ends_with(end))
+}
+
+/// Replaces the rows of a tensor's `tokens` tokens. The teacher's embedding has one more row, the
+/// mask token, which stays last.
+fn replace_rows(tensor: &mut Tensor, tokens: usize, mut rows: Vec<Tensor>) -> Result<()> {
+    if tensor.dim(0)? > tokens {
+        rows.push(tensor.narrow(0, tokens, 1)?);
+    }
+    *tensor = Tensor::cat(&rows, 0)?;
+    Ok(())
 }
 
 #[cfg(test)]
@@ -75,6 +102,24 @@ mod tests {
                 caption(checkpoint.into_model(&Device::Cpu).unwrap()),
                 caption(Model::open(name).unwrap())
             );
+        }
+    }
+
+    #[test]
+    fn removing_the_added_words_restores_every_weight() {
+        let values = |tensor: &Tensor| tensor.flatten_all().unwrap().to_vec1::<f32>().unwrap();
+        let words = Vocabulary::from_corpus(["quokka"].map(String::from), 1);
+        for name in ["cbtrans", "cblstm", "futurecap"] {
+            let start = Checkpoint::open(name.as_ref()).unwrap();
+            let (mut card, mut tensors) = (start.card.clone(), start.tensors.clone());
+            add_words(&mut card, &mut tensors, &words, 0).unwrap();
+            remove_added_words(&mut card, &mut tensors, &words).unwrap();
+            assert_eq!(card.vocabulary.size(), start.card.vocabulary.size() + 1, "unrelated");
+            remove_added_words(&mut card, &mut tensors, &start.card.vocabulary).unwrap();
+            assert!(card.vocabulary == start.card.vocabulary);
+            for (key, tensor) in &start.tensors {
+                assert!(values(tensor) == values(&tensors[key]), "{key} of {name}");
+            }
         }
     }
 }

@@ -50,6 +50,11 @@ impl Vocabulary {
             .into()
     }
 
+    /// Whether this is `earlier` with more words after it, as [`Self::extended_by`] makes.
+    pub fn extends(&self, earlier: &Self) -> bool {
+        self.size() > earlier.size() && self.words.starts_with(&earlier.words)
+    }
+
     /// The number of tokens, special ones included.
     pub fn size(&self) -> usize {
         self.words.len()
