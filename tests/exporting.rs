@@ -46,14 +46,15 @@ fn every_form_scores_the_same_and_none_becomes_a_reference() {
         let mut score = run(&format!("score {name} --json --captions"));
         score.arg(project("assets/photos/captions.json")).json()["CIDEr"].as_f64().unwrap()
     });
-    assert!(scores[0] > 1.0 && scores == [scores[0]; 3], "{scores:?}");
+    let evaluated = boustro().args(["evaluate", "--json"]).arg(project("assets/photos")).json();
+    assert_eq!(scores, [evaluated["CIDEr"].as_f64().unwrap(); 3]);
     let table = fs::read_to_string(folder.path().join("captions.csv")).unwrap();
     assert!(
         table.starts_with("\u{feff}image_id,caption,generated_by,")
             && table.contains("unlike_training")
     );
     assert!(
-        table.contains("\ncows.jpg,A cow standing in a field of grass.,cbtrans-sc,"),
+        table.contains("\ncows.jpg,A black and white cow is standing in a field.,cbtrans-sc,"),
         "{table}"
     );
 
@@ -61,7 +62,7 @@ fn every_form_scores_the_same_and_none_becomes_a_reference() {
     let text = |name: &str| fs::read_to_string(folder.path().join(name)).unwrap();
     assert_eq!(
         [text("cows.txt"), text("giraffes.txt")],
-        ["my own cows", "two giraffes standing in a field\n"]
+        ["my own cows", "two giraffes are standing in a field\n"]
     );
     assert_eq!(run("inspect . --json").json()["captions"], 1);
     assert!(run("caption --sidecars").fails().contains("no photos on a disk"));

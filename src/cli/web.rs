@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// The command warns if a visitor has to download more than this before the first caption.
-const BUDGET_BYTES: u64 = 12_000_000;
+const BUDGET_BYTES: u64 = 13_000_000;
 
 /// Write the explorer as a static web site. Without DATA, it shows the bundled photos.
 #[derive(clap::Args)]

@@ -13,7 +13,7 @@ use super::{
 
 use crate::{Direction, checkpoint::TANDEM, engine::Open, text::plain_words};
 
-const PINNED_ENDING: &str = "on a rock";
+const PINNED_ENDING: &str = "on the ice";
 
 /// What the application does on arriving at a stop.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,7 +63,7 @@ const STOPS: [Stop; 8] = [
         cue: Cue::Pin,
         card: "captions",
         title: "Pin an ending",
-        text: "R2L has been made to end with “on a rock”. L2R reads that before it gets there, and follows where the photo allows it. Lower λ to see it let go, or try another ending under “What if?”.",
+        text: "R2L has been made to end with “on the ice”. L2R reads that before it gets there, and follows where the photo allows it. Lower λ to see it let go, or try another ending under “What if?”.",
     },
     Stop {
         view: View::Confidence,

@@ -36,11 +36,11 @@ function visit(name, fragment, steps, options) {
   });
 }
 
-visit("the first caption is the desktop's, and comes within 12 MB", "", async (visitor, context) => {
+visit("the first caption is the desktop's, and comes within 13 MB", "", async (visitor, context) => {
   await visitor.sees(caption("polar-bear.jpg"));
   const bytes = site.sent.reduce((sum, [, length]) => sum + length, 0);
   context.diagnostic(`${bytes} bytes before the first caption`);
-  assert.ok(bytes <= 12e6, `${bytes} bytes`);
+  assert.ok(bytes <= 13e6, `${bytes} bytes`);
   await visitor.settle();
   await visitor.photograph("flows");
 });

@@ -156,7 +156,7 @@ fn the_tour_visits_the_real_views() {
     for _ in 0..7 {
         explorer.click("Next");
         if !explorer.labels("Pin an ending").is_empty() {
-            assert!(explorer.finalists().iter().all(|text| text.contains("rock")));
+            assert!(explorer.finalists().iter().all(|text| text.ends_with("ice")));
         }
         let model = explorer.workspace().opened.model.as_ref().unwrap().name.clone();
         visited.push((explorer.0.state().view, model));

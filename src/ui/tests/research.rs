@@ -142,6 +142,9 @@ fn the_diagrams_follow_lambda_and_the_masked_word() {
     explorer.press(Key::CloseBracket);
     explorer.shows("+ 0.11 · ");
     explorer.press(Key::C);
+    // The student doubts no word of its own caption here, so the view opens on a reference.
+    explorer.shows("Word 5: across");
+    explorer.click_on("Word 7: snowy");
     explorer.click("Diagram");
     explorer.shows("Kullback–Leibler");
     let word = explorer.shows("Diagram of the word");

@@ -60,7 +60,7 @@ fn the_first_job_learns_new_words_and_its_checkpoint_can_be_loaded_and_compared(
         (View::Flows, "fine-tune-1/last.safetensors".into())
     );
     let learnt = &explorer.0.state().workspace.card().unwrap().vocabulary;
-    assert!(known.token("foal") == known.unknown() && learnt.token("foal") != learnt.unknown());
+    assert!(known.token("hens") == known.unknown() && learnt.token("hens") != learnt.unknown());
 
     explorer.press(Key::R);
     explorer.click("Compare with the start");

@@ -37,6 +37,7 @@ enum Origin {
 #[derive(Default)]
 pub struct ConfidenceView {
     origin: Origin,
+    has_shown_a_sentence: bool,
     /// The user's own sentence. It is kept while another is shown.
     typed: String,
     /// Its `overrides` are those of the sentence in `subject`.
@@ -70,13 +71,27 @@ impl ConfidenceView {
                 .ok_or(NoAnswer::Pending)
                 .and_then(|query| workspace.engine.ask_or_earlier(query, is_close));
             match reply {
-                Ok(answer) => self.cards(ui, rect, workspace, answer, has_keys),
+                Ok(answer) => {
+                    self.choose_first_sentence(&answer);
+                    self.cards(ui, rect, workspace, answer, has_keys);
+                }
                 Err(why) => page::waiting(ui, rect, workspace, why),
             }
             if self.query(workspace) != before {
                 ui.ctx().request_repaint();
             }
         });
+    }
+
+    /// The student is often sure of its own caption, which leaves the teacher nothing to show. The
+    /// view then opens on a reference instead, if the image has one.
+    fn choose_first_sentence(&mut self, answer: &ConfidenceAnswer) {
+        let has_no_mask = answer.analysis.as_ref().is_ok_and(|analysis| {
+            analysis.confidence.words.iter().all(|word| word.teacher.is_none())
+        });
+        if !std::mem::replace(&mut self.has_shown_a_sentence, true) && has_no_mask {
+            self.origin = Origin::Reference(0);
+        }
     }
 
     fn query(&mut self, workspace: &Workspace) -> Option<Confidence> {
