@@ -24,6 +24,7 @@ const BUNDLED: &[(&str, &str)] = bundled![
     "cbtrans",
     "cbtrans-wider",
     "cbtrans-sc",
+    "cbtrans-sc-more",
     "cbtrans-sc-upstream",
     "cbtrans-tandem",
     "cbtrans-tandem-sc",

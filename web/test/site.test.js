@@ -65,7 +65,7 @@ for (const [kind, flags] of [["webgpu", WEBGPU], ["webgl2", ["--disable-features
   });
 }
 
-visit("dragging λ decodes again, and the beams can be stepped through", "", async (visitor, context) => {
+visit("dragging λ decodes again, and the beams can be stepped through", "#image=cameraman.jpg", async (visitor, context) => {
   const before = await visitor.settle();
   await visitor.page.mouse.move(690, 372);
   await visitor.page.mouse.down();
@@ -75,7 +75,7 @@ visit("dragging λ decodes again, and the beams can be stepped through", "", asy
   const moved = await visitor.settle();
   const { lambda } = await visitor.place();
   assert.ok(lambda > 0.5 && moved !== before, `${lambda}: ${moved}`);
-  assert.equal(moved, caption("polar-bear.jpg", "--lambda", lambda));
+  assert.equal(moved, caption("cameraman.jpg", "--lambda", lambda));
 
   const times = [];
   while (!IS_FIREFOX && times.length < 9) {

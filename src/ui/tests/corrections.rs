@@ -70,7 +70,7 @@ fn sixty_bare_photos_are_captioned_held_out_trained_on_compared_and_exported() {
     }
     explorer.shows("no reference 0");
     assert!(explorer.labels(FIELD).is_empty(), "the editor stayed open after the last photo");
-    assert_eq!(stored(&folder)[0], ["a group of horses are standing in a field in Wessex"]);
+    assert_eq!(stored(&folder)[0], ["a group of horses standing in a field in Wessex"]);
 
     explorer.choose("Hold out", "of the captioned photos");
     explorer.press(Key::R);

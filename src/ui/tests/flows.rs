@@ -39,7 +39,7 @@ fn a_word_shows_its_regions_and_a_region_its_words() {
 
 #[test]
 fn the_caption_follows_lambda_as_the_strip_foretells() {
-    let mut explorer = Explorer::launch(Launch::default());
+    let mut explorer = Explorer::on(View::Flows, "cameraman.jpg");
     let trained = explorer.decoded().trace.caption.text.clone();
     let strip = explorer.workspace().captions_by_lambda();
     assert_eq!(strip.len(), 101);
