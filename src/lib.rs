@@ -17,62 +17,16 @@
 
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
-// These builds use only part of the library: a browser neither trains, extracts nor writes files,
-// and without the window nothing is a client of the engine. The full build finds dead code.
-#![cfg_attr(any(target_arch = "wasm32", not(feature = "gui")), allow(dead_code, unused_imports))]
 
-mod checkpoint;
 #[cfg(not(target_arch = "wasm32"))]
 mod cli;
-mod confidence;
-mod data;
-mod decode;
-mod engine;
-mod error;
-mod evaluate;
-mod extract;
-mod files;
-#[cfg(feature = "gui")]
-mod fonts;
-mod formats;
-mod image_id;
-#[cfg(test)]
-mod layers;
-mod metrics;
-mod model;
-#[cfg(not(target_arch = "wasm32"))]
-mod net;
-mod ops;
-mod outputs;
-#[cfg(test)]
-mod parity;
-mod picture;
-#[cfg(not(target_arch = "wasm32"))]
-mod profile;
-mod random;
-mod regions;
-#[cfg(feature = "gui")]
-mod scene;
-#[cfg(not(target_arch = "wasm32"))]
-mod server;
-#[cfg(not(target_arch = "wasm32"))]
-mod signals;
-mod site;
-mod terminal;
-#[cfg(test)]
-mod testing;
-mod text;
-mod train;
-#[cfg(feature = "gui")]
-mod ui;
 
+pub use boustro_core::{
+    Activation, Caption, Captioner, DataPaths, Dataset, DecodeOptions, Direction, Endings, Error,
+    Flows, ImageId, LengthPenalty, Model, Regions, Result, Sentence, Split, Trace,
+};
+// This links the entry points that a web page calls.
+#[cfg(all(feature = "gui", target_arch = "wasm32"))]
+use boustro_ui as _;
 #[cfg(not(target_arch = "wasm32"))]
 pub use cli::run_command_line;
-pub use data::{DataPaths, Dataset, Split};
-pub use decode::{Caption, Captioner, DecodeOptions, Endings, LengthPenalty, Sentence, Trace};
-pub use error::{Error, Result};
-pub use image_id::ImageId;
-pub use model::{Flows, Model};
-pub use ops::Activation;
-pub use regions::Regions;
-pub use text::Direction;

@@ -1,7 +1,6 @@
 //! Tests that drive the `boustro` program and the public library, as users do.
 
-#[path = "../src/testing.rs"]
-mod testing;
+use boustro_ops::testing;
 
 mod bundled_models;
 mod captioning;

@@ -2,7 +2,7 @@
 
 #![allow(dead_code, unused_imports, unused_macros)]
 
-#[path = "../../src/ops"]
+#[path = "../../crates/ops/src"]
 mod ops {
     pub mod cpu {
         pub mod blocks;
@@ -12,6 +12,9 @@ mod ops {
     }
     pub mod preemption;
 }
+
+// The shared sources name these from their crate's root.
+use ops::{cpu, preemption};
 
 /// Panics unless the processor has SIMD and every check passes.
 #[unsafe(no_mangle)]

@@ -36,7 +36,7 @@ jobs:
       fail-fast: false
       matrix:
         # A Linux program runs only where glibc is at least as new as where it was built.
-        os: [ubuntu-22.04, windows-2025, macos-15]
+        os: [ubuntu-24.04, windows-2025, macos-15]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 120
     steps:

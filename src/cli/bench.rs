@@ -1,5 +1,16 @@
 //! `boustro bench`: the real search and training step, on random weights and features.
 
+use boustro_core::{
+    Captioner, Dataset, DecodeOptions, Regions, Result,
+    checkpoint::DEFAULT_MODEL,
+    decode::{Searches, model_for, open_model},
+    devices::Devices,
+    evaluate::Batcher,
+    model::{Architecture, ModelCard, Tensors, initial_tensors},
+    text::Vocabulary,
+    train::{BatchConfig, timed_step, training_device},
+};
+use boustro_ops::{Device, Linear, Tensor, on_worker, squared_norm};
 use serde_json::{Value, json};
 use web_time::{Duration, Instant};
 
@@ -7,16 +18,6 @@ use super::{
     extract::load_extractor,
     options::{ComputeOptions, keep_freed_memory},
     output::emit,
-};
-use crate::{
-    Captioner, Dataset, DecodeOptions, Regions, Result,
-    checkpoint::DEFAULT_MODEL,
-    decode::{Searches, model_for, open_model},
-    evaluate::Batcher,
-    model::{Architecture, ModelCard, Tensors, initial_tensors},
-    ops::{Device, Devices, Linear, Tensor, on_worker, squared_norm},
-    text::Vocabulary,
-    train::{BatchConfig, timed_step, training_device},
 };
 
 /// Words in a sentence, and steps in a search.
@@ -71,9 +72,9 @@ pub fn run(args: Args) -> Result<()> {
     let devices = args.compute.apply()?;
     let mut report = match args.only {
         #[cfg(feature = "gui")]
-        Some(Work::Feel) => crate::ui::desktop::measure_feel(args.compute.device)?,
+        Some(Work::Feel) => boustro_ui::desktop::measure_feel(args.compute.device)?,
         #[cfg(feature = "gui")]
-        Some(Work::Serve) => crate::ui::desktop::measure_server(devices, args.compute.device)?,
+        Some(Work::Serve) => boustro_ui::desktop::measure_server(devices, args.compute.device)?,
         Some(Work::Split) => time_split(devices)?,
         Some(Work::Extract) => time_extraction()?,
         _ => json!({ "size": args.size }),
@@ -269,8 +270,9 @@ fn median_ms(runs: usize, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
 
 #[cfg(test)]
 mod tests {
+    use boustro_ops::testing::idle_gpu;
+
     use super::*;
-    use crate::ops::tests::idle_gpu;
 
     /// The counts do not depend on the driver, so one that computes nothing gives them at once.
     #[test]

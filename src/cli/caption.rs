@@ -1,13 +1,14 @@
 //! `boustro caption`: writes a caption for each image, into one file or beside each photo.
 
-use super::{captioning::CaptionOptions, options::DataOptions, output::emit};
-use crate::{
+use boustro_core::{
     Result,
     decode::Searches,
     formats::generated::{CaptionFormat, as_sentence},
     outputs::Inputs,
-    terminal::note,
+    process::terminal::note,
 };
+
+use super::{captioning::CaptionOptions, options::DataOptions, output::emit};
 
 /// Write captions: in COCO's result format, or as the .jsonl or .csv that --out names. Without DATA, for the bundled photos.
 #[derive(clap::Args)]

@@ -2,25 +2,23 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
-use serde_json::{Value, json};
-
-use super::{
-    options::devices,
-    options::{ComputeOptions, Shard},
-    output::{progress_bar, short, warn},
-    regions::RegionSource,
-};
-use crate::{
+use boustro_core::{
     Activation, Caption, Captioner, Dataset, DecodeOptions, Direction, Endings, Error, Flows,
     ImageId, LengthPenalty, Result, Split, Trace,
     checkpoint::DEFAULT_MODEL,
-    decode::{Edits, Ensemble},
-    decode::{Searches, open_models},
+    decode::{Edits, Ensemble, Searches, open_models},
     evaluate::{Batcher, Interaction, images_in},
     files::write_atomically,
     outputs::{Inputs, check_folder},
     text::{endings::WordLists, plain_words},
+};
+use clap::ValueEnum;
+use serde_json::{Value, json};
+
+use super::{
+    options::{ComputeOptions, Shard, devices},
+    output::{progress_bar, short, warn},
+    regions::RegionSource,
 };
 
 #[derive(clap::Args)]

@@ -3,21 +3,20 @@
 
 use std::path::PathBuf;
 
+use boustro_core::{
+    Captioner, Dataset, DecodeOptions, Error, ImageId, InFile, Result, Split,
+    checkpoint::FUTURECAP,
+    confidence::{BIN_NAMES, DEFAULT_THRESHOLD, Masking, Pilot, SentenceConfidence, Strategy},
+    decode::{Searches, open_model},
+    evaluate::images_in,
+};
+use boustro_ops::on_worker;
 use serde_json::json;
 
 use super::{
     options::{ComputeOptions, DataOptions},
     output::{emit, progress_bar, short, warn},
     regions::RegionSource,
-};
-use crate::{
-    Captioner, Dataset, DecodeOptions, Error, ImageId, Result, Split,
-    checkpoint::FUTURECAP,
-    confidence::{BIN_NAMES, DEFAULT_THRESHOLD, Masking, Pilot, SentenceConfidence, Strategy},
-    decode::{Searches, open_model},
-    error::InFile,
-    evaluate::images_in,
-    ops::on_worker,
 };
 
 /// Show which words FutureCap doubts, and what its teacher makes of them.

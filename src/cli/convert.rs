@@ -5,27 +5,23 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use boustro_core::{
+    Dataset, Error, InFile, Regions, Result,
+    checkpoint::{Checkpoint, Precision},
+    data::ReadProblems,
+    files::{
+        Destination, files_in, folder_of, rename, temporary, temporary::Staging, write_atomically,
+    },
+    formats::pack::Writer,
+    outputs::{Inputs, check_folder},
+    process::{signals, terminal::note},
+};
+use boustro_ops::Device;
 use indicatif::ProgressBar;
 
 use super::{
     options::DataOptions,
     output::{progress_bar, warn},
-};
-use crate::{
-    Dataset, Error, Regions, Result,
-    checkpoint::{Checkpoint, Precision},
-    data::ReadProblems,
-    error::InFile,
-    files::{
-        Destination, files_in, folder_of, rename,
-        temporary::{self, Staging},
-        write_atomically,
-    },
-    formats::pack::Writer,
-    ops::Device,
-    outputs::{Inputs, check_folder},
-    signals,
-    terminal::note,
 };
 
 /// Turn a checkpoint, or features in any format, into Boustro's own format.

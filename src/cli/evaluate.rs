@@ -1,5 +1,13 @@
 //! `boustro evaluate`: captions a split and scores the captions against its references.
 
+use boustro_core::{
+    Caption, Captioner, Dataset, Direction, Error, Result,
+    decode::Searches,
+    evaluate::{Interaction, Pointing, scorer_for},
+    metrics::{Scorer, Scores},
+    outputs::Inputs,
+    text::{characters, endings},
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -8,14 +16,6 @@ use super::{
     options::DataOptions,
     output::{emit, warn},
     score::{table, with_scores},
-};
-use crate::{
-    Caption, Captioner, Dataset, Direction, Error, Result,
-    decode::Searches,
-    evaluate::{Interaction, Pointing, scorer_for},
-    metrics::{Scorer, Scores},
-    outputs::Inputs,
-    text::{characters, endings},
 };
 
 /// Caption a split and score the captions.

@@ -5,21 +5,19 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use boustro_core::{
+    Error, ImageId, Result, files::cache_folder, net::socket::ServerAddress, outputs::Inputs,
+};
+use boustro_engine::{DataSource, Host, Settings, remote::Remote};
+use boustro_ops::{Device, DeviceChoice};
+use boustro_ui::{
+    Artefact, Launch, Link, Mark, Panel, SearchSettings, View, desktop,
+    desktop::{Engine, FigureRequest},
+};
+
 use super::{
     options::{ComputeOptions, DataOptions, usual_runs_folder},
     output::warn,
-};
-use crate::{
-    Error, ImageId, Result,
-    engine::{DataSource, Host, Settings, remote::Remote},
-    files::cache_folder,
-    net::socket::ServerAddress,
-    ops::{Device, DeviceChoice},
-    outputs::Inputs,
-    ui::{
-        Artefact, Launch, Link, Mark, Panel, SearchSettings, View,
-        desktop::{self, Engine, FigureRequest},
-    },
 };
 
 /// The most photos and systems of a `captions` figure.

@@ -5,24 +5,20 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use boustro_core::{
+    Error, Result,
+    data::{DataPaths, Dataset},
+    extract::{DOWNLOAD_BYTES, Extractor, Progress, Watcher, batch, batch::Status},
+    formats::listing,
+    outputs::check_folder,
+    process::{signals, terminal::note},
+};
 use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
 use super::{
     options::{ComputeOptions, Shard, devices},
     output::{progress_bar, warn},
-};
-use crate::{
-    Error, Result,
-    data::{DataPaths, Dataset},
-    extract::{
-        DOWNLOAD_BYTES, Extractor, Progress, Watcher,
-        batch::{self, Status},
-    },
-    formats::listing,
-    outputs::check_folder,
-    signals,
-    terminal::note,
 };
 
 /// Turn photos into region features. Run it again to continue after an interruption.

@@ -2,18 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
-
-use super::{
-    options::{ComputeOptions, DataOptions},
-    output::{emit, progress_bar, short, warn},
-    regions::RegionSource,
-};
-use crate::{
-    Captioner, Dataset, DecodeOptions, Error, ImageId, Result, Split,
+use boustro_core::{
+    Captioner, Dataset, DecodeOptions, Error, ImageId, InFile, Result, Split,
     checkpoint::DEFAULT_MODEL,
     decode::{Searches, open_model},
-    error::InFile,
     evaluate::{
         CatalogScorer,
         failures::{
@@ -30,7 +22,14 @@ use crate::{
         table::{Cell, Table, TableFormat},
     },
     outputs::Inputs,
-    terminal::note,
+    process::terminal::note,
+};
+use serde_json::{Value, json};
+
+use super::{
+    options::{ComputeOptions, DataOptions},
+    output::{emit, progress_bar, short, warn},
+    regions::RegionSource,
 };
 
 const IMAGES_PER_BATCH: usize = 16;

@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
+use boustro_core::{
+    Result, extract::sources::ModelFiles, net::collections::COLLECTIONS, outputs::check_folder,
+    process::terminal::note,
+};
 use clap::builder::{PossibleValue, PossibleValuesParser};
 
 use super::{
     extract::{extractor_notice, with_progress},
     output::emit,
-};
-use crate::{
-    Result, extract::sources::ModelFiles, net::collections::COLLECTIONS, outputs::check_folder,
-    terminal::note,
 };
 
 /// Download a public data set or the extractor. Run it again to continue after an interruption.

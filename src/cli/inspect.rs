@@ -5,19 +5,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use boustro_core::{
+    DataPaths, Dataset, Error, InFile, Result, Trace,
+    checkpoint::{BEST, Checkpoint, LAST},
+    data::{ImageRecord, ReadProblems},
+    formats::{FileKind, Source, captions, recognise_source, results, text, torch},
+};
+use boustro_ops::Device;
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
 use super::output::{emit, progress_bar};
-use crate::{
-    DataPaths, Dataset, Error, Result, Trace,
-    checkpoint::{BEST, Checkpoint, LAST},
-    data::{ImageRecord, ReadProblems},
-    error::InFile,
-    formats::{FileKind, Source, captions, recognise_source, results, text, torch},
-    ops::Device,
-};
 
 /// Say what a file or folder is, and what is wrong with it.
 #[derive(clap::Args)]

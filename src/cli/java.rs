@@ -7,10 +7,10 @@ use std::{
     process::{Command, Stdio},
 };
 
+use boustro_core::{Error, InFile, Result, text::ptb};
 use serde_json::{Value, json};
 
 use super::output::warn;
-use crate::{Error, Result, error::InFile, text::ptb};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Java tools")]

@@ -15,6 +15,7 @@ mod inspect;
 mod java;
 mod options;
 mod output;
+mod profile;
 mod regions;
 mod runs;
 mod score;
@@ -26,9 +27,8 @@ mod web;
 
 use std::{io::Write, process::ExitCode};
 
+use boustro_core::{Result, process::terminal::note};
 use clap::{CommandFactory, Parser, Subcommand};
-
-use crate::{Result, terminal::note};
 
 /// An explorer for image captioners that write from both ends at once.
 #[derive(Parser)]
@@ -80,7 +80,9 @@ pub fn run_command_line() -> ExitCode {
 
 /// Runs the command, and profiles it if `BOUSTRO_PROFILE` asks for that.
 fn run_with_profiler(command: Option<Command>) -> Result<()> {
-    let Some(profiler) = crate::profile::Profiler::from_environment()? else { return run(command) };
+    let Some(profiler) = crate::cli::profile::Profiler::from_environment()? else {
+        return run(command);
+    };
     let outcome = run(command);
     let report = profiler.finish().map(|table| _ = writeln!(std::io::stderr(), "{table}"));
     outcome.and(report)
@@ -91,7 +93,7 @@ fn run(command: Option<Command>) -> Result<()> {
     let command = command.unwrap_or_else(|| Command::Explore(explore::Args::default()));
     #[cfg(not(feature = "gui"))]
     let command = command.ok_or_else(|| {
-        crate::Error::new("this build has no window", "`boustro --help` lists its commands")
+        boustro_core::Error::new("this build has no window", "`boustro --help` lists its commands")
     })?;
     match command {
         #[cfg(feature = "gui")]

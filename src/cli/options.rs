@@ -2,12 +2,10 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, str::FromStr, sync::OnceLock};
 
+use boustro_core::{DataPaths, Dataset, Error, Result, devices::Devices, files::own_folder};
+use boustro_ops::DeviceChoice;
+
 use super::output::warn;
-use crate::{
-    DataPaths, Dataset, Error, Result,
-    files::own_folder,
-    ops::{DeviceChoice, Devices},
-};
 
 /// More threads than this only slow the work down, and thousands can freeze a machine.
 const THREADS_PER_CORE: usize = 8;

@@ -6,10 +6,9 @@ use std::{
     path::Path,
 };
 
+pub use boustro_core::process::terminal::warn;
+use boustro_core::{InFile, Result, files::write_atomically, process::terminal::escape_controls};
 use indicatif::{ProgressBar, ProgressStyle};
-
-pub use crate::terminal::warn;
-use crate::{Result, error::InFile, files::write_atomically, terminal::escape_controls};
 
 /// Writes `text` and a line break to `path`, or else to standard output.
 pub fn emit(path: Option<&Path>, text: impl Display) -> Result<()> {

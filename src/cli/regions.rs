@@ -2,11 +2,9 @@
 
 use std::path::Path;
 
+use boustro_core::{Captioner, Dataset, Regions, Result, extract, extract::Extractor};
+
 use super::{extract::load_extractor, output::warn};
-use crate::{
-    Captioner, Dataset, Regions, Result,
-    extract::{self, Extractor},
-};
 
 /// Gives an image's stored features if it has any, and otherwise extracts them from its photo.
 pub struct RegionSource<'a> {

@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
-
-use super::output::{emit, warn};
-use crate::{
+use boustro_core::{
     Error, Result,
     checkpoint::EVENTS,
     formats::table::TableFormat,
     outputs::Inputs,
     train::{Log, LogReader, RunComparison, RunConfig, RunSummary, runs_in},
 };
+use serde_json::{Value, json};
+
+use super::output::{emit, warn};
 
 /// List runs, with the settings that differ, their best val scores, and the mean over seeds.
 #[derive(clap::Args)]

@@ -5,22 +5,21 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_json::{Value, json};
-
-use super::{
-    java::{JavaScores, JavaTools},
-    output::{emit, warn},
-};
-use crate::{
-    Error, Result, Split,
+use boustro_core::{
+    Error, InFile, Result, Split,
     data::{Catalog, open_references},
-    error::InFile,
     evaluate::{FEWEST_FOR_FREQUENCIES, Matched, match_results, scorer_for, whole_splits},
     files::Bytes,
     formats,
     metrics::{Interval, Scores},
     outputs::Inputs,
     text::characters,
+};
+use serde_json::{Value, json};
+
+use super::{
+    java::{JavaScores, JavaTools},
+    output::{emit, warn},
 };
 
 /// Score a results file against reference captions, as pycocoevalcap does.

@@ -7,22 +7,23 @@ use std::{
     sync::mpsc,
 };
 
+use boustro_core::{
+    DataPaths, Error, InFile, Result,
+    checkpoint::{DEFAULT_MODEL, bundled_file},
+    data::box_folder,
+    files::{cache_folder, folder_of, roots::Roots},
+    net::socket::TOKEN_VARIABLE,
+    process::{signals, terminal::note},
+};
+use boustro_engine::{
+    Host,
+    server::{Config, Page, Server, new_token},
+    site::Bundle,
+};
+
 use super::{
     options::{ComputeOptions, DataOptions, usual_runs_folder},
     output::{emit, warn},
-};
-use crate::{
-    DataPaths, Error, Result,
-    checkpoint::{DEFAULT_MODEL, bundled_file},
-    data::box_folder,
-    engine::Host,
-    error::InFile,
-    files::{cache_folder, folder_of, roots::Roots},
-    net::socket::TOKEN_VARIABLE,
-    server::{Config, Page, Server, new_token},
-    signals,
-    site::Bundle,
-    terminal::note,
 };
 
 const USUAL_PORT: u16 = 8642;

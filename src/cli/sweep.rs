@@ -1,12 +1,12 @@
 //! `boustro sweep`: evaluates a model at several values of λ.
 
+use boustro_core::{Direction, Error, Result};
 use serde_json::{Value, json};
 
 use super::{
     evaluate::{self, Evaluation},
     output::{emit, short, warn},
 };
-use crate::{Direction, Error, Result};
 
 /// Evaluate a split at each of several values of λ.
 #[derive(clap::Args)]

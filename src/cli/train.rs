@@ -7,21 +7,23 @@ use std::{
     time::{Duration, Instant},
 };
 
+use boustro_core::{
+    DataPaths, Error, Result,
+    devices::Devices,
+    formats::listing,
+    outputs::check_folder,
+    process::{
+        signals,
+        terminal::{note, quote_path},
+    },
+    train::{Event, Hooks, RunRequest, Trainer},
+};
 use indicatif::{HumanDuration, ProgressBar};
 
 use super::{
     extract::load_extractor,
     options::{ComputeOptions, DataOptions, Shard, keep_freed_memory},
     output::{progress_bar, warn},
-};
-use crate::{
-    DataPaths, Error, Result,
-    formats::listing,
-    ops::Devices,
-    outputs::check_folder,
-    signals,
-    terminal::{note, quote_path},
-    train::{Event, Hooks, RunRequest, Trainer},
 };
 
 /// The time between progress lines, where there is no terminal to draw a bar on.
@@ -150,7 +152,7 @@ fn train(mut trainer: Trainer, folder: &Path) -> Result<()> {
     }
     progress.bar.finish_and_clear();
     if trainer.start_is_best() {
-        crate::terminal::warn(format!(
+        boustro_core::process::terminal::warn(format!(
             "no checkpoint beat the starting model on the val split, so --model {run} has the starting weights; the trained ones are in its last.safetensors"
         ));
     }

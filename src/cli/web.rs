@@ -2,19 +2,22 @@
 
 use std::path::PathBuf;
 
-use super::{
-    options::DataOptions,
-    output::{progress_bar, warn},
-    regions::RegionSource,
-};
-use crate::{
+use boustro_core::{
     Captioner, Dataset, Error, Model, Result, Split,
     checkpoint::DEFAULT_MODEL,
     evaluate::images_in,
     outputs::Inputs,
-    signals,
-    site::{Bundle, OWN_FOLDER, Target, Writer},
-    terminal::{note, quote_path},
+    process::{
+        signals,
+        terminal::{note, quote_path},
+    },
+};
+use boustro_engine::site::{Bundle, OWN_FOLDER, Target, Writer};
+
+use super::{
+    options::DataOptions,
+    output::{progress_bar, warn},
+    regions::RegionSource,
 };
 
 /// The command warns if a visitor has to download more than this before the first caption.

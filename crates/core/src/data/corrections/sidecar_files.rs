@@ -1,0 +1,105 @@
+//! Writing the text files beside photos: a person's references, and a model's captions.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use rustc_hash::FxHashMap;
+
+use super::{Table, TableKind, parent};
+use crate::{
+    Dataset, Error, InFile, Result,
+    files::{Bytes, roots, write_atomically},
+    formats::text,
+};
+
+/// The lines that are not blank. None if there is no such file.
+pub fn read(file: &Path) -> Result<Vec<String>> {
+    if !file.exists() {
+        return Ok(Vec::new());
+    }
+    let bytes = Bytes::open(file)?;
+    let text = text::decode(&bytes).in_file(file)?;
+    let lines = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
+    Ok(lines.map(String::from).collect())
+}
+
+/// Without lines, the file is deleted.
+pub fn write(file: &Path, lines: &[String]) -> Result<()> {
+    roots::check(file)?;
+    if !lines.is_empty() {
+        write_atomically(file, |file| Ok(writeln!(file, "{}", lines.join("\n"))?))
+    } else if file.exists() {
+        fs::remove_file(file).in_file(file)
+    } else {
+        Ok(())
+    }
+}
+
+impl Dataset {
+    /// Each photo's sidecar: the one that it has, or `dog.txt`, or `dog.jpg.txt` if there is also a
+    /// `dog.png`.
+    pub(super) fn sidecar_paths(&self) -> impl Fn(usize) -> Option<PathBuf> {
+        let mut stems = FxHashMap::<_, usize>::default();
+        for photo in self.catalog.images.iter().filter_map(|image| image.photo.as_ref()) {
+            *stems.entry(photo.with_extension("")).or_default() += 1;
+        }
+        move |image| {
+            let photo = self.catalog.images[image].photo.as_ref()?;
+            let new = || match stems[&photo.with_extension("")] {
+                1 => photo.with_extension("txt"),
+                _ => photo.with_added_extension("txt"),
+            };
+            Some(self.corrections.sidecars.get(&image).cloned().unwrap_or_else(new))
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn check_takes_sidecars(&self) -> Result<()> {
+        if self.stores_changes() && self.catalog.images.iter().any(|image| image.photo.is_some()) {
+            return Ok(());
+        }
+        let cause = format!("{} has no photos on a disk to write beside", self.catalog.name);
+        Err(Error::new(cause, "Open a folder of photos, or write one file instead"))
+    }
+
+    /// Writes a model's caption beside each photo that has no sidecar yet. Returns how many it wrote.
+    #[doc(hidden)]
+    pub fn write_generated_sidecars(
+        &self,
+        captions: &[(usize, String)],
+        model: &str,
+    ) -> Result<usize> {
+        self.check_takes_sidecars()?;
+        let (sidecar_of, mut by_folder) = (self.sidecar_paths(), BTreeMap::<_, Vec<_>>::new());
+        for (image, caption) in captions.iter().filter(|(_, caption)| !caption.trim().is_empty()) {
+            let Some((photo, file)) =
+                self.catalog.images[*image].photo.as_ref().zip(sidecar_of(*image))
+            else {
+                continue;
+            };
+            let others = [photo.with_added_extension("txt"), photo.with_extension("caption")];
+            if others.iter().chain([&file]).all(|file| file.symlink_metadata().is_err()) {
+                by_folder.entry(parent(photo)).or_default().push((*image, photo, file, caption));
+            }
+        }
+        for (folder, entries) in &by_folder {
+            // The table comes first, so that no interruption leaves a text that passes for a person's.
+            let mut table = Table::read(TableKind::Generated, folder, &self.catalog)?;
+            for (image, photo, _, caption) in entries {
+                let name = photo.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                table.set_rows(*image, &[name, String::new()], &[vec![caption, model]]);
+            }
+            table.write()?;
+            for (_, _, file, caption) in entries {
+                let written =
+                    fs::File::create_new(file).and_then(|mut it| writeln!(it, "{caption}"));
+                written.in_file(file)?;
+            }
+        }
+        Ok(by_folder.values().map(Vec::len).sum())
+    }
+}

@@ -1,0 +1,276 @@
+//! Captions, regions and photos behind one [`Dataset`].
+//!
+//! Opening has three steps. `inventory` sorts files by content. `captions` and `features` choose among
+//! them and list their images. `join` and `join_features` make one list of those, and `splits` says
+//! which images are held out. `identity` decides which image a name means, there and everywhere
+//! else. Features and photos stay on disk. Last, `corrections` applies what a person has changed.
+
+mod bundled;
+mod captions;
+mod catalog;
+mod changes;
+mod corrections;
+mod examine;
+mod features;
+mod file_log;
+mod identity;
+mod inventory;
+mod join;
+mod join_features;
+mod names;
+mod published;
+mod splits;
+#[cfg(test)]
+mod tests;
+mod trained_on;
+mod unspaced;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+pub use bundled::FEATURED_PHOTO;
+pub use catalog::{Catalog, ImageRecord};
+pub use corrections::{Change, TableKind};
+pub use examine::ReadProblems;
+pub use identity::{Key, Match, Numbers};
+use image::RgbImage;
+#[cfg(not(target_arch = "wasm32"))]
+pub use inventory::box_folder;
+pub use published::{BUNDLED_FOLDER, Layout, Listing};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+#[cfg(target_arch = "wasm32")]
+pub use self::inventory::DataPart;
+use self::{
+    captions::Sidecars,
+    corrections::Corrections,
+    features::{Caveat, Features},
+    file_log::FileLog,
+    inventory::{ANY_PART, Inventory},
+    join::{gaps, join_photos},
+    join_features::join_features,
+};
+pub use crate::formats::captions::{Reference, Split};
+use crate::{Error, InFile, Regions, Result, files::Bytes, formats::photo};
+
+/// Where a data set's parts are. Each is optional, but there must be one.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct DataPaths {
+    /// Folders, files or photos, recognised by content.
+    pub data: Vec<PathBuf>,
+    /// A file or folder of features, in place of any in the folders of `data`.
+    pub features: Option<PathBuf>,
+    /// A file or folder of captions, in place of any in the folders of `data`.
+    pub captions: Option<PathBuf>,
+    /// A folder of photos, in place of any in the folders of `data`.
+    pub images: Option<PathBuf>,
+}
+
+impl DataPaths {
+    #[doc(hidden)]
+    pub fn all(&self) -> impl Iterator<Item = &PathBuf> {
+        self.data.iter().chain(&self.features).chain(&self.captions).chain(&self.images)
+    }
+
+    #[doc(hidden)]
+    pub fn all_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let parts = [&mut self.features, &mut self.captions, &mut self.images];
+        self.data.iter_mut().chain(parts.into_iter().flatten())
+    }
+}
+
+/// Images with their captions, regions and photos. Regions and photos are read when asked for.
+#[derive(Clone)]
+pub struct Dataset {
+    catalog: Arc<Catalog>,
+    features: Arc<Features>,
+    /// For each image, its position in `features`.
+    entries: Vec<Option<usize>>,
+    /// The files of a data set that is not on disk.
+    memory: FxHashMap<PathBuf, Bytes>,
+    log: Arc<FileLog>,
+    corrections: Corrections,
+    opened: Option<std::time::SystemTime>,
+    /// The layout of the data's files, if it is read from a web site.
+    #[doc(hidden)]
+    pub layout: Option<published::Layout>,
+}
+
+impl Dataset {
+    /// Finds the parts and joins them by image.
+    pub fn open(paths: &DataPaths) -> Result<Self> {
+        let first = paths
+            .data
+            .iter()
+            .chain(&paths.captions)
+            .chain(&paths.images)
+            .chain(&paths.features)
+            .next();
+        let first =
+            first.ok_or_else(|| Error::new("no data was given", format!("Name {ANY_PART}")))?;
+        let real = std::fs::canonicalize(first).unwrap_or_else(|_| first.clone());
+        let name = real.file_name().unwrap_or(real.as_os_str()).to_string_lossy();
+        Self::assemble(&name, Inventory::of(paths)?, paths).in_file(first)
+    }
+
+    #[doc(hidden)]
+    pub fn from_memory(name: &str, files: Vec<(PathBuf, Bytes)>) -> Result<Self> {
+        let dataset = Self::assemble(name, Inventory::of_memory(&files)?, &DataPaths::default())?;
+        Ok(Self { memory: files.into_iter().collect(), ..dataset })
+    }
+
+    fn assemble(name: &str, mut inventory: Inventory, paths: &DataPaths) -> Result<Self> {
+        let features = Features::open(&mut inventory)?;
+        let feature_ids = features.keys().into_iter().map(|key| key.id).collect::<Vec<_>>();
+        if let Some(path) = paths.features.as_ref().filter(|_| feature_ids.is_empty()) {
+            return Err(inventory.log.nothing_found("features").in_file(path));
+        }
+        let sidecars = Sidecars::claim(&mut inventory, paths.captions.is_some());
+        let lists = captions::take_split_lists(&mut inventory)?;
+        let captioned = captions::read(&mut inventory, &feature_ids)?;
+        if let Some(path) = paths
+            .captions
+            .as_ref()
+            .filter(|_| captioned.is_empty() && sidecars.is_empty() && !inventory.has_corrections)
+        {
+            return Err(inventory.log.nothing_found("captions").in_file(path));
+        }
+        let Inventory { photos, mut log, .. } = inventory;
+        let implied: Vec<_> = captioned.iter().map(|image| image.implied_split).collect();
+        let mut images = join_photos(captioned, &photos, &mut log);
+        // The splits come before the features, since each split may have its own `1.npz`.
+        let stated: Vec<_> = images.iter().map(|image| image.split).collect();
+        splits::apply_names(&mut images, &implied);
+        let entries = join_features(&mut images, &features, &mut log)?;
+        splits::apply_lists(lists, &mut images, stated, &mut log)?;
+        if images.is_empty() {
+            return Err(log.nothing_found(ANY_PART));
+        }
+        let sidecars = sidecars.read_into(&mut images, &mut log);
+        let mut catalog = Catalog::new(name.to_owned(), images, Vec::new());
+        catalog.photos_have_names = true;
+        let corrections = Corrections::read(&mut catalog, paths, sidecars, &mut log);
+        log.warn(gaps(&catalog.images));
+        log.warn(unspaced::warning(&catalog.images));
+        catalog.warnings = log.take_warnings();
+        let catalog = Arc::new(catalog);
+        Ok(Self {
+            catalog,
+            features: Arc::new(features),
+            corrections,
+            entries,
+            memory: FxHashMap::default(),
+            log: Arc::new(log),
+            opened: changes::now(),
+            layout: None,
+        })
+    }
+
+    /// The number of images.
+    pub fn len(&self) -> usize {
+        self.catalog.images.len()
+    }
+
+    /// Whether there are no images.
+    pub fn is_empty(&self) -> bool {
+        self.catalog.images.is_empty()
+    }
+
+    #[doc(hidden)]
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.catalog
+    }
+
+    /// The length of each region's feature vector, if there are features.
+    pub fn feature_width(&self) -> Option<usize> {
+        self.features.width()
+    }
+
+    /// Training reads each image many times, so it takes them from memory maps of the files.
+    #[doc(hidden)]
+    pub fn map_features(&self) {
+        self.features.map();
+    }
+
+    /// The name of the extractor that made the features, if their files record it.
+    #[doc(hidden)]
+    pub fn extractor(&self) -> Option<&str> {
+        self.features.extractor()
+    }
+
+    /// A description of the features, to print beside a score.
+    #[doc(hidden)]
+    pub fn describe_features(&self) -> String {
+        match (self.extractor(), self.feature_width()) {
+            (Some(name), _) => format!("{name} features"),
+            (None, Some(width)) => format!("{width}-wide features"),
+            (None, None) => "features extracted from the photos".to_owned(),
+        }
+    }
+
+    /// Reads the regions of the image at `index`, which must be below [`Self::len`].
+    pub fn regions(&self, index: usize) -> Result<Regions> {
+        Ok(self.regions_and_caveats(index)?.0)
+    }
+
+    fn regions_and_caveats(&self, index: usize) -> Result<(Regions, Vec<Caveat>)> {
+        let image = &self.catalog.images[index];
+        let entry = self.entries[index].ok_or_else(|| {
+            Error::new(
+                format!("image {} has no features", image.id),
+                "Name them with --features, or make them with `boustro extract`",
+            )
+        })?;
+        self.features.read(entry, || {
+            image.size.or_else(|| photo::size(&self.bytes(image.photo.as_ref()?).ok()?).ok())
+        })
+    }
+
+    #[doc(hidden)]
+    pub fn photo(&self, index: usize) -> Result<RgbImage> {
+        let image = &self.catalog.images[index];
+        let path = image.photo.as_ref().ok_or_else(|| {
+            Error::new(
+                format!("image {} has no photo", image.id),
+                "Name the photos' folder with --images",
+            )
+        })?;
+        photo::decode(&self.bytes(path)?).in_file(path)
+    }
+
+    /// A smaller copy of the photo where there is one, else the photo.
+    #[doc(hidden)]
+    pub fn thumbnail(&self, index: usize) -> Result<RgbImage> {
+        let Some(path) = self.layout.as_ref().map(|layout| layout.photo(index, true)) else {
+            return self.photo(index);
+        };
+        photo::decode(&self.bytes(&path)?).in_file(path)
+    }
+
+    /// The photo of an image that has no stored regions.
+    #[doc(hidden)]
+    pub fn photo_to_extract(&self, index: usize) -> Option<&Path> {
+        let image = &self.catalog.images[index];
+        image.photo.as_deref().filter(|_| !image.has_regions)
+    }
+
+    fn bytes(&self, path: &Path) -> Result<Bytes> {
+        self.memory.get(path).cloned().map_or_else(|| Bytes::open(path), Ok)
+    }
+}
+
+/// Opens any captions file alone, or the captions in a folder.
+pub fn open_references(path: &Path) -> Result<Dataset> {
+    let mut paths = DataPaths { captions: Some(path.to_owned()), ..DataPaths::default() };
+    // The photos say which captions file is meant, and which `.txt` files are captions.
+    paths.data.extend(paths.captions.clone().filter(|path| path.is_dir()));
+    Dataset::open(&paths)
+}
+
+#[cfg(test)]
+pub fn read_references(path: &Path) -> Result<Catalog> {
+    Ok(Arc::unwrap_or_clone(open_references(path)?.catalog))
+}

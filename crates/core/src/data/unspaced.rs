@@ -1,0 +1,37 @@
+//! Detects captions in a script without spaces between words, such as Chinese, and splits them into
+//! characters on request.
+
+use std::sync::Arc;
+
+use super::{Dataset, ImageRecord};
+use crate::{Result, text::characters};
+
+const PROBLEM: &str = "the captions are not split into words";
+
+/// A warning if at least a tenth of the images have captions without spaces.
+pub fn warning(images: &[ImageRecord]) -> Option<String> {
+    let captions = || images.iter().filter_map(|image| image.references.first());
+    let unspaced = captions().filter(|caption| characters::is_unspaced(caption.text())).count();
+    let all = captions().count();
+    (unspaced > 0 && 10 * unspaced >= all).then(|| {
+        format!(
+            "{PROBLEM} for {unspaced} of {all} images, so a whole sentence counts as one word and \
+             scores mean nothing. Score with --by-characters, and train with --set by-characters=true"
+        )
+    })
+}
+
+impl Dataset {
+    /// Makes each character of such captions a word.
+    #[doc(hidden)]
+    pub fn split_into_characters(&mut self) -> Result<()> {
+        let catalog = Arc::make_mut(&mut self.catalog);
+        for reference in catalog.images.iter_mut().flat_map(|image| &mut image.references) {
+            if !reference.text().is_ascii() {
+                *reference = reference.split_into_characters()?;
+            }
+        }
+        catalog.warnings.retain(|warning| !warning.starts_with(PROBLEM));
+        Ok(())
+    }
+}

@@ -1,0 +1,28 @@
+//! Decoding: beam search and sampling, the same for every model and ensemble. A search can record
+//! each of its steps as a [`Trace`].
+
+mod beam;
+mod captioner;
+mod device_choice;
+#[cfg(test)]
+mod device_tests;
+mod edits;
+mod options;
+mod predictions;
+mod rescore;
+mod rollout;
+mod saved;
+mod search;
+mod standing;
+#[cfg(test)]
+mod tests;
+pub mod trace;
+
+pub use captioner::{Captioner, Encoded, Ensemble, Job};
+pub use device_choice::{Searches, model_for, open_model, open_models};
+pub use edits::Edits;
+pub use options::{DecodeOptions, Endings, LengthPenalty};
+pub use rescore::Rescored;
+pub use rollout::{Rollout, Sampling};
+pub use standing::{Standing, Verdict};
+pub use trace::{Caption, Sentence, Trace};

@@ -1,0 +1,81 @@
+//! Scores each word of a sentence twice, with the partner flow and without it (λ = 0), to show what
+//! the partner contributes.
+
+use boustro_ops::{choices, log_softmax, pick};
+use serde::{Deserialize, Serialize};
+
+use super::{Captioner, DecodeOptions, Encoded, Job};
+use crate::{
+    Direction, Result,
+    model::{Coupling, Pair, Pass},
+};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Rescored {
+    pub direction: Direction,
+    /// In reading order, each with its probability at the chosen λ and at 0.
+    pub words: Vec<(String, [f32; 2])>,
+}
+
+impl Captioner {
+    /// Scores each flow's finalist for the first image, or a `typed` sentence that both flows write together.
+    #[doc(hidden)]
+    pub fn rescore(
+        &self,
+        encoded: &Encoded,
+        options: &DecodeOptions,
+        typed: Option<&str>,
+    ) -> Result<Vec<Rescored>> {
+        let (card, trained) = (self.card(), self.card().architecture.coupling());
+        let directions = card.architecture.flows.directions();
+        let force = |sentences: &[Vec<String>], lambda: f32| -> Result<Vec<Vec<f32>>> {
+            let tokens = |words: &Vec<String>| {
+                words.iter().filter_map(|word| card.vocabulary.token(word)).collect()
+            };
+            let coupling =
+                Coupling { lambda, activation: options.activation.unwrap_or(trained.activation) };
+            let pair =
+                Pair { image: 0, sentences: sentences.iter().map(tokens).collect(), coupling };
+            let output = self.model().teacher_force(
+                encoded.memory(),
+                &[pair],
+                &mut Pass::without_dropout(),
+            )?;
+            let picked = pick(&log_softmax(&output.logits)?, &output.targets)?.download()?;
+            let mut each = choices(&picked).into_iter().map(|(_, logp)| logp);
+            Ok(sentences
+                .iter()
+                .map(|words| each.by_ref().take(words.len() + 1).collect())
+                .collect())
+        };
+
+        let (sentences, coupled): (Vec<_>, Vec<_>) = match typed {
+            Some(text) => {
+                let (words, _) = card.tokenise(text)?;
+                let sentences: Vec<_> =
+                    directions.iter().map(|direction| direction.reorder(words.clone())).collect();
+                let coupled = force(&sentences, options.lambda.unwrap_or(trained.lambda))?;
+                (sentences, coupled)
+            }
+            // During beam search a finalist had changing partners, so its coupled scores must come
+            // from the search.
+            None => {
+                let trace = self.decode(encoded, &[Job::default()], options, false)?.remove(0);
+                trace
+                    .caption
+                    .finalists
+                    .into_iter()
+                    .map(|sentence| (sentence.words, sentence.logps))
+                    .unzip()
+            }
+        };
+        let alone = force(&sentences, 0.0)?;
+        let flows = directions.iter().zip(sentences).zip(coupled.iter().zip(&alone));
+        let rescored = flows.map(|((&direction, words), (coupled, alone))| {
+            let probabilities =
+                coupled.iter().zip(alone).map(|(coupled, alone)| [coupled.exp(), alone.exp()]);
+            Rescored { direction, words: direction.reorder(words.into_iter().zip(probabilities)) }
+        });
+        Ok(rescored.collect())
+    }
+}

@@ -1,0 +1,115 @@
+//! Why a given sentence is not the caption: the search missed it, or the model ranks it lower.
+//!
+//! Each flow in turn is pinned to the whole sentence while its partner searches freely, as it
+//! would have if the flow had found the sentence by itself. The total is then compared with that
+//! of the flow's own finalist.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Captioner, DecodeOptions, Encoded, Job, Sentence};
+use crate::{Direction, Result, text::EOS_WORD};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Standing {
+    pub flows: Vec<Totals>,
+    /// The flow whose finalist is the caption.
+    pub chosen: usize,
+    pub verdict: Verdict,
+}
+
+/// Sums of log-probabilities, with the end token.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Totals {
+    pub direction: Direction,
+    pub sentence: f32,
+    pub finalist: f32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Verdict {
+    IsCaption,
+    /// It is this flow's finalist, and lost to the other's.
+    Lost(Direction),
+    /// This flow gives it a higher total than its finalist.
+    Missed(Direction),
+    RankedLower,
+}
+
+impl Captioner {
+    /// For the first image. Fails if the model cannot write the sentence.
+    #[doc(hidden)]
+    pub fn standing(
+        &self,
+        encoded: &Encoded,
+        options: &DecodeOptions,
+        text: &str,
+    ) -> Result<Standing> {
+        let search = |options: &DecodeOptions| -> Result<_> {
+            Ok(self.decode(encoded, &[Job::default()], options, false)?.remove(0).caption)
+        };
+        let (free, (words, _)) = (search(options)?, self.card().tokenise(text)?);
+        let is_it =
+            |finalist: &Sentence| finalist.words == finalist.direction.reorder(words.clone());
+        let mut flows = Vec::new();
+        for (flow, finalist) in free.finalists.iter().enumerate() {
+            let mut pinned = options.clone();
+            let ended =
+                finalist.direction.reorder(words.clone()).into_iter().chain([EOS_WORD.into()]);
+            pinned.edits.pinned[flow] = ended.take(self.card().max_length).collect();
+            let sentence = match is_it(finalist) {
+                true => finalist.beam_score,
+                false => search(&pinned)?.finalists[flow].beam_score,
+            };
+            flows.push(Totals {
+                direction: finalist.direction,
+                sentence,
+                finalist: finalist.beam_score,
+            });
+        }
+        let found = free.finalists.iter().find(|finalist| is_it(finalist));
+        let verdict = match (found, flows.iter().find(|flow| flow.sentence > flow.finalist)) {
+            _ if is_it(free.winner()) => Verdict::IsCaption,
+            (Some(finalist), _) => Verdict::Lost(finalist.direction),
+            (None, Some(flow)) => Verdict::Missed(flow.direction),
+            (None, None) => Verdict::RankedLower,
+        };
+        Ok(Standing { flows, chosen: free.chosen, verdict })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Dataset, Model};
+
+    #[test]
+    fn what_a_wide_beam_finds_was_missed_by_a_greedy_search() {
+        let captioner = Captioner::from(Model::open("cbtrans").unwrap());
+        let (dataset, mut missed) = (Dataset::bundled().unwrap(), 0);
+        // At λ = 0 a total does not depend on the partner, so it is known from the wide search.
+        let at = |beam| DecodeOptions { beam, lambda: Some(0.0), ..DecodeOptions::default() };
+        for image in 0..6 {
+            let regions = dataset.regions(image).unwrap();
+            let [greedy, wide] = [1, 5].map(|beam| captioner.caption(&regions, &at(beam)).unwrap());
+            // A greedy search can write UNK, which cannot be typed.
+            if greedy.text.contains("UNK") {
+                continue;
+            }
+            let encoded = captioner.encode(&[regions]).unwrap();
+            let standing = |text: &str| captioner.standing(&encoded, &at(1), text).unwrap();
+            assert_eq!(standing(&greedy.text).verdict, Verdict::IsCaption);
+            assert_eq!(standing("of of table a a").verdict, Verdict::RankedLower);
+
+            let better = &wide.finalists[0];
+            let Standing { flows, verdict, .. } = standing(&better.text());
+            assert!((flows[0].sentence - better.beam_score).abs() < 1e-3);
+            if better.beam_score > greedy.finalists[0].beam_score + 1e-3
+                && better.text() != greedy.finalists[1].text()
+            {
+                assert_eq!(verdict, Verdict::Missed(Direction::L2r));
+                missed += 1;
+            }
+        }
+        assert!(missed > 0);
+    }
+}

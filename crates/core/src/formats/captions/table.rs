@@ -1,0 +1,314 @@
+//! Captions in a table: Flickr8k's tokens, Kaggle's CSV, Flickr30k's bars, or a spreadsheet's export.
+
+use std::borrow::Cow;
+
+use super::{
+    Author, Captions,
+    cells::{TableRow, lines},
+    columns::{Columns, is_image_column, no_columns},
+    list_cell,
+    rows::{Fields, RowCollector, RowLocation, cell_id, could_be_name, is_image_name},
+};
+use crate::{
+    Error, ImageId, Result,
+    formats::{listing, text::is_base64},
+    images::image_id::{has_photo_extension, whole_number},
+};
+
+pub(super) const DELIMITERS: [char; 4] = ['\t', '|', ';', ','];
+/// The number of lines that are searched for the start of the table.
+pub(super) const TITLE_LINES: usize = 50;
+const ADD_HEADER: &str = "Start the file with a header such as `image,caption`";
+
+/// How a table is laid out.
+struct Layout<'a> {
+    delimiter: char,
+    columns: Columns,
+    width: usize,
+    header: Option<TableRow<'a>>,
+    /// The number of the first line that may be a row.
+    start: usize,
+}
+
+impl<'a> Layout<'a> {
+    /// Takes the first line that is a header, or that starts with an image.
+    fn find(text: &'a str, author: Author) -> Option<Self> {
+        let first = |delimiter| {
+            let head = || lines(text, delimiter).take(TITLE_LINES);
+            let row = head().find_map(|line| Self::from_row(delimiter, &line, is_image_name));
+            // A title may start with a year, but not with a photo's name.
+            let is_title = |row: &Self| {
+                head().any(|line| line.number == row.start && whole_number(line.cell(0)).is_some())
+            };
+            match (head().find_map(|line| Self::from_header(text, delimiter, line, author)), row) {
+                (Some(header), Some(row)) if row.start < header.start - 1 && !is_title(&row) => {
+                    Some(row)
+                }
+                (header, row) => header.or(row),
+            }
+        };
+        let layouts = DELIMITERS.into_iter().filter_map(first);
+        let best = layouts.min_by_key(|layout| (layout.header.is_none(), layout.start));
+        match best {
+            Some(Self { header: Some(_), .. }) => best,
+            _ => Self::from_bare_names(text).or(best),
+        }
+    }
+
+    fn from_header(
+        text: &str,
+        delimiter: char,
+        line: TableRow<'a>,
+        author: Author,
+    ) -> Option<Self> {
+        let named = Columns::find(&line.cells, author).filter(Columns::is_complete)?;
+        // A column of numbers counts the captions, even if it is called `Caption`.
+        let rows: Vec<_> =
+            lines(text, delimiter).filter(|row| row.number > line.number).take(100).collect();
+        let is_counter = |column: usize| {
+            let numbers = rows.iter().filter(|row| whole_number(row.cell(column)).is_some());
+            named.could_hold_captions(column) && numbers.count() * 2 > rows.len()
+        };
+        let names = (0..line.cells.len())
+            .map(|column| if is_counter(column) { "" } else { line.cell(column) });
+        let columns = Columns::find(names, author).filter(Columns::is_complete).unwrap_or(named);
+        Some(Self {
+            delimiter,
+            columns,
+            width: line.filled(),
+            start: line.number + 1,
+            header: Some(line),
+        })
+    }
+
+    /// Without a header the columns are the image, perhaps the caption's number, and the caption.
+    fn from_row(delimiter: char, line: &TableRow, is_name: impl Fn(&str) -> bool) -> Option<Self> {
+        let caption = if line.filled() > 2 && whole_number(line.cell(1)).is_some() { 2 } else { 1 };
+        let text = line.cell(caption);
+        let is_text = text.contains(char::is_alphabetic)
+            && (!text.starts_with(['{', '[']) || list_cell::starts_like_list(text));
+        let columns = Columns { file: Some(0), captions: vec![caption], ..Columns::default() };
+        (is_name(line.cell(0)) && is_text).then_some(Self {
+            delimiter,
+            columns,
+            width: caption + 1,
+            header: None,
+            start: line.number,
+        })
+    }
+
+    /// A table whose names have no extension, such as `700_ab0` or `kitten`. One such line proves
+    /// nothing, so all the first lines must be a name and then a caption, most of several words.
+    fn from_bare_names(text: &str) -> Option<Self> {
+        let is_word = |cell: &str| !cell.is_empty() && !cell.contains(char::is_whitespace);
+        DELIMITERS.into_iter().find_map(|delimiter| {
+            let mut head: Vec<_> = lines(text, delimiter).take(TITLE_LINES).collect();
+            let is_sentence = |line: &TableRow| {
+                line.cells.iter().skip(1).any(|cell| cell.trim().contains(' ') || !cell.is_ascii())
+            };
+            // The first line may be a header of unknown names.
+            if head.first().is_some_and(|line| !could_be_name(line.cell(0)) && !is_sentence(line)) {
+                head.remove(0);
+            }
+            let sentences = head.iter().filter(|line| is_sentence(line)).count();
+            let layouts: Option<Vec<_>> =
+                head.iter().map(|line| Self::from_row(delimiter, line, is_word)).collect();
+            layouts?.into_iter().next().filter(|_| sentences > 1 && sentences * 2 > head.len())
+        })
+    }
+
+    fn is_header(&self, line: &TableRow) -> bool {
+        let repeats = |header: &TableRow| {
+            (0..self.width).all(|column| {
+                header.cell(column) == line.cell(column).trim_start_matches('\u{feff}')
+            })
+        };
+        self.header.as_ref().is_some_and(repeats)
+    }
+
+    /// Puts an unquoted caption that holds delimiters together again, if nothing else could.
+    fn rejoin(&self, line: &mut TableRow) -> Result<()> {
+        let (surplus, Columns { captions, split, .. }) =
+            (line.cells.len() - self.width, &self.columns);
+        let ambiguous = Error::new(
+            format!(
+                "line {} has {} cells for {} columns, so it is unclear where its caption ends",
+                line.number,
+                line.cells.len(),
+                self.width
+            ),
+            format!(
+                "Put quotation marks around text that holds a `{}`",
+                self.delimiter.escape_default()
+            ),
+        );
+        let caption = captions[0];
+        let pieces: Vec<_> = line.cells.drain(caption..=caption + surplus).collect();
+        line.cells.insert(caption, pieces.join(&self.delimiter.to_string()).into());
+        let cannot_be_prose = |column: usize| {
+            let cell = line.cell(column);
+            cell.is_empty()
+                || is_image_name(cell)
+                || cell.parse::<f64>().is_ok()
+                || Some(column) == *split
+                || column == self.columns.image()
+                    && !pieces
+                        .iter()
+                        .any(|piece| is_image_name(piece) && whole_number(piece.trim()).is_none())
+        };
+        let is_clear = captions.len() == 1
+            && (0..self.width).all(|column| column == caption || cannot_be_prose(column));
+        if is_clear { Ok(()) } else { Err(ambiguous) }
+    }
+
+    /// Kaggle's Flickr30k lacks one delimiter: `2199200615.jpg| 4   A dog runs across the grass .`
+    fn separate_number(&self, line: &mut TableRow) {
+        let last = line.cells.len() - 1;
+        if last > self.columns.image()
+            && self.columns.captions == [last + 1]
+            && let Some((number, caption)) = line.cell(last).split_once(' ')
+            && whole_number(number).is_some()
+        {
+            line.cells.push(caption.to_owned().into());
+        }
+    }
+}
+
+impl Fields for TableRow<'_> {
+    fn text(&self, column: usize) -> Result<Cow<'_, str>, String> {
+        Ok(self.cell(column).into())
+    }
+
+    fn id(&self, column: usize) -> Result<Option<ImageId>, String> {
+        Ok(Some(self.cell(column)).filter(|cell| !cell.is_empty()).map(cell_id))
+    }
+
+    fn captions(&self, column: usize) -> Result<Vec<Cow<'_, str>>, String> {
+        list_cell::captions(self.cell(column).into())
+    }
+}
+
+/// Any space but a tab, which is a delimiter. Text pasted from a web page has non-breaking ones.
+fn is_space(letter: char) -> bool {
+    letter.is_whitespace() && letter != '\t'
+}
+
+/// A line that is a name, a space and a caption, split in two. A name with spaces needs an extension.
+fn name_and_caption(line: &str) -> Option<(&str, &str)> {
+    let line = line.trim();
+    let mut cuts = line.match_indices(is_space).map(|(space, _)| line.split_at(space));
+    let first = cuts.clone().next().filter(|(name, _)| could_be_name(name));
+    let with_extension =
+        cuts.find(|(name, _)| has_photo_extension(name.split('#').next().unwrap_or(name)));
+    with_extension.or(first).filter(|(name, caption)| {
+        !name.contains(DELIMITERS)
+            && !caption.trim_start().starts_with(DELIMITERS)
+            && caption.contains(char::is_alphabetic)
+    })
+}
+
+/// Whether spaces separate the names from the captions. A lone line such as `2 dogs run` is prose.
+pub(super) fn is_space_separated(text: &str) -> bool {
+    let head: Vec<_> = super::lines(text).take(TITLE_LINES).collect();
+    let names: Vec<_> = head.iter().filter_map(|line| Some(name_and_caption(line)?.0)).collect();
+    match names[..] {
+        [name] => head.len() == 1 && is_image_name(name) && whole_number(name).is_none(),
+        // One line may be a header, or lack its caption.
+        _ => !names.is_empty() && names.len() + 1 >= head.len() && !text.contains('\t'),
+    }
+}
+
+pub fn read(text: &str, author: Author) -> Result<Captions> {
+    let mut text = text.replace("\r\n", "\n").replace('\r', "\n");
+    if is_space_separated(&text) && Layout::find(&text, author).is_none() {
+        let with_tab = |line: &str| match name_and_caption(line) {
+            Some((name, caption)) => format!("{name}\t{caption}\n"),
+            None => line.replacen(is_space, "\t", 1) + "\n",
+        };
+        text = text.lines().map(with_tab).collect();
+    }
+    let text = &text;
+    let first_cells = text.lines().take(2).flat_map(|line| line.split(DELIMITERS));
+    if first_cells
+        .map(|cell| cell.trim_matches('"'))
+        .any(|cell| cell.len() >= 100 && is_base64(cell))
+    {
+        return Err(Error::new(
+            "this table holds base64 features, but not as a feature TSV does",
+            "Write one row on each line, with tabs between the columns that docs/formats.md lists",
+        ));
+    }
+    let layout = Layout::find(text, author).ok_or_else(|| no_layout(text, author))?;
+    let Layout { columns, width, .. } = &layout;
+    let rows = || {
+        lines(text, layout.delimiter)
+            .filter(|line| line.number >= layout.start && !layout.is_header(line))
+    };
+
+    // What holds for most or all rows is the table's form: names in the image column, padding.
+    let (mut count, mut named, mut padding, mut all_wider) = (0, 0, usize::MAX, true);
+    for line in rows().filter(|line| line.filled() > 1) {
+        count += 1;
+        named += usize::from(is_image_name(line.cell(columns.image())));
+        padding = padding.min(line.cells.len().saturating_sub(line.filled().max(*width)));
+        all_wider &= line.filled() > *width;
+    }
+    if all_wider && count > 1 && layout.header.is_none() {
+        let cause =
+            "there is no known header, and every row has several columns that could be its caption";
+        return Err(Error::new(cause, ADD_HEADER));
+    }
+
+    let before = lines(text, layout.delimiter)
+        .take_while(|line| layout.header.is_none() && line.number < layout.start);
+    let mut skipped = Vec::new();
+    for line in before {
+        if line.filled() > 1 && is_image_column(line.cell(0)) {
+            return Err(no_columns(RowLocation::Line(line.number), &line.cells, author));
+        }
+        skipped.push(line.number);
+    }
+    let mut collector = RowCollector::new(author);
+    for mut line in rows() {
+        line.cells.truncate(line.cells.len().saturating_sub(padding).max(line.filled()));
+        if line.cells.len() > *width {
+            layout.rejoin(&mut line)?;
+        }
+        layout.separate_number(&mut line);
+        let image = line.cell(columns.image());
+        let is_prose = !could_be_name(image)
+            && (line.filled() == 1 && !line.cell(0).is_empty()
+                || named * 2 > count && !image.is_empty());
+        if is_prose {
+            skipped.push(line.number);
+            continue;
+        }
+        collector.add(RowLocation::Line(line.number), columns, &line)?;
+    }
+    if let Some(header) = &layout.header {
+        collector.note_unread(columns.passed_over.iter().map(|&column| header.cell(column)));
+    }
+    let mut captions = collector.finish();
+    let skipped = skipped.into_iter().map(RowLocation::Line);
+    captions.warnings.extend(listing("these lines name no image, and are skipped", skipped));
+    Ok(captions)
+}
+
+/// Says why a text is no table. It names the cells of the first line, if that looks like a header.
+fn no_layout(text: &str, author: Author) -> Error {
+    let starts_json = |line: &str| line.trim_start().starts_with(['[', '{']);
+    if let Some(line @ 1..) = text.lines().take(TITLE_LINES).position(starts_json) {
+        return Error::new(
+            format!("there is other text before the JSON, which starts on line {}", line + 1),
+            "Remove everything but the JSON, such as comments and ``` marks",
+        );
+    }
+    let first_lines = DELIMITERS.into_iter().filter_map(|delimiter| lines(text, delimiter).next());
+    let is_header = |line: &TableRow| {
+        line.filled() > 1 && line.cells.iter().all(|cell| cell.len() < 40 && !is_image_name(cell))
+    };
+    match first_lines.filter(is_header).max_by_key(TableRow::filled) {
+        Some(line) => no_columns(RowLocation::Line(line.number), &line.cells, author),
+        None => Error::new("no columns of images and captions were found", ADD_HEADER),
+    }
+}

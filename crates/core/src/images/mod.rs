@@ -1,0 +1,5 @@
+//! What is known of one image: its id, its regions and its pixels.
+
+pub mod image_id;
+pub mod picture;
+pub mod regions;

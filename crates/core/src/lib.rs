@@ -1,0 +1,32 @@
+//! Boustro's work, with no interface: the models, decoding, training, evaluation and extraction, and
+//! the data and files that they read and write.
+
+#![deny(unsafe_code)]
+
+pub mod checkpoint;
+pub mod confidence;
+pub mod data;
+pub mod decode;
+pub mod devices;
+pub mod evaluate;
+pub mod extract;
+pub mod files;
+pub mod formats;
+pub mod images;
+pub mod metrics;
+pub mod model;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod net;
+pub mod outputs;
+#[cfg(test)]
+mod parity;
+pub mod process;
+pub mod text;
+pub mod train;
+
+pub use boustro_ops::{Activation, Error, InFile, Result};
+pub use data::{DataPaths, Dataset, Split};
+pub use decode::{Caption, Captioner, DecodeOptions, Endings, LengthPenalty, Sentence, Trace};
+pub use images::{image_id::ImageId, regions::Regions};
+pub use model::{Flows, Model};
+pub use text::Direction;

@@ -1,0 +1,178 @@
+//! A model's family and hyperparameters, in the flat form in which checkpoints and recipes store
+//! them. Each family makes its own config from this.
+
+use boustro_ops::Activation;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Coupling,
+    cblstm::CblstmConfig,
+    cbtrans::CbtransConfig,
+    futurecap::{FuturecapConfig, TeacherKind},
+    network::{Capabilities, NetworkConfig, NetworkSize},
+};
+use crate::{Error, Result, text::Direction};
+
+/// Which network a model has. Ask [`Architecture::capabilities`] for what it can do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Family {
+    Cbtrans,
+    Cblstm,
+    Futurecap,
+}
+
+/// The flows of a model. A flow is one direction of writing, and one decoder runs all flows at
+/// once.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Flows {
+    /// Left to right and right to left.
+    #[default]
+    Both,
+    /// Left to right only.
+    L2r,
+    /// Right to left only.
+    R2l,
+    /// Two flows that both run left to right: the paper's control.
+    #[serde(rename = "l2r+l2r")]
+    #[value(skip)]
+    L2rTwice,
+}
+
+impl Flows {
+    #[doc(hidden)]
+    pub fn directions(self) -> &'static [Direction] {
+        match self {
+            Self::Both => &[Direction::L2r, Direction::R2l],
+            Self::L2r => &[Direction::L2r],
+            Self::R2l => &[Direction::R2l],
+            Self::L2rTwice => &[Direction::L2r, Direction::L2r],
+        }
+    }
+}
+
+/// The settings of all families side by side. A family ignores those that it has no use for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Architecture {
+    pub family: Family,
+    pub width: usize,
+    pub flows: Flows,
+    /// The interaction weight that the model is trained with.
+    pub lambda: f32,
+    pub activation: Activation,
+
+    // CBTrans and FutureCap
+    pub feed_forward: usize,
+    pub heads: usize,
+    pub encoder_layers: usize,
+    pub decoder_layers: usize,
+
+    // CBLSTM
+    pub embedding_width: usize,
+    pub attention_width: usize,
+
+    // FutureCap
+    pub memory_slots: usize,
+    pub teacher: TeacherKind,
+    /// Unless it is 0, an image is one feature vector, which a linear layer expands to this many
+    /// regions.
+    pub pseudo_regions: usize,
+}
+
+/// The published CBTrans.
+impl Default for Architecture {
+    fn default() -> Self {
+        Self {
+            family: Family::Cbtrans,
+            width: 512,
+            flows: Flows::Both,
+            lambda: 0.1,
+            activation: Activation::Relu,
+            feed_forward: 2048,
+            heads: 8,
+            encoder_layers: 6,
+            decoder_layers: 6,
+            embedding_width: 1024,
+            attention_width: 512,
+            memory_slots: 40,
+            teacher: TeacherKind::SharedEncoder,
+            pseudo_regions: 0,
+        }
+    }
+}
+
+impl Architecture {
+    pub(super) fn config(&self) -> Box<dyn NetworkConfig> {
+        match self.family {
+            Family::Cbtrans => Box::new(CbtransConfig::new(self)),
+            Family::Cblstm => Box::new(CblstmConfig::new(self)),
+            Family::Futurecap => Box::new(FuturecapConfig::new(self)),
+        }
+    }
+
+    pub fn capabilities(&self) -> Capabilities {
+        self.config().capabilities()
+    }
+
+    /// The family and its main sizes, such as "CBLSTM, width 256".
+    pub fn describe(&self) -> String {
+        self.config().describe()
+    }
+
+    pub fn size(&self, feature_width: usize, vocabulary_size: usize) -> NetworkSize {
+        self.config().size(feature_width, vocabulary_size)
+    }
+
+    /// The number of layers that attend to the regions, and of heads in each.
+    pub fn attention_shape(&self) -> (usize, usize) {
+        let capabilities = self.capabilities();
+        (capabilities.attention_layers, capabilities.attention_heads)
+    }
+
+    /// Whether there is a masked decoder.
+    pub fn has_teacher(&self) -> bool {
+        self.capabilities().has_teacher
+    }
+
+    /// Whether there are two flows.
+    pub fn has_partner(&self) -> bool {
+        self.flows.directions().len() > 1
+    }
+
+    /// If an image enters as one feature vector: the number of pseudo-regions that it expands to.
+    pub fn expansion(&self) -> Option<usize> {
+        self.capabilities().pseudo_regions
+    }
+
+    /// The λ and activation that the model is trained with.
+    pub fn coupling(&self) -> Coupling {
+        Coupling { lambda: self.lambda, activation: self.activation }
+    }
+
+    /// The beam size of the model's paper.
+    pub fn beam(&self) -> usize {
+        self.capabilities().default_beam
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        let sizes = [
+            ("width", self.width, 2..=8192),
+            ("feed-forward", self.feed_forward, 1..=32_768),
+            ("heads", self.heads, 1..=128),
+            ("encoder-layers", self.encoder_layers, 0..=96),
+            ("decoder-layers", self.decoder_layers, 1..=96),
+            ("embedding-width", self.embedding_width, 1..=8192),
+            ("attention-width", self.attention_width, 1..=8192),
+            ("memory-slots", self.memory_slots, 0..=1024),
+            ("pseudo-regions", self.pseudo_regions, 0..=100),
+        ];
+        for (name, value, range) in sizes {
+            Error::unless_within(name, value, range)?;
+        }
+        self.config().validate()?;
+        Error::unless_within("lambda", self.lambda, -100.0..=100.0)
+    }
+}

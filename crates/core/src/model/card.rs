@@ -1,0 +1,160 @@
+//! The model card: what a checkpoint stores beside the weights, such as the architecture, the
+//! vocabulary and the training history.
+
+use serde::{Deserialize, Serialize};
+
+use super::Architecture;
+use crate::{
+    Error, ImageId, Regions, Result,
+    images::regions::Place,
+    text::{Direction, Vocabulary, plain_words},
+};
+
+/// The most tokens that a flow can write.
+pub const MAX_LENGTH: usize = 200;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct ModelCard {
+    pub architecture: Architecture,
+    pub feature_width: usize,
+    /// The extractor that made the training features, if the data named one.
+    pub extractor: Option<String>,
+    pub vocabulary: Vocabulary,
+    /// The default limit on decoding steps.
+    pub max_length: usize,
+    /// The decoder layer whose attention points best at objects on the validation split.
+    pub pointing_layer: Option<usize>,
+    /// The ids of all images that the model was trained on, sorted.
+    pub training_images: Vec<ImageId>,
+    /// What those photos are like, if there were enough of them to tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub photo_clusters: Option<super::PhotoClusters>,
+    pub history: Vec<Stage>,
+}
+
+/// One training run in a model's history.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Stage {
+    pub recipe: String,
+    pub steps: u64,
+    pub seed: Option<u64>,
+    pub val_cider: Option<f64>,
+    /// Whether the run taught the model bad endings on purpose (`induce-steps`).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub induced: bool,
+}
+
+impl ModelCard {
+    /// The card of a model that has not been trained.
+    pub fn new(architecture: Architecture, feature_width: usize, vocabulary: Vocabulary) -> Self {
+        Self {
+            architecture,
+            feature_width,
+            extractor: None,
+            vocabulary,
+            max_length: 20,
+            pointing_layer: None,
+            training_images: Vec::new(),
+            photo_clusters: None,
+            history: Vec::new(),
+        }
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        self.architecture.validate()?;
+        Error::unless_within("the feature width", self.feature_width, 1..=65_536)?;
+        Error::unless_within("the vocabulary size", self.vocabulary.size(), 2..=1 << 20)?;
+        Error::unless_within("the pointing layer", self.attention_layer(), 0..=self.last_layer())?;
+        Error::unless_within("max-length", self.max_length, 1..=MAX_LENGTH)
+    }
+
+    fn last_layer(&self) -> usize {
+        self.architecture.attention_shape().0 - 1
+    }
+
+    /// The decoder layer whose attention is shown by default.
+    pub fn attention_layer(&self) -> usize {
+        self.pointing_layer.unwrap_or(self.last_layer())
+    }
+
+    /// A flow's start token. The second flow always has the R2L one, even if it runs left to right.
+    pub fn start_token(&self, flow: usize) -> u32 {
+        let first = self.architecture.flows.directions()[0];
+        self.vocabulary.start(if flow == 0 { first } else { Direction::R2l })
+    }
+
+    /// The boxes and labels of what the decoder attends to. Pseudo-regions have neither.
+    pub fn places(&self, regions: &Regions) -> Vec<Place> {
+        match self.architecture.expansion() {
+            Some(count) => vec![Place::default(); count],
+            None => regions.places.clone(),
+        }
+    }
+
+    /// Splits a typed sentence into words, and looks up their tokens. Unknown words become `UNK`.
+    pub fn tokenise(&self, text: &str) -> Result<(Vec<String>, Vec<u32>)> {
+        let words: Vec<_> = plain_words(text).collect();
+        if words.is_empty() {
+            return Err(Error::new(
+                "the sentence has no words",
+                "Write one, such as: a dog on a beach",
+            ));
+        }
+        if words.len() > self.max_length {
+            let cause = format!(
+                "the sentence has {} words, but the model reads at most {}",
+                words.len(),
+                self.max_length
+            );
+            return Err(Error::new(cause, "Shorten it"));
+        }
+        let token = |word: &String| {
+            let unreadable =
+                || Error::new(format!("the model does not know “{word}”"), "Use another word");
+            self.vocabulary.token(word).ok_or_else(unreadable)
+        };
+        let tokens = words.iter().map(token).collect::<Result<_>>()?;
+        Ok((words, tokens))
+    }
+
+    pub fn has_induced_endings(&self) -> bool {
+        self.history.iter().any(|stage| stage.induced)
+    }
+
+    /// Fails if the model cannot take these features.
+    pub fn check_regions(&self, regions: &Regions) -> Result<()> {
+        if self.architecture.expansion().is_some() && regions.count() != 1 {
+            let cause = format!("the model reads one vector for an image, not {}", regions.count());
+            return Err(Error::new(cause, "Use such features, or a model with pseudo-regions = 0"));
+        }
+        self.check_feature_width(regions.width)
+    }
+
+    pub fn check_feature_width(&self, width: usize) -> Result<()> {
+        if width == self.feature_width {
+            return Ok(());
+        }
+        let source = self.extractor.as_ref().map(|name| format!(" (made by {name})"));
+        Err(Error::new(
+            format!(
+                "the features are {width} wide, but the model reads features {} wide{}",
+                self.feature_width,
+                source.unwrap_or_default()
+            ),
+            "Use the features that the model was trained on, or a model trained on these",
+        ))
+    }
+
+    /// A warning, if features from `extractor` are known not to be the kind that the model learnt.
+    pub fn extractor_warning(&self, extractor: Option<&str>) -> Option<String> {
+        let (trained, given) = (self.extractor.as_deref()?, extractor?);
+        (trained != given).then(|| {
+            format!(
+                "the features come from {given}, but the model was trained on {trained}, \
+                 so its captions may be nonsense"
+            )
+        })
+    }
+}

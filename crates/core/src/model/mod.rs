@@ -1,0 +1,179 @@
+//! The captioning networks, and [`Model`], which puts any of them behind one interface.
+//!
+//! Each family has a folder, and implements the traits of [`network`]:
+//!
+//! - [`cbtrans`] and [`cblstm`]: Song, Zhou et al., *Image Captioning via Compact Bidirectional
+//!   Architecture*. One decoder writes two *flows* at once, left to right and right to left.
+//! - [`futurecap`]: Fei et al., *Efficient Modeling of Future Context for Image Captioning*.
+//!
+//! [`transformer`] holds the encoder and decoder that CBTrans and FutureCap share. The same layers
+//! serve teacher forcing ([`Model::forward`]) and step-by-step decoding ([`Model::session`]).
+
+mod architecture;
+mod attention_maps;
+mod card;
+mod cblstm;
+mod cbtrans;
+mod features;
+mod futurecap;
+mod network;
+mod new_words;
+mod parameters;
+mod pass;
+mod photo_clusters;
+mod session;
+mod synthetic;
+mod teacher_forcing;
+#[cfg(test)]
+pub mod toy;
+mod transformer;
+
+pub use architecture::{Architecture, Family, Flows};
+pub use attention_maps::{Attention, AttentionMaps};
+use boustro_ops::Device;
+pub use card::{MAX_LENGTH, ModelCard, Stage};
+pub use features::{FEATURE_MEAN, FEATURE_SCALE};
+pub use futurecap::{FUTURECAP_BEAM, TEACHER_PREFIX, separate_teacher};
+pub use network::Memory;
+pub use new_words::{OUTPUT_BIAS, OUTPUT_WEIGHT, PER_TOKEN_TENSORS, add_words, remove_added_words};
+pub use parameters::{DeviceTensors, Tensors, initial_tensors};
+pub use pass::{DropoutRates, Pass};
+pub use photo_clusters::{DecodedClusters, Familiarity, PhotoClusters, mean_feature};
+pub use session::{Session, StepInput, StepOutput};
+pub use teacher_forcing::{DecoderInput, DecoderOutput, FlowInput, MaskedSentence, Pair};
+use tracing::info_span;
+
+use self::{
+    network::{MaskedDecoder, Network},
+    parameters::Parameters,
+};
+use crate::{Activation, Error, Regions, Result};
+
+/// A captioning network with its vocabulary and settings.
+pub struct Model {
+    card: ModelCard,
+    network: Box<dyn Network>,
+    device: Device,
+}
+
+/// How two flows interact: each adds `λ · activation(x)`, where `x` comes from the other flow,
+/// its *partner*. At λ = 0 they are independent.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Coupling {
+    pub lambda: f32,
+    pub activation: Activation,
+}
+
+impl Model {
+    /// Builds the network from `tensors`, on `device`.
+    #[doc(hidden)]
+    pub fn new(card: ModelCard, tensors: &Tensors, device: &Device) -> Result<Self> {
+        Self::with_device_tensors(card, tensors, &DeviceTensors::new(), device)
+    }
+
+    /// [`Self::new`], where some tensors are `on_device` already. The network shares their memory.
+    #[doc(hidden)]
+    pub fn with_device_tensors(
+        card: ModelCard,
+        others: &Tensors,
+        on_device: &DeviceTensors,
+        device: &Device,
+    ) -> Result<Self> {
+        let _span = info_span!("build model").entered();
+        card.validate()?;
+        let parameters = Parameters::stored(others, on_device, device);
+        let network = card.architecture.config().build(&card, &parameters)?;
+        Ok(Self { card, network, device: device.clone() })
+    }
+
+    #[doc(hidden)]
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    #[doc(hidden)]
+    pub fn card(&self) -> &ModelCard {
+        &self.card
+    }
+
+    /// Checks the features of `images`, and runs the encoder.
+    #[doc(hidden)]
+    pub fn encode(&self, images: &[Regions], pass: &mut Pass) -> Result<Memory> {
+        let _span = info_span!("encoder").entered();
+        images.iter().try_for_each(|regions| self.card.check_regions(regions))?;
+        self.network.encode(images, pass)
+    }
+
+    /// Runs the decoder over all positions of `inputs`.
+    #[doc(hidden)]
+    pub fn forward(
+        &self,
+        memory: &Memory,
+        inputs: &[DecoderInput],
+        pass: &mut Pass,
+    ) -> Result<DecoderOutput> {
+        let _span = info_span!("decoder").entered();
+        self.network.forward(memory, inputs, pass)
+    }
+
+    /// [`Self::forward`] on captions, with every word and the end token as targets.
+    #[doc(hidden)]
+    pub fn teacher_force(
+        &self,
+        memory: &Memory,
+        pairs: &[Pair],
+        pass: &mut Pass,
+    ) -> Result<DecoderOutput> {
+        let inputs: Vec<_> = pairs.iter().map(|pair| pair.decoder_input(&self.card)).collect();
+        self.forward(memory, &inputs, pass)
+    }
+
+    /// Starts step-by-step decoding. A key-value cache grows by `expected_rows` at a time.
+    #[doc(hidden)]
+    pub fn session<'a>(
+        &'a self,
+        memory: &'a Memory,
+        expected_rows: usize,
+    ) -> Box<dyn Session + 'a> {
+        self.network.session(memory, expected_rows)
+    }
+
+    fn teacher(&self) -> Result<&dyn MaskedDecoder> {
+        self.network.teacher().ok_or_else(|| {
+            Error::new(
+                "the model has no masked decoder",
+                "Use a FutureCap model, such as the bundled futurecap",
+            )
+        })
+    }
+
+    /// Fails, with advice, if the model has no masked decoder.
+    #[doc(hidden)]
+    pub fn check_teacher(&self) -> Result<()> {
+        self.teacher().map(drop)
+    }
+
+    /// Encodes `images` for the masked decoder. `student` is [`Self::encode`] of the same images.
+    #[doc(hidden)]
+    pub fn encode_for_teacher(
+        &self,
+        images: &[Regions],
+        student: &Memory,
+        pass: &mut Pass,
+    ) -> Result<Memory> {
+        let _span = info_span!("teacher encoder").entered();
+        self.teacher()?.encode(images, student, pass)
+    }
+
+    /// The masked decoder's predictions for the masked tokens, of which there is at least one.
+    #[doc(hidden)]
+    pub fn predict_masked(
+        &self,
+        memory: &Memory,
+        sentences: &[MaskedSentence],
+        pass: &mut Pass,
+    ) -> Result<DecoderOutput> {
+        let _span = info_span!("teacher decoder").entered();
+        self.teacher()?.predict_masked(memory, sentences, pass)
+    }
+}

@@ -1,0 +1,114 @@
+//! The two traits that a family of captioners implements: [`NetworkConfig`] for what is known
+//! before any weight is loaded, and [`Network`] for the loaded layers.
+//!
+//! Decoding and training use only these traits and the [`Capabilities`] that they report.
+
+use std::ops::Range;
+
+use boustro_ops::Tensor;
+
+use super::{
+    DecoderInput, DecoderOutput, MaskedSentence, ModelCard, Pass, Session, Tensors,
+    parameters::Parameters,
+};
+use crate::{Regions, Result};
+
+/// A family's own settings, taken from the stored [`super::Architecture`].
+pub(super) trait NetworkConfig {
+    /// Refuses settings that are each in range but do not fit together.
+    fn validate(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// The family and its main sizes, such as "CBLSTM, width 256".
+    fn describe(&self) -> String;
+
+    fn capabilities(&self) -> Capabilities;
+
+    /// For features of `feature_width` and a vocabulary of `vocabulary_size` tokens.
+    fn size(&self, feature_width: usize, vocabulary_size: usize) -> NetworkSize;
+
+    /// Creates the layers, which take their tensors from `parameters` by name.
+    fn build(&self, card: &ModelCard, parameters: &Parameters<'_>) -> Result<Box<dyn Network>>;
+
+    /// Changes the random tensors of an untrained model, where independent draws are not enough.
+    fn adjust_initial_tensors(&self, _tensors: &mut Tensors) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The ways in which families differ, as far as decoding and training are concerned.
+#[derive(Debug, Clone, Copy)]
+pub struct Capabilities {
+    /// The number of decoder layers that attend to the regions.
+    pub attention_layers: usize,
+    /// The number of heads in each of those layers.
+    pub attention_heads: usize,
+    /// The beam size that the family's paper uses.
+    pub default_beam: usize,
+    /// In greedy decoding and sampling, whether a flow that has ended emits only end tokens.
+    /// Otherwise it goes on generating words, which its partner reads.
+    pub pads_after_end: bool,
+    /// Whether [`Network::forward`] fills in [`DecoderOutput::saved_attention`].
+    pub saves_attention: bool,
+    /// Whether [`Network::teacher`] returns one.
+    pub has_teacher: bool,
+    /// If the network takes one feature vector for an image: how many regions it expands that to.
+    pub pseudo_regions: Option<usize>,
+}
+
+/// Counts of floats, from which the peak memory of training is estimated.
+pub struct NetworkSize {
+    /// The elements of all weight matrices. Biases and norms add less than 1%.
+    pub weights: f64,
+    /// The activations kept for the backward pass for each token, without the logits.
+    pub activations_per_token: usize,
+    /// The same for each region, without its input features.
+    pub activations_per_region: usize,
+}
+
+/// A captioning network with its weights.
+pub(super) trait Network: Send + Sync {
+    /// Runs the encoder: everything about the images that does not depend on the words.
+    fn encode(&self, images: &[Regions], pass: &mut Pass) -> Result<Memory>;
+
+    /// Runs the decoder over all positions of given sentences (teacher forcing).
+    fn forward(
+        &self,
+        memory: &Memory,
+        inputs: &[DecoderInput],
+        pass: &mut Pass,
+    ) -> Result<DecoderOutput>;
+
+    /// Starts step-by-step decoding. `expected_rows` is a hint for the size of a key-value cache.
+    fn session<'a>(&'a self, memory: &'a Memory, expected_rows: usize) -> Box<dyn Session + 'a>;
+
+    /// The masked decoder that calibrates this network in training, if it has one.
+    fn teacher(&self) -> Option<&dyn MaskedDecoder> {
+        None
+    }
+}
+
+/// A decoder that predicts the masked tokens of a sentence from all the others, as BERT does.
+pub(super) trait MaskedDecoder {
+    /// Encodes `images` for this decoder. With a shared encoder it reuses the `student`'s output.
+    fn encode(&self, images: &[Regions], student: &Memory, pass: &mut Pass) -> Result<Memory>;
+
+    /// Returns one output row for each masked token. There must be at least one.
+    fn predict_masked(
+        &self,
+        memory: &Memory,
+        sentences: &[MaskedSentence],
+        pass: &mut Pass,
+    ) -> Result<DecoderOutput>;
+}
+
+/// The encoder's output for a batch of images, which the decoder attends to.
+pub struct Memory {
+    /// `[all regions, d]` in a transformer. In CBLSTM, the global features, `[images, d]`.
+    pub(super) encoded: Tensor,
+    /// The cross-attention keys and values of each decoder layer: `[all regions, key + value]`.
+    pub(super) keys_values: Vec<Tensor>,
+    /// For each image, the rows of its regions.
+    pub(super) rows: Vec<Range<usize>>,
+}

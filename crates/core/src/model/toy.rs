@@ -1,0 +1,49 @@
+//! Tiny random models and images, for tests.
+
+use boustro_ops::{Device, random::generator};
+use rand::Rng;
+
+use super::{Architecture, DropoutRates, Family, Flows, Model, ModelCard, initial_tensors};
+use crate::{Regions, images::regions::Place, text::Vocabulary};
+
+pub const FEATURE_WIDTH: usize = 6;
+pub const NO_DROPOUT: DropoutRates = DropoutRates {
+    regions: 0.0,
+    embedding: 0.0,
+    residual: 0.0,
+    attention: 0.0,
+    feed_forward: 0.0,
+    output: 0.0,
+};
+
+pub fn card(family: Family, flows: Flows, words: &str) -> ModelCard {
+    let shape = Architecture {
+        family,
+        flows,
+        width: 16,
+        feed_forward: 24,
+        heads: 2,
+        encoder_layers: 1,
+        decoder_layers: 3,
+        embedding_width: 10,
+        attention_width: 12,
+        memory_slots: 3,
+        ..Default::default()
+    };
+    ModelCard::new(
+        shape,
+        FEATURE_WIDTH,
+        Vocabulary::from_corpus(words.split(' ').map(String::from), 1),
+    )
+}
+
+pub fn model(card: ModelCard, seed: u64) -> Model {
+    Model::new(card.clone(), &initial_tensors(&card, seed).unwrap(), &Device::Cpu).unwrap()
+}
+
+/// Three regions without boxes.
+pub fn regions(width: usize, seed: u64) -> Regions {
+    let random = &mut generator(seed, "regions", 0);
+    let features = (0..3 * width).map(|_| random.random_range(-1.0..1.0)).collect();
+    Regions { features, width, places: vec![Place::default(); 3] }
+}

@@ -1,0 +1,185 @@
+//! The transformer decoder, which all flows share. Each layer has self-attention over the words
+//! (with the partner flow's term), cross-attention over the regions, and a feed-forward sublayer.
+
+use std::ops::Range;
+
+use boustro_ops::{Heads, LayerNorm, Linear, Partner, RowCache, Span, Spans, Tensor, dropout};
+
+use super::{
+    EmbeddingStyle, NormPosition, TransformerConfig,
+    attention_maps::SavedLayer,
+    layers::{AttentionLayer, FeedForward, linear, norm},
+};
+use crate::{
+    Result,
+    model::{
+        Coupling, MAX_LENGTH, Memory, Pass,
+        parameters::{Parameters, normal, xavier},
+    },
+};
+
+impl Coupling {
+    /// The partner's term of self-attention, over its key rows `keys`. `None` at λ = 0.
+    pub(super) fn partner(self, keys: impl IntoIterator<Item = u32>) -> Option<Partner> {
+        let Self { lambda, activation } = self;
+        (lambda != 0.0).then(|| Partner { keys: keys.into_iter().collect(), lambda, activation })
+    }
+}
+
+/// The input of one decoder pass: the tokens of all sentences, concatenated without padding, and
+/// the rows that each may attend to.
+#[derive(Default)]
+pub struct DecoderRows {
+    pub tokens: Vec<u32>,
+    pub positions: Vec<u32>,
+    /// For self-attention. With a cache, the keys are rows of the cache, after the new rows have
+    /// been appended.
+    pub word_spans: Vec<Span>,
+    /// For cross-attention. The keys are rows of the [`Memory`].
+    pub region_spans: Vec<Span>,
+    /// The rows for which logits are computed.
+    pub outputs: Vec<u32>,
+}
+
+/// The result of one decoder pass.
+pub struct DecoderActivations {
+    /// `[outputs, vocabulary]`
+    pub logits: Tensor,
+    /// The hidden states from which the logits were computed: `[outputs, d]`.
+    pub states: Tensor,
+    pub layers: Vec<SavedLayer>,
+}
+
+struct DecoderLayer {
+    self_attention: AttentionLayer,
+    cross_attention: AttentionLayer,
+    feed_forward: FeedForward,
+}
+
+pub struct Decoder {
+    heads: Heads,
+    embedding: Tensor,
+    embedding_scale: f32,
+    sinusoids: Tensor,
+    layers: Vec<DecoderLayer>,
+    /// The final layer norm of a pre-norm decoder.
+    norm: Option<LayerNorm>,
+    output: Linear,
+}
+
+impl Decoder {
+    /// The embedding has `inputs` rows, and the logits have `outputs` columns.
+    pub(in crate::model) fn new(
+        config: &TransformerConfig,
+        inputs: usize,
+        outputs: usize,
+        source: &Parameters<'_>,
+    ) -> Result<Self> {
+        let d = config.width;
+        let layer = |index: usize| {
+            let source = source.at(index);
+            Ok(DecoderLayer {
+                self_attention: AttentionLayer::new(config, &source.at("words"))?,
+                cross_attention: AttentionLayer::new(config, &source.at("regions"))?,
+                feed_forward: FeedForward::new(config, &source.at("feed_forward"))?,
+            })
+        };
+        let layers = (0..config.decoder_layers).map(layer).collect::<Result<_>>()?;
+        let (embedding_init, embedding_scale) = match config.embedding {
+            EmbeddingStyle::Scaled => (xavier(d, outputs), (d as f32).sqrt()),
+            EmbeddingStyle::Unscaled => (normal(0.7), 1.0),
+        };
+        let embedding = source.get(&[inputs, d], "embedding", embedding_init)?;
+        let norm = match config.norm_position {
+            NormPosition::Pre => Some(norm(config, &source.at("norm"))?),
+            NormPosition::Post => None,
+        };
+        let output = if config.output_bias {
+            linear(d, outputs, &source.at("output"))?
+        } else {
+            let weight = source.get(&[outputs, d], "output.weight", xavier(d, outputs))?;
+            Linear::without_bias(weight)?
+        };
+        let sinusoids = Tensor::new(sinusoids(d, config.first_position), d, source.device)?;
+        let heads = config.head_layout();
+        Ok(Self { heads, embedding, embedding_scale, sinusoids, layers, norm, output })
+    }
+
+    /// Projects the encoder's output to every layer's cross-attention keys and values.
+    pub fn cross_attention_kv(&self, encoded: Tensor, rows: Vec<Range<usize>>) -> Result<Memory> {
+        let keys_values =
+            self.layers.iter().map(|layer| layer.cross_attention.keys_values(&encoded));
+        Ok(Memory { keys_values: keys_values.collect::<Result<_>>()?, encoded, rows })
+    }
+
+    /// With `caches`, one for each layer, the new self-attention keys and values are appended to
+    /// them.
+    pub fn forward(
+        &self,
+        rows: DecoderRows,
+        memory: &Memory,
+        mut caches: Option<&mut [RowCache]>,
+        pass: &mut Pass,
+    ) -> Result<DecoderActivations> {
+        let (word_spans, region_spans) =
+            (Spans::new(rows.word_spans), Spans::new(rows.region_spans));
+
+        // x = Drop(scale·E[token] + P[position])
+        let words = self.embedding.select_rows(rows.tokens)?;
+        let x =
+            self.sinusoids.select_rows(rows.positions)?.add_scaled(self.embedding_scale, &words)?;
+        let mut x = dropout(&x, pass.rng.mask(pass.rates.embedding))?;
+
+        let mut layers = Vec::new();
+        for (index, layer) in self.layers.iter().enumerate() {
+            let input = layer.self_attention.input(&x)?;
+            let self_queries = layer.self_attention.queries(&input)?;
+            let mut self_keys_values = layer.self_attention.keys_values(&input)?;
+            if let Some(caches) = caches.as_deref_mut() {
+                self_keys_values = caches[index].append(&self_keys_values)?;
+            }
+            x = layer.self_attention.forward(
+                &x,
+                &self_queries,
+                &self_keys_values,
+                &word_spans,
+                pass,
+            )?;
+
+            let cross_queries = layer.cross_attention.queries(&layer.cross_attention.input(&x)?)?;
+            let regions = &memory.keys_values[index];
+            x = layer.cross_attention.forward(&x, &cross_queries, regions, &region_spans, pass)?;
+
+            x = layer.feed_forward.forward(&x, pass)?;
+            layers.push(SavedLayer {
+                heads: self.heads,
+                self_queries,
+                cross_queries,
+                self_keys_values,
+            });
+        }
+        if rows.outputs.len() < x.rows() {
+            x = x.select_rows(rows.outputs)?;
+        }
+        if let Some(norm) = &self.norm {
+            x = norm.forward(&x)?;
+        }
+        Ok(DecoderActivations { logits: self.output.forward(&x)?, states: x, layers })
+    }
+}
+
+/// The frequency of the positional encoding's columns `2i` and `2i + 1`: `ωᵢ = 10000^(−2i/d)`.
+pub fn frequency(column: usize, d: usize) -> f64 {
+    10_000_f64.powf(-((column & !1) as f64) / d as f64)
+}
+
+/// The positional encodings from position `first` on, in rows of `d`: `P[t, 2i] = sin(t·ωᵢ)` and
+/// `P[t, 2i+1] = cos(t·ωᵢ)`.
+pub fn sinusoids(d: usize, first: usize) -> Vec<f32> {
+    let rates: Vec<f64> = (0..d).map(|column| frequency(column, d)).collect();
+    let values = (first..=first + MAX_LENGTH).flat_map(|t| {
+        let angles = rates.iter().map(move |rate| t as f64 * rate).enumerate();
+        angles.map(|(i, angle)| if i % 2 == 0 { angle.sin() } else { angle.cos() } as f32)
+    });
+    values.collect()
+}

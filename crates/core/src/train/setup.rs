@@ -1,0 +1,298 @@
+//! Preparing a run: its data, its first or last checkpoint, and its folder.
+
+use std::path::Path;
+
+use candle_core::{Device, Tensor};
+
+use super::{
+    Event, Learner, Recipe, RunConfig, Trainer,
+    data::{Hooks, TrainingData},
+    device_choice::training_device,
+    drift::DriftLimit,
+    examples::{Examples, build_vocabulary, feature_statistics, training_images},
+    fingerprint::Fingerprint,
+    memory::{self, DataSize},
+    recipe::{BatchConfig, StageKind},
+    run_folder::RunFolder,
+    tensorboard::TensorBoardLog,
+    trainer::Progress,
+    validation::{Validation, val_images},
+};
+use crate::{
+    Error, InFile, Result,
+    checkpoint::{Checkpoint, LAST, TrainingState},
+    data::ImageRecord,
+    metrics::Reward,
+    model::{
+        FEATURE_MEAN, FEATURE_SCALE, ModelCard, PhotoClusters, Stage, Tensors, add_words,
+        initial_tensors, mean_feature, separate_teacher,
+    },
+    outputs::check_folder,
+};
+
+impl Trainer {
+    /// Checks the data, and only then creates the run folder.
+    pub fn start(config: RunConfig, path: &Path, hooks: Hooks<'_>) -> Result<Self> {
+        RunFolder::check_unused(path)?;
+        check_folder(path)?;
+        Self::prepare(config, None, || RunFolder::claim(path), Vec::new(), hooks)
+    }
+
+    /// `last` is the checkpoint to continue from. The folder is claimed once all checks have passed.
+    pub(super) fn prepare(
+        mut config: RunConfig,
+        last: Option<Checkpoint>,
+        claim_folder: impl FnOnce() -> Result<RunFolder>,
+        changes: Vec<String>,
+        hooks: Hooks<'_>,
+    ) -> Result<Self> {
+        let mut data = TrainingData::open(&config.data)?;
+        if config.recipe.run.by_characters {
+            data.dataset.split_into_characters()?;
+        }
+        let (images, uncaptioned) = training_images(&data)?;
+        let is_resumed = last.is_some();
+        let origin =
+            last.map(Ok).or_else(|| config.from.as_deref().map(Checkpoint::open)).transpose()?;
+        origin
+            .iter()
+            .try_for_each(|origin| origin.card.check_feature_width(data.feature_width()))?;
+        data.extract(&images, &hooks)?;
+
+        let data_size =
+            DataSize { images: images.len(), regions_per_image: most_regions(&data, &images)? };
+        let fits = |card: &ModelCard, recipe: &Recipe| {
+            memory::check(memory::estimate(card, recipe, &data_size, hooks.devices.named()))
+        };
+        let known_tokens = origin.as_ref().map(|origin| origin.card.vocabulary.size());
+        let Checkpoint { card, mut tensors, training } = match origin {
+            Some(last) if is_resumed => fits(&last.card, &config.recipe).map(|()| last)?,
+            origin => first_checkpoint(&mut config, origin, &data, &images, &hooks, fits)?,
+        };
+        let catalog = data.catalog();
+        let recipe = &config.recipe;
+        recipe.validate()?;
+        let examples = Examples::new(catalog, &images, &card.vocabulary);
+        let validation = Validation::new(&data)?;
+
+        let mut warnings = catalog.warnings.clone();
+        warnings.extend(card.extractor_warning(data.extractor()));
+        let unknown =
+            100.0 * card.vocabulary.unknown().map_or(0.0, |token| examples.share_of(token));
+        let max_words = recipe.batch.max_words;
+        let (captions, cut) = examples.count_captions(max_words);
+        let is_unused =
+            |image: &&ImageRecord| image.split.is_none() && !image.references.is_empty();
+        let has_train_split = catalog.images[images[0]].split.is_some();
+        let unsplit = catalog.images.iter().filter(is_unused).count();
+        let cautions = [
+            (
+                has_train_split && unsplit > 0,
+                format!("{unsplit} captioned images are in no split, and are left out"),
+            ),
+            (
+                // COCO's usual limit of 16 words cuts 2% of its captions.
+                10 * cut > captions,
+                format!(
+                    "{cut} of {captions} captions are cut at {max_words} words; raise max-words"
+                ),
+            ),
+            (
+                uncaptioned > 0,
+                format!("{uncaptioned} training images have no caption and are left out"),
+            ),
+            (
+                unknown > 5.0,
+                format!("{unknown:.0}% of the words are outside the vocabulary and become UNK"),
+            ),
+            (
+                validation.is_none(),
+                "the data has no val split, so the best checkpoint is the latest".into(),
+            ),
+            (
+                recipe.optimiser.inherit && training.is_none(),
+                format!("Adam starts afresh: only a run's {LAST} has moments to inherit"),
+            ),
+        ];
+        warnings.extend(cautions.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text));
+
+        let val_images = validation.as_ref().map_or(&[][..], Validation::images);
+        let val_captions: usize =
+            val_images.iter().map(|&at| catalog.images[at].references.len()).sum();
+        let summary = format!(
+            "Training on {} images with {captions} captions, of which {cut} are cut at {max_words} \
+             words. Validating on {} images with {val_captions} captions.",
+            images.len(),
+            val_images.len(),
+        );
+        let fingerprint = Fingerprint::of(&data, &examples, [&images, val_images], &hooks)?;
+        let mut folder = claim_folder()?;
+        let (mut progress, state) =
+            restore(training, is_resumed, fingerprint).in_file(folder.file(LAST))?;
+        progress.new_words += known_tokens.map_or(0, |known| card.vocabulary.size() - known);
+        let max_drift = recipe.optimiser.max_drift;
+        let resumed_state = state.as_ref().filter(|_| is_resumed);
+        let drift_limit =
+            resumed_state.and_then(|state| DriftLimit::restore(&mut tensors, state, max_drift));
+        if max_drift > 0.0 && config.from.is_some() && progress.step > 0 && drift_limit.is_none() {
+            let cause = "the run has not kept its starting weights, so max-drift cannot be set now";
+            return Err(
+                Error::new(cause, "Leave it at 0, or start a new run").in_file(folder.path())
+            );
+        }
+        let is_self_critical = recipe.run.stage == StageKind::SelfCritical;
+        let teacher_learns = !is_self_critical && progress.calibration_start.is_none();
+        let batch = BatchConfig { images: recipe.batch.images.min(images.len()), ..recipe.batch };
+        let device =
+            training_device(&card, &tensors, &batch, data_size.regions_per_image, &hooks.devices);
+        let learner = Learner::new(card.clone(), &tensors, state, teacher_learns, &device)?;
+        let reward = recipe.uses_reward().then(|| {
+            Reward::new(recipe.self_critical.reward, &examples.captions(), recipe.batch.max_words)
+        });
+        // Maps count against that limit, and could leave no room for the tensors.
+        if memory::address_space_limit().is_none() {
+            data.dataset.map_features();
+        }
+        folder.write_config(&config)?;
+        folder.rewind(progress.step)?;
+        let directions = card.architecture.flows.directions();
+        let mut trainer = Self {
+            tensorboard: TensorBoardLog::new(folder.path(), directions, progress.step + 1),
+            config,
+            folder,
+            data,
+            examples,
+            validation,
+            reward,
+            card,
+            learner,
+            drift_limit,
+            progress,
+            summary,
+            warnings,
+        };
+        let (step, last_step) = (trainer.step(), trainer.last_step());
+        trainer.folder.log(&Event::Start { version: Event::VERSION, step, last_step, changes })?;
+        if trainer.progress.is_validation_pending {
+            trainer.validate_and_save()?;
+        }
+        Ok(trainer)
+    }
+}
+
+/// The run's progress and the optimiser's state, which is resumed, inherited from `--from`, or absent.
+fn restore(
+    training: Option<TrainingState>,
+    is_resumed: bool,
+    fingerprint: Fingerprint,
+) -> Result<(Progress, Option<Tensors>)> {
+    let Some(TrainingState { progress, tensors }) = training else {
+        return match is_resumed {
+            true => Err(Error::new("it holds no optimiser state", "Start a new run with --from")),
+            false => Ok((Progress { fingerprint, ..Progress::default() }, None)),
+        };
+    };
+    let saved: Progress = serde_json::from_value(progress).map_err(Error::damaged)?;
+    let progress = if is_resumed {
+        fingerprint.check_against(&saved.fingerprint)?;
+        Progress { fingerprint, ..saved }
+    } else {
+        let earlier_updates = saved.earlier_updates + saved.step;
+        Progress { earlier_updates, fingerprint, ..Progress::default() }
+    };
+    Ok((progress, Some(tensors)))
+}
+
+/// The most regions in one image, judged by the first 64.
+fn most_regions(data: &TrainingData, images: &[usize]) -> Result<usize> {
+    images
+        .iter()
+        .take(64)
+        .try_fold(0, |most: usize, &index| Ok(most.max(data.regions(index)?.count())))
+}
+
+/// Records what the training photos are like. It reads a few thousand of them at most. The photos
+/// that an older starting model has seen are unknown, so a model that is not fresh stays without.
+fn describe_photos(
+    card: &mut ModelCard,
+    data: &TrainingData,
+    images: &[usize],
+    is_fresh: bool,
+) -> Result<()> {
+    let sample = |images: &[usize]| {
+        let spaced = images.iter().step_by(images.len().div_ceil(2400).max(1));
+        spaced.map(|&image| Ok(mean_feature(&data.regions(image)?))).collect::<Result<Vec<_>>>()
+    };
+    if let Some(clusters) = &mut card.photo_clusters {
+        clusters.extend(&sample(images)?);
+    } else if is_fresh && images.len() >= 500 {
+        let (mut training, mut held_out) = (sample(images)?, sample(&val_images(data))?);
+        if held_out.len() < 100 {
+            held_out = training.split_off(training.len() * 4 / 5);
+        }
+        card.photo_clusters = Some(PhotoClusters::fit(&training, &held_out));
+    }
+    Ok(())
+}
+
+/// The model before the first step: a fresh one, or `origin`, whose shape then overrides the recipe's.
+fn first_checkpoint(
+    config: &mut RunConfig,
+    origin: Option<Checkpoint>,
+    data: &TrainingData,
+    images: &[usize],
+    hooks: &Hooks<'_>,
+    fits: impl Fn(&ModelCard, &Recipe) -> Result<()>,
+) -> Result<Checkpoint> {
+    let (catalog, recipe) = (data.catalog(), &mut config.recipe);
+    let is_self_critical = recipe.run.stage == StageKind::SelfCritical;
+    let is_fresh = origin.is_none();
+    let (mut card, mut tensors, training) = match origin {
+        Some(Checkpoint { mut card, mut tensors, mut training }) => {
+            if card.architecture.family == recipe.model.family && !recipe.run.keep_lambda {
+                (card.architecture.lambda, card.architecture.activation) =
+                    (recipe.model.lambda, recipe.model.activation);
+            }
+            recipe.model = card.architecture.clone();
+            if recipe.run.add_words {
+                let vocabulary = build_vocabulary(catalog, images, recipe.run.min_word_count)?;
+                let added = add_words(&mut card, &mut tensors, &vocabulary, recipe.run.seed)?;
+                // Adam's saved moments have no rows for the new words, so it starts afresh.
+                training.take_if(|_| added > 0);
+            }
+            fits(&card, recipe)?;
+            feature_statistics(data, images, &card, hooks)?;
+            (card, tensors, training.filter(|_| recipe.optimiser.inherit))
+        }
+        None if is_self_critical => {
+            let cause = "self-critical training refines a trained model";
+            return Err(Error::new(cause, "Name one with --from"));
+        }
+        None => {
+            let vocabulary = build_vocabulary(catalog, images, recipe.run.min_word_count)?;
+            let width = data.feature_width();
+            let mut card = ModelCard::new(recipe.model.clone(), width, vocabulary);
+            card.extractor = data.extractor().map(str::to_owned);
+            fits(&card, recipe)?;
+            let mut tensors = initial_tensors(&card, recipe.run.seed)?;
+            let statistics = feature_statistics(data, images, &card, hooks)?;
+            if recipe.run.standardise_features {
+                for (name, values) in [FEATURE_MEAN, FEATURE_SCALE].into_iter().zip(statistics) {
+                    tensors.insert(name.to_owned(), Tensor::new(values, &Device::Cpu)?);
+                }
+            }
+            (card, tensors, None)
+        }
+    };
+    if is_self_critical {
+        separate_teacher(&mut card, &mut tensors)?;
+    }
+    describe_photos(&mut card, data, images, is_fresh)?;
+    card.max_length = card.max_length.max(recipe.batch.max_words + 4);
+    card.training_images.extend(images.iter().map(|&index| catalog.training_key(index)));
+    card.training_images.sort();
+    card.training_images.dedup();
+    let seed = Some(recipe.run.seed);
+    card.history.push(Stage { recipe: config.name.clone(), seed, ..Stage::default() });
+    Ok(Checkpoint { card, tensors, training })
+}

@@ -1,0 +1,297 @@
+//! The open data set, with its scorers and the state of its photos' extraction.
+
+use std::{
+    collections::BTreeMap,
+    hash::{Hash, Hasher},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+};
+
+use boustro_core::{
+    DataPaths, Dataset, Error, Regions, Result, Split,
+    data::{Catalog, Change, ImageRecord},
+    evaluate::{
+        CatalogScorer,
+        fixes::{EndingRewards, FlowCaption, RewardScorer},
+        invented::KnownObjects,
+    },
+    extract,
+    images::picture::{Picture, THUMBNAIL_SIDE, shrink},
+};
+use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
+use serde::{Deserialize, Serialize};
+
+use super::{NoAnswer, Reply};
+use crate::site::OWN_FOLDER;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum DataSource {
+    Bundled,
+    /// The data that a web site was published with, or that a server was started on.
+    Published,
+    Paths(DataPaths),
+}
+
+/// A data set at one moment.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct DataId {
+    /// While this is the same, an index means the same image.
+    pub images: u64,
+    /// Changes with the references and the splits.
+    pub revision: u64,
+}
+
+/// An image, by its place in the catalog of a data set.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Image {
+    pub index: usize,
+    pub data: DataId,
+}
+
+impl Image {
+    /// Whether both are one image, perhaps before and after a correction.
+    pub fn is_same(self, other: Self) -> bool {
+        (self.index, self.data.images) == (other.index, other.data.images)
+    }
+}
+
+/// What the interface is told about the open data.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct DataInfo {
+    pub id: DataId,
+    pub source: DataSource,
+    /// Where its files are. Empty for the bundled photos and a web site's data.
+    pub paths: DataPaths,
+    pub name: String,
+    /// A hash of its images' ids.
+    pub digest: u64,
+    pub image_count: usize,
+    /// How many images have no reference.
+    pub uncaptioned: usize,
+    /// By image.
+    pub tags: Arc<BTreeMap<usize, Vec<String>>>,
+    /// Whether corrections go to a disk. Otherwise they last only while the data is open.
+    pub stores_changes: bool,
+    /// The splits that have images, and how many.
+    pub splits: Vec<(Split, usize)>,
+    /// The split to show first: if possible, one with photos that models are not trained on.
+    pub first_split: Option<Split>,
+    /// What a score should say about the features.
+    pub features: String,
+    pub suits_bundled_models: bool,
+    /// How many photos came without features.
+    pub photos_to_extract: usize,
+}
+
+impl DataInfo {
+    /// Whether `paths` name this data, as they were given or as a run's config has them.
+    pub fn is_at(&self, paths: &DataPaths) -> bool {
+        self.paths.all().count() == paths.all().count()
+            && self.paths.all().zip(paths.all()).all(|(own, other)| other.ends_with(own))
+    }
+}
+
+#[derive(Clone)]
+pub struct OpenData {
+    pub id: DataId,
+    pub source: DataSource,
+    pub dataset: Dataset,
+    pub digest: u64,
+    pub paths: DataPaths,
+    pub photos_to_extract: usize,
+    /// For the images without a split, and for each split.
+    scorers: Arc<[(OnceLock<CatalogScorer>, OnceLock<RewardScorer>); 4]>,
+    objects: Arc<OnceLock<KnownObjects>>,
+    extracted: Arc<Mutex<FxHashMap<usize, Result<()>>>>,
+    /// The photos that are being extracted now, by any client of a server.
+    pub in_extraction: Arc<Mutex<FxHashSet<usize>>>,
+}
+
+impl OpenData {
+    /// `images` is the first part of its id.
+    pub fn open(source: &DataSource, images: u64) -> Result<Self> {
+        let dataset = match source {
+            DataSource::Bundled => Dataset::bundled()?,
+            DataSource::Published => Dataset::published(OWN_FOLDER.as_ref())?,
+            DataSource::Paths(paths) => Dataset::open(paths)?,
+        };
+        let photos = (0..dataset.len()).filter_map(|image| dataset.photo_to_extract(image));
+        let (mut digest, mut content) = (FxHasher::default(), FxHasher::default());
+        for image in &dataset.catalog().images {
+            image.id.hash(&mut digest);
+            (image.split.map(|split| split as u8), image.texts()).hash(&mut content);
+        }
+        Ok(Self {
+            id: DataId { images, revision: content.finish() },
+            digest: digest.finish(),
+            paths: match source {
+                DataSource::Paths(paths) => paths.clone(),
+                DataSource::Bundled | DataSource::Published => DataPaths::default(),
+            },
+            source: source.clone(),
+            photos_to_extract: photos.count(),
+            dataset,
+            scorers: Default::default(),
+            objects: Arc::default(),
+            extracted: Arc::default(),
+            in_extraction: Arc::default(),
+        })
+    }
+
+    /// The data after these changes, and the changes that undo them. It takes the `revision` if its
+    /// references or splits differ.
+    pub fn with_changes(&self, changes: &[Change], revision: u64) -> Result<(Self, Vec<Change>)> {
+        let (dataset, undo) = self.dataset.with_changes(changes)?;
+        let mut data = Self { dataset, ..self.clone() };
+        if !Arc::ptr_eq(data.dataset.catalog(), self.dataset.catalog()) {
+            data.id.revision = revision;
+            data.scorers = Arc::default();
+        }
+        Ok((data, undo))
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        self.dataset.catalog()
+    }
+
+    /// Fails for an index beyond the catalog, which only a faulty client of a server sends.
+    pub fn record(&self, image: usize) -> Result<&ImageRecord> {
+        let missing = || Error::new(format!("there is no image number {image}"), "Choose another");
+        self.catalog().images.get(image).ok_or_else(missing)
+    }
+
+    fn first_split(&self) -> Option<Split> {
+        let images = &self.catalog().images;
+        // Where a few photos of a plain folder are held out, the others are of as much interest.
+        let has_split = |split| images.iter().any(|image| image.split == split);
+        if has_split(None) && !has_split(Some(Split::Train)) && !has_split(Some(Split::Test)) {
+            return None;
+        }
+        let needs_photo = images.iter().any(|image| image.photo.is_some());
+        let suits = |split: &Split| {
+            let mut images = images.iter().filter(|image| image.split == Some(*split));
+            images.any(|image| image.photo.is_some() || !needs_photo)
+        };
+        [Split::Test, Split::Val, Split::Train].into_iter().find(suits)
+    }
+
+    /// Counts the n-grams of the first split's references now, so that no client waits for that.
+    pub fn prepare_first_scores(&self) {
+        let split = self.first_split();
+        if let Some(image) = self.catalog().images.iter().position(|image| image.split == split) {
+            self.cider(image, "");
+        }
+    }
+
+    /// The width of the features and the extractor's name: as stored, or as extraction will make them.
+    pub fn feature_kind(&self) -> Option<(usize, Option<&str>)> {
+        match self.dataset.feature_width() {
+            Some(width) => Some((width, self.dataset.extractor())),
+            None if self.photos_to_extract > 0 => Some((extract::WIDTH, Some(extract::NAME))),
+            None => None,
+        }
+    }
+
+    pub fn info(&self) -> DataInfo {
+        let images = &self.catalog().images;
+        let size = |split| images.iter().filter(|image| image.split == Some(split)).count();
+        let splits = [Split::Train, Split::Val, Split::Test].map(|split| (split, size(split)));
+        DataInfo {
+            id: self.id,
+            source: self.source.clone(),
+            paths: self.paths.clone(),
+            name: self.catalog().name.clone(),
+            digest: self.digest,
+            image_count: images.len(),
+            uncaptioned: images.iter().filter(|image| image.references.is_empty()).count(),
+            tags: Arc::new(self.dataset.tags().clone()),
+            stores_changes: self.dataset.stores_changes(),
+            splits: splits.into_iter().filter(|(_, size)| *size > 0).collect(),
+            first_split: self.first_split(),
+            features: self.dataset.describe_features(),
+            suits_bundled_models: self
+                .feature_kind()
+                .is_some_and(|(width, _)| width == extract::WIDTH),
+            photos_to_extract: self.photos_to_extract,
+        }
+    }
+
+    /// The outcome for each photo that extraction has dealt with.
+    pub fn extracted(&self) -> MutexGuard<'_, FxHashMap<usize, Result<()>>> {
+        self.extracted.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn regions(&self, image: usize) -> Reply<Regions> {
+        self.record(image)?;
+        let Some(photo) = self.dataset.photo_to_extract(image) else {
+            return Ok(self.dataset.regions(image)?);
+        };
+        let (outcome, extracted) = {
+            let outcomes = self.extracted();
+            (outcomes.get(&image).cloned(), outcomes.len())
+        };
+        let was_extracted = outcome.transpose()?.is_some();
+        match extract::cache::get(photo) {
+            Some(regions) => Ok(regions),
+            None if was_extracted => {
+                let cause = "the photo or the cache has changed since it was extracted";
+                Err(Error::new(cause, "Open the photos again").in_file(photo).into())
+            }
+            None => Err(NoAnswer::NeedsFeatures { extracted }),
+        }
+    }
+
+    /// Those of `images` whose regions can be read now, and those regions. A damaged image is left
+    /// out, but a file that has changed is an error: a part would pass for the whole.
+    pub fn readable(&self, images: &[usize]) -> Result<(Vec<usize>, Vec<Regions>)> {
+        let mut readable = Vec::new();
+        for &image in images {
+            self.record(image)?;
+            match self.regions(image) {
+                Ok(regions) => readable.push((image, regions)),
+                Err(_) => self.dataset.check_unchanged(image)?,
+            }
+        }
+        Ok(readable.into_iter().unzip())
+    }
+
+    /// The photo, scaled down until its longest side is at most `side`.
+    pub fn picture(&self, image: usize, side: u32) -> Result<Picture> {
+        self.record(image)?;
+        let photo = if side <= THUMBNAIL_SIDE {
+            self.dataset.thumbnail(image)?
+        } else {
+            self.dataset.photo(image)?
+        };
+        Ok(shrink(photo, side))
+    }
+
+    /// Scores use the document frequencies of the image's whole split.
+    fn scorers(&self, image: usize) -> (&CatalogScorer, &OnceLock<RewardScorer>) {
+        let images = &self.catalog().images;
+        let split = images[image].split;
+        let (catalog_scorer, reward_scorer) =
+            &self.scorers[split.map_or(0, |split| split as usize + 1)];
+        let peers = (0..images.len()).filter(|&index| images[index].split == split);
+        (
+            catalog_scorer.get_or_init(|| CatalogScorer::new(self.catalog(), peers.collect())),
+            reward_scorer,
+        )
+    }
+
+    /// The instance annotations, which are read when they are first needed.
+    pub fn objects(&self) -> &KnownObjects {
+        self.objects.get_or_init(|| KnownObjects::of(&self.dataset))
+    }
+
+    pub fn cider(&self, image: usize, caption: &str) -> Option<f64> {
+        self.scorers(image).0.cider(image, caption)
+    }
+
+    pub fn ending_rewards(&self, image: usize, line: &FlowCaption) -> Option<EndingRewards> {
+        let (catalog_scorer, scorer) = self.scorers(image);
+        let position = catalog_scorer.position(image)?;
+        let scorer =
+            scorer.get_or_init(|| RewardScorer::new(self.catalog(), catalog_scorer.images()));
+        Some(scorer.ending_rewards(position, line))
+    }
+}

@@ -1,0 +1,150 @@
+//! The messages between the interface and the engine. All of them are serialisable.
+
+use std::path::PathBuf;
+
+use boustro_core::{Error, extract::Progress};
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use super::{
+    AnyAnswer, DataId, Export, Extract, Open, OpenOutcome, QueryKind, RunCommand, RunEvent,
+    Settings, Transfer, query::AnyQuery,
+};
+
+/// A connection to an engine. The program chooses one when it starts the explorer.
+pub trait Transport {
+    fn send(&self, request: Request);
+
+    /// The next event, without waiting. The first is always [`Event::Capabilities`].
+    fn receive(&self) -> Option<Event>;
+
+    /// Whether every request has been dealt with, though its events may not have been received.
+    /// A training run does not count.
+    fn is_idle(&self) -> bool;
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Request {
+    /// The queries of one kind that are wanted now, the most urgent first. They replace the earlier
+    /// ones of that kind, so an empty list cancels.
+    Queries(QueryKind, Vec<AnyQuery>),
+    Command(Box<Command>),
+    Run(RunCommand),
+    /// Files that a visitor has given to a web page. Later requests can name these paths.
+    AddFiles(Vec<(PathBuf, ByteBuf)>),
+    /// Tries a web page's failed downloads again.
+    RetryDownloads,
+}
+
+/// Work that has an effect.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "only on Windows, whose paths are larger")]
+pub enum Command {
+    Open(Open),
+    Export(Export),
+    /// Writes a model's captions beside those of their photos that have no text there yet.
+    WriteSidecars {
+        data: DataId,
+        model: String,
+        captions: Vec<(usize, String)>,
+    },
+    /// Stores what has changed from the first settings to the second.
+    SaveSettings(Settings, Settings),
+    Extract(Extract),
+    /// Downloads the public data set of this name.
+    Download(String),
+    Cancel(Transfer),
+}
+
+impl Command {
+    pub(super) fn is_correction(&self) -> bool {
+        matches!(self, Self::Open(Open { correction: Some(_), .. }))
+    }
+
+    pub(super) fn lane(&self) -> Lane {
+        match self {
+            Self::Open(_) => Lane::Background,
+            Self::Export(_) | Self::WriteSidecars { .. } | Self::SaveSettings(..) => Lane::Files,
+            Self::Extract(_) | Self::Cancel(Transfer::Extractor) => Lane::Extraction,
+            Self::Download(_) | Self::Cancel(Transfer::Collection) => Lane::Network,
+        }
+    }
+}
+
+/// Work in one lane never waits for work in another, except in a browser.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Lane {
+    /// What the user is waiting for. Training pauses while this lane is busy.
+    Interactive,
+    /// Opening, photos, and the gallery's captions.
+    Background,
+    /// Work over a whole split.
+    Statistics,
+    /// Exports, settings, and questions about paths.
+    Files,
+    Extraction,
+    Network,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Event {
+    Capabilities(Capabilities),
+    Answer(Box<AnyAnswer>),
+    Opened(Box<OpenOutcome>),
+    /// A web page could not download what this request names. Sending it again tries again.
+    OpenInterrupted(Box<Open>, Error),
+    Exported(PathBuf),
+    /// This many captions were written beside their photos, of that many.
+    WroteSidecars(usize, usize),
+    /// The name and content of an export, from an engine that has no file system.
+    ExportedBytes(PathBuf, ByteBuf),
+    /// This many of the data's photos have now been extracted, or found unreadable.
+    Extracted(DataId, usize),
+    ExtractorMissing,
+    /// `None` when the transfer is over, whatever its outcome.
+    Transferring(Transfer, Option<Progress>),
+    /// A public data set is now in this folder.
+    Downloaded(PathBuf),
+    /// What a web page is downloading from its site, and what it could not.
+    Fetching {
+        progress: Option<Progress>,
+        failure: Option<Error>,
+    },
+    Run(PathBuf, RunEvent),
+    /// The connection to a server is gone. Unless `is_final`, the transport keeps trying.
+    Disconnected {
+        error: Error,
+        is_final: bool,
+    },
+    /// The connection is back, to a new session in which nothing is open.
+    Reconnected,
+    Failed(Error),
+}
+
+/// What an engine can do. The interface looks at this, and never at the platform.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Capabilities {
+    pub can_train: bool,
+    pub can_extract: bool,
+    pub can_change_device: bool,
+    /// Where a dialog proposes to save. `None` in a browser.
+    pub working_folder: Option<PathBuf>,
+    /// The public data sets that it can download: each one's name, and the notice to show first.
+    pub collections: Vec<(String, String)>,
+    /// The name of a web site's or a server's own data, if it has any.
+    pub published_data: Option<String>,
+    /// The name of a web site's or a server's own model, if it has one.
+    pub published_model: Option<String>,
+    /// Present if the engine is a server's. Paths then name the server's files, except in exports.
+    pub server: Option<ServerInfo>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ServerInfo {
+    /// The model that a client opens first: a bundled name or a path.
+    pub model: PathBuf,
+    /// Where the Train view proposes to put new runs.
+    pub runs_folder: PathBuf,
+    /// Whether it refuses training, uploads and downloads.
+    pub is_read_only: bool,
+}

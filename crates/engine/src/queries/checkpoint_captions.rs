@@ -1,0 +1,60 @@
+//! The Train view's query: the captions that a run's model gives at one step. A run keeps no older
+//! checkpoints, so the window asks after each save.
+
+use std::path::PathBuf;
+
+use boustro_core::{
+    Captioner, DecodeOptions, Error, ImageId,
+    decode::{Searches, open_model},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{DataId, Lane, Need, Query, Reply, Worker};
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct CheckpointCaptions {
+    /// The starting model at step 0, and later the run's last checkpoint.
+    pub model: PathBuf,
+    pub step: u64,
+    pub data: DataId,
+    /// The first must have regions. Others that have none are left out.
+    pub images: Vec<usize>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CaptionsAtStep {
+    /// Of the checkpoint that was there, which may be newer than the one that was asked for.
+    pub step: u64,
+    pub captions: Vec<(ImageId, String)>,
+}
+
+impl Query for CheckpointCaptions {
+    type Answer = CaptionsAtStep;
+    const LANE: Lane = Lane::Background;
+    const ANSWERS_KEPT: usize = 1;
+
+    /// A web page has no runs.
+    fn needs(&self, _: &Worker) -> Vec<Need> {
+        Vec::new()
+    }
+
+    fn run(&self, worker: &mut Worker) -> Reply<CaptionsAtStep> {
+        Error::unless_within("the number of images", self.images.len(), 0..=64)?;
+        let data = worker.session.data(self.data)?;
+        if let Some(&first) = self.images.first() {
+            data.regions(first)?;
+        }
+        let (images, regions) = data.readable(&self.images)?;
+        let captioner =
+            Captioner::from(open_model(Searches::One, &self.model, &worker.session.devices)?);
+        let step = match captioner.card().history.last() {
+            Some(stage) if self.step > 0 => stage.steps,
+            _ => self.step,
+        };
+        let options = DecodeOptions::for_model(captioner.card());
+        let captions = super::caption_all(&captioner, &regions, &options)?;
+        let ids = images.iter().map(|&image| data.catalog().images[image].id.clone());
+        let captions = ids.zip(captions.into_iter().map(|caption| caption.text)).collect();
+        Ok(CaptionsAtStep { step, captions })
+    }
+}

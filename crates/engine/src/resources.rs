@@ -1,0 +1,174 @@
+//! What the clients of one server share, so that it is in memory once: the served data, the device,
+//! the models' weights and the extractor.
+
+use std::{
+    hash::BuildHasher,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError, Weak},
+};
+
+use boustro_core::{
+    Captioner, DataPaths, Error, Model, Result,
+    checkpoint::{Checkpoint, bundled_file},
+    devices::Devices,
+    extract::Extractor,
+    files::roots::Roots,
+    formats::{Source, Stamp},
+};
+use boustro_ops::DeviceChoice;
+use rustc_hash::FxBuildHasher;
+
+use super::{
+    DataSource, ModelSource, OpenData,
+    opening::load_model,
+    session::{BundledModels, OpenModel},
+};
+
+/// The largest beam that a client may ask for. It is the explorer's own limit.
+pub const MAX_BEAM: usize = 8;
+/// How many models to compare with, and how many results files, one client may have open.
+pub const MAX_ADDED_FILES: usize = 32;
+
+/// A model's file as it was when it was loaded. A bundled model has a name and no stamp.
+type ModelKey = (PathBuf, Option<Stamp>);
+
+pub struct Resources {
+    pub roots: Roots,
+    /// The roots that a client is shown. The folder of uploads is not among them.
+    pub listed_roots: Vec<PathBuf>,
+    pub(super) devices: Devices,
+    pub(super) device_choice: DeviceChoice,
+    data: Mutex<Option<Arc<OpenData>>>,
+    pub(super) bundled_models: BundledModels,
+    /// The first is the served model, which stays loaded. Others go once no client has them open.
+    models: Mutex<Vec<(ModelKey, OpenModel)>>,
+    extractor: Mutex<Weak<Extractor>>,
+}
+
+fn open_served(paths: DataPaths) -> Result<Arc<OpenData>> {
+    let mut data = OpenData::open(&DataSource::Paths(paths), 0)?;
+    // The id follows from the content, so a client keeps its place when the server restarts.
+    data.id.images = data.digest;
+    data.source = DataSource::Published;
+    data.prepare_first_scores();
+    Ok(Arc::new(data))
+}
+
+impl Resources {
+    /// Opens the served data and model. Also returns the data's warnings.
+    pub fn open(
+        roots: Roots,
+        (devices, device_choice): (Devices, DeviceChoice),
+        paths: Option<DataPaths>,
+        model: &Path,
+    ) -> Result<(Self, Vec<String>)> {
+        let data = roots.within(|| paths.map(open_served).transpose())?;
+        let warnings = data.iter().flat_map(|data| data.catalog().warnings.clone()).collect();
+        let resources = Self {
+            roots,
+            listed_roots: Vec::new(),
+            devices,
+            device_choice,
+            data: Mutex::new(data),
+            bundled_models: Arc::default(),
+            models: Mutex::default(),
+            extractor: Mutex::default(),
+        };
+        resources.roots.within(|| resources.model(model))?;
+        Ok((resources, warnings))
+    }
+
+    pub fn data_name(&self) -> Option<String> {
+        self.known_data().map(|data| data.catalog().name.clone())
+    }
+
+    fn known_data(&self) -> Option<Arc<OpenData>> {
+        self.data.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// The served data. It is opened again if its captions have changed, as by a client's corrections.
+    pub(super) fn data(&self) -> Result<Arc<OpenData>> {
+        let none = || Error::new("the server was started without data", "Open a folder");
+        let mut data = self.known_data().ok_or_else(none)?;
+        if data.dataset.changed_file().is_some() {
+            data = open_served(data.paths.clone())?;
+            *self.data.lock().unwrap_or_else(PoisonError::into_inner) = Some(data.clone());
+        }
+        Ok(data)
+    }
+
+    pub(super) fn captioner(model: Model) -> Captioner {
+        Captioner::from(model).with_max_beam(MAX_BEAM)
+    }
+
+    /// Loads a model, unless a client has the same file open and it has not changed since.
+    pub(super) fn model(&self, path: &Path) -> Result<OpenModel> {
+        let key = if bundled_file(path).is_some() {
+            (path.to_owned(), None)
+        } else {
+            let file = Checkpoint::file_of(path)?;
+            (file.canonicalize()?, Source::open(&file)?.stamp())
+        };
+        let models = || self.models.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = models().iter().find(|(known, _)| *known == key).map(|(_, it)| it.clone());
+        let mut model = match known {
+            Some(model) => model,
+            // Not under the lock, so that a large model holds up no other client.
+            None => {
+                let id = FxBuildHasher.hash_one(&key);
+                let model = load_model(path, &self.devices, id, Self::captioner)?;
+                let model = OpenModel { tensors: None, ..model };
+                let mut models = models();
+                let served = models.len().min(1);
+                let is_unused =
+                    |(_, it): &mut (_, OpenModel)| Arc::strong_count(&it.captioner) == 1;
+                models.extract_if(served.., is_unused).for_each(drop);
+                models.push((key, model.clone()));
+                model
+            }
+        };
+        if let ModelSource::File(_) = model.info.source {
+            model.info.path = path.to_owned();
+        }
+        Ok(model)
+    }
+
+    /// The extractor that another client is using, or else the one that `load` gives.
+    pub(super) fn extractor(
+        &self,
+        load: impl FnOnce() -> Result<Option<Arc<Extractor>>>,
+    ) -> Result<Option<Arc<Extractor>>> {
+        let mut shared = self.extractor.lock().unwrap_or_else(PoisonError::into_inner);
+        let extractor = shared.upgrade().map_or_else(load, |known| Ok(Some(known)))?;
+        *shared = extractor.as_ref().map_or_else(Weak::new, Arc::downgrade);
+        Ok(extractor)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use boustro_ops::testing::project;
+
+    use super::*;
+
+    #[test]
+    fn a_model_is_loaded_once_until_its_file_changes_or_nobody_has_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("best.safetensors");
+        let copy = |name: &str| std::fs::copy(project(name), &file).unwrap();
+        let device = (Devices::default(), DeviceChoice::Cpu);
+        let (shared, _) =
+            Resources::open(Roots::default(), device, None, "cblstm".as_ref()).unwrap();
+
+        copy("tests/fixtures/released/run/best.safetensors");
+        let [first, by_folder] = [&file, folder.path()].map(|path| shared.model(path).unwrap());
+        assert!(Arc::ptr_eq(&first.captioner, &by_folder.captioner));
+        assert_eq!(by_folder.info.path, folder.path());
+
+        let (old_source, old_weights) = (first.info.source, Arc::downgrade(&first.captioner));
+        drop((first, by_folder));
+        copy("tests/fixtures/released/run/last.safetensors");
+        assert_ne!(shared.model(&file).unwrap().info.source, old_source);
+        assert!(old_weights.upgrade().is_none());
+    }
+}

@@ -1,0 +1,125 @@
+//! Files that clients upload. They are kept in a temporary folder until the server stops.
+
+use std::{
+    fs,
+    io::Write,
+    path::{Component, Path, PathBuf},
+    sync::{Mutex, PoisonError},
+};
+
+use boustro_core::{Error, InFile, Result};
+use tempfile::{NamedTempFile, TempDir};
+
+use crate::remote::wire::{MAX_TOTAL_UPLOAD_BYTES, MAX_UPLOADS, UploadPiece, check_upload_length};
+
+const MAX_NAME_PARTS: usize = 32;
+
+pub struct Uploads {
+    folder: TempDir,
+    /// How many files have been begun, and their bytes.
+    used: Mutex<(usize, u64)>,
+}
+
+/// Takes one client's files.
+pub struct Receiver {
+    folder: PathBuf,
+    unfinished: Option<Unfinished>,
+}
+
+struct Unfinished {
+    name: String,
+    length: u64,
+    written: u64,
+    file: NamedTempFile,
+}
+
+impl Uploads {
+    pub fn new() -> Result<Self> {
+        let mut builder = tempfile::Builder::new();
+        // The system's temporary folder is shared with other users.
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = builder.prefix("boustro-uploads-").tempdir().in_file(std::env::temp_dir())?;
+        Ok(Self { folder, used: Mutex::default() })
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn receiver(&self, client: u64) -> Receiver {
+        Receiver { folder: self.folder().join(format!("{client:x}")), unfinished: None }
+    }
+
+    pub fn delete(&self) {
+        _ = fs::remove_dir_all(self.folder());
+    }
+
+    fn reserve(&self, length: u64) -> Result<()> {
+        check_upload_length(length)?;
+        let (files, bytes) = &mut *self.used.lock().unwrap_or_else(PoisonError::into_inner);
+        if *files == MAX_UPLOADS || *bytes + length > MAX_TOTAL_UPLOAD_BYTES {
+            let gigabytes = MAX_TOTAL_UPLOAD_BYTES >> 30;
+            let cause = format!("a server takes at most {MAX_UPLOADS} uploads and {gigabytes} GiB");
+            return Err(Error::new(cause, "Copy the files to it instead, or restart it"));
+        }
+        *files += 1;
+        *bytes += length;
+        Ok(())
+    }
+}
+
+impl Receiver {
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// A file appears only when it is whole. After an error, its other pieces are ignored.
+    pub fn receive(&mut self, uploads: &Uploads, piece: &UploadPiece) -> Result<()> {
+        let mut upload = match self.unfinished.take() {
+            _ if piece.offset == 0 => Self::begin(uploads, piece)?,
+            Some(upload) if (&upload.name, upload.written) == (&piece.name, piece.offset) => upload,
+            _ => return Ok(()),
+        };
+        upload.written += piece.bytes.len() as u64;
+        if upload.written > upload.length {
+            return Err(Error::new("the upload is longer than it was said to be", "Try again"));
+        }
+        upload.file.write_all(&piece.bytes)?;
+        if upload.written < upload.length {
+            self.unfinished = Some(upload);
+            return Ok(());
+        }
+        let path = self.folder.join(&upload.name);
+        fs::create_dir_all(path.parent().unwrap_or(&self.folder))?;
+        // Renaming leaves an earlier file of that name intact for whoever has it open.
+        upload.file.persist(path).map_err(|failure| failure.error)?;
+        Ok(())
+    }
+
+    fn begin(uploads: &Uploads, piece: &UploadPiece) -> Result<Unfinished> {
+        let parts = || Path::new(&piece.name).components();
+        let is_plain = parts().all(|part| matches!(part, Component::Normal(_)));
+        if !is_plain || !(1..=MAX_NAME_PARTS).contains(&parts().count()) {
+            return Err(Error::new("an upload needs a plain relative name", "Rename the file"));
+        }
+        uploads.reserve(piece.file_length)?;
+        let file = NamedTempFile::new_in(uploads.folder())?;
+        Ok(Unfinished { name: piece.name.clone(), length: piece.file_length, written: 0, file })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::remote::wire::MAX_UPLOAD_BYTES;
+
+    #[test]
+    fn all_uploads_together_are_limited_in_bytes_and_in_number() {
+        let accepted = |length| {
+            let uploads = Uploads::new().unwrap();
+            (0..20_000).take_while(|_| uploads.reserve(length).is_ok()).count()
+        };
+        assert_eq!([MAX_UPLOAD_BYTES + 1, MAX_UPLOAD_BYTES, 1].map(accepted), [0, 8, 10_000]);
+    }
+}

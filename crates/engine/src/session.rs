@@ -1,0 +1,218 @@
+//! What is open: the data, models, results files and device, and the ids by which queries name them.
+//!
+//! An id always means the same content, so a query about something that has been replaced is another query
+//! than one about its replacement.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use boustro_core::{
+    Captioner, DecodeOptions, Error, Regions, Result,
+    checkpoint::bundled_names,
+    decode::{Searches, open_model},
+    devices::Devices,
+    formats::results::Results,
+    model::{ModelCard, Tensors},
+};
+use boustro_ops::{DeviceChoice, Graphics};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::{DataId, DataInfo, Image, OpenData, Reply, Resources};
+
+/// What the program lends the engine.
+#[derive(Clone, Default)]
+pub struct Host {
+    /// The folder in which the captions of a whole split are cached, if they are.
+    pub cache: Option<PathBuf>,
+    /// Where the extractor's weights are, if not in the usual cache.
+    pub extractor: Option<PathBuf>,
+    /// The device that draws the window.
+    pub graphics: Option<Graphics>,
+    /// Where changes to the settings are stored, if they are.
+    pub settings_file: Option<PathBuf>,
+    /// What this session shares with others, if it is a client's on a server.
+    pub server: Option<Arc<Resources>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum ModelSource {
+    /// By its place in `bundled_names`. It is loaded when a query first needs it.
+    Bundled(usize),
+    /// A file, as it was when it was opened.
+    File(u64),
+}
+
+impl ModelSource {
+    pub fn bundled(name: &str) -> Option<Self> {
+        bundled_names().position(|bundled| bundled == name).map(Self::Bundled)
+    }
+}
+
+/// A model on a device. Devices round differently, so an answer depends on both.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ModelId {
+    pub source: ModelSource,
+    pub device: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum CaptionSource {
+    Model(ModelId),
+    /// An index into [`Opened::results`].
+    Results(usize),
+}
+
+impl CaptionSource {
+    pub fn model(self) -> Option<ModelId> {
+        match self {
+            Self::Model(model) => Some(model),
+            Self::Results(_) => None,
+        }
+    }
+}
+
+/// What writes captions, such as one side of a comparison. A results file ignores the options.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct System {
+    pub source: CaptionSource,
+    pub options: DecodeOptions,
+}
+
+/// What the interface is told about the session.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Opened {
+    pub data: Option<DataInfo>,
+    pub device: DeviceInfo,
+    pub model: Option<ModelInfo>,
+    /// Models that were opened only to be compared. This list only grows.
+    pub added_models: Vec<ModelInfo>,
+    /// The names of the results files. This list only grows.
+    pub results: Vec<String>,
+    /// The paths of those files.
+    pub results_paths: Vec<PathBuf>,
+    /// Why the model cannot read this data.
+    pub mismatch: Option<Error>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct DeviceInfo {
+    pub id: u64,
+    /// What was asked for.
+    pub choice: DeviceChoice,
+    /// The name of what the open model computes on.
+    pub name: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ModelInfo {
+    pub source: ModelSource,
+    /// No other open model has this name, unless it is the same bundled one.
+    pub name: String,
+    /// What it was opened by: a bundled name or a path.
+    pub path: PathBuf,
+    /// Without its list of training images, which can be long.
+    pub card: Arc<ModelCard>,
+    pub training_image_count: usize,
+}
+
+#[derive(Clone)]
+pub struct OpenModel {
+    pub info: ModelInfo,
+    pub fingerprint: String,
+    pub captioner: Arc<Captioner>,
+    /// Kept for a change of device, because a run rewrites its files. A bundled model needs none.
+    pub tensors: Option<Tensors>,
+}
+
+/// Captions from any system.
+pub struct ResultsFile {
+    pub path: PathBuf,
+    pub results: Results,
+}
+
+/// The bundled models that queries have needed, by their index.
+pub type BundledModels = Arc<Mutex<FxHashMap<usize, Arc<Captioner>>>>;
+
+#[derive(Clone, Default)]
+pub struct Session {
+    pub host: Host,
+    pub data: Option<Arc<OpenData>>,
+    pub model: Option<OpenModel>,
+    pub added_models: Vec<OpenModel>,
+    pub results: Vec<Arc<ResultsFile>>,
+    /// The trace that was opened last.
+    pub trace_file: Option<PathBuf>,
+    pub bundled_models: BundledModels,
+    pub devices: Devices,
+    pub device_info: DeviceInfo,
+    pub last_id: u64,
+}
+
+fn replaced() -> Error {
+    Error::new("other files have been opened meanwhile", "Try again")
+}
+
+impl Session {
+    pub fn new(host: Host) -> Self {
+        let mut session = Self::default();
+        if let Some(server) = &host.server {
+            session.devices = server.devices.clone();
+            session.device_info.choice = server.device_choice;
+            session.bundled_models = server.bundled_models.clone();
+            // A client that reconnects gets a new session, which must not reuse the old one's ids.
+            session.last_id = getrandom::u64().unwrap_or_default() >> 1;
+        }
+        Self { host, ..session }
+    }
+
+    pub fn new_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    pub fn data_id(&self) -> Option<DataId> {
+        self.data.as_ref().map(|data| data.id)
+    }
+
+    /// A query from before a correction gets the corrected data. Nobody waits for its answer, as the
+    /// interface asks again under the new id.
+    pub fn data(&self, id: DataId) -> Result<Arc<OpenData>> {
+        self.data.clone().filter(|data| data.id.images == id.images).ok_or_else(replaced)
+    }
+
+    pub fn regions(&self, image: Image) -> Reply<Regions> {
+        self.data(image.data)?.regions(image.index)
+    }
+
+    pub fn results(&self, index: usize) -> Result<Arc<ResultsFile>> {
+        self.results.get(index).cloned().ok_or_else(replaced)
+    }
+
+    pub fn open_model(&self, source: ModelSource) -> Option<&OpenModel> {
+        self.model.iter().chain(&self.added_models).find(|model| model.info.source == source)
+    }
+
+    pub fn captioner(&self, id: ModelId) -> Result<Arc<Captioner>> {
+        if id.device != self.device_info.id {
+            return Err(replaced());
+        }
+        if let Some(model) = self.open_model(id.source) {
+            return Ok(model.captioner.clone());
+        }
+        let ModelSource::Bundled(index) = id.source else { return Err(replaced()) };
+        let loaded = || self.bundled_models.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(captioner) = loaded().get(&index) {
+            return Ok(captioner.clone());
+        }
+        let name = bundled_names().nth(index).ok_or_else(replaced)?;
+        let model = open_model(Searches::One, name.as_ref(), &self.devices)?;
+        let captioner = Arc::new(match self.host.server {
+            Some(_) => Resources::captioner(model),
+            None => model.into(),
+        });
+        Ok(loaded().entry(index).or_insert(captioner).clone())
+    }
+}

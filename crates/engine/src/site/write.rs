@@ -1,0 +1,223 @@
+//! Putting a site together in a staging folder. `publish` then copies it to its place.
+
+use std::{
+    fs,
+    io::Cursor,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
+
+use boustro_core::{
+    Dataset, Error, InFile, Regions, Result,
+    checkpoint::{Checkpoint, DEFAULT_MODEL, Precision, bundled_file, bundled_names},
+    data::{BUNDLED_FOLDER, Catalog, ImageRecord, Layout, Listing},
+    files::temporary::Staging,
+    formats::pack,
+    images::picture::{PHOTO_SIDE, THUMBNAIL_SIDE, as_jpeg, shrink},
+};
+use rayon::prelude::*;
+
+use super::{Bundle, FORMAT, MANIFEST, PROGRAM, Site, Target, VERSION};
+
+/// The most numbers in one region pack. A page downloads a whole pack to caption one image.
+const PACK_VALUES: usize = 50_000;
+
+pub struct Writer {
+    target: Target,
+    staging: Staging,
+    site: Site,
+    /// Whether weights and features keep 32 bits.
+    is_exact: bool,
+}
+
+impl Writer {
+    /// Begins with the page, the program, and the bundled models and photos.
+    pub fn new(target: Target, bundle: &Bundle, is_exact: bool) -> Result<Self> {
+        let staging = target.staging()?;
+        let site = Site {
+            format: FORMAT.into(),
+            version: VERSION,
+            model: DEFAULT_MODEL.into(),
+            ..Site::default()
+        };
+        let mut writer = Self { target, staging, site, is_exact };
+
+        for (name, bytes) in bundle.page_files()? {
+            match name {
+                PROGRAM => writer.put_large(name.as_ref(), &bytes)?,
+                _ => writer.put(name.as_ref(), &bytes)?,
+            }
+        }
+        // This stops GitHub Pages from treating the site as Jekyll's.
+        writer.put(".nojekyll".as_ref(), b"")?;
+        for (name, bytes) in
+            bundled_names().filter_map(|name| Some((name, bundled_file(name.as_ref())?)))
+        {
+            let file = format!("models/{name}.safetensors");
+            writer.put_large(file.as_ref(), &bytes)?;
+            writer.site.models.insert(name.to_owned(), file);
+        }
+        let bundled = Dataset::bundled()?;
+        writer.add_images(
+            BUNDLED_FOLDER,
+            &bundled,
+            &Vec::from_iter(0..bundled.len()),
+            |image| bundled.regions(image).map(Some),
+        )?;
+        Ok(writer)
+    }
+
+    fn put(&self, file: &Path, bytes: &[u8]) -> Result<()> {
+        let path = self.staging.path().join(file);
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::write(&path, bytes))
+            .in_file(&path)
+    }
+
+    fn put_large(&mut self, file: &Path, bytes: &[u8]) -> Result<()> {
+        self.site.sizes.insert(file.display().to_string(), bytes.len() as u64);
+        self.put(file, bytes)
+    }
+
+    /// Adds the model that the site opens with.
+    pub fn add_model(&mut self, source: &Path) -> Result<()> {
+        let real = if bundled_file(source).is_some() {
+            source.to_owned()
+        } else {
+            fs::canonicalize(source).in_file(source)?
+        };
+        self.site.model = real.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        if bundled_file(source).is_some() {
+            return Ok(());
+        }
+        if self.site.models.contains_key(&self.site.model) {
+            self.site.model += " (own)";
+        }
+        let (file, precision) = (
+            "models/own.safetensors",
+            if self.is_exact { Precision::F32 } else { Precision::Int8 },
+        );
+        self.put_large(
+            file.as_ref(),
+            &Checkpoint { training: None, ..Checkpoint::open(source)? }.to_bytes(precision)?,
+        )?;
+        self.site.models.insert(self.site.model.clone(), file.into());
+        Ok(())
+    }
+
+    /// Adds the images that the site opens with, except those for which `regions` gives `None`.
+    /// Returns the errors of the photos that could not be read.
+    pub fn add_data(
+        &mut self,
+        dataset: &Dataset,
+        images: &[usize],
+        regions: impl FnMut(usize) -> Result<Option<Regions>>,
+    ) -> Result<Vec<Error>> {
+        self.site.data = Some(dataset.catalog().name.clone());
+        self.add_images(super::OWN_FOLDER, dataset, images, regions)
+    }
+
+    fn add_images(
+        &mut self,
+        folder: &str,
+        dataset: &Dataset,
+        images: &[usize],
+        mut regions: impl FnMut(usize) -> Result<Option<Regions>>,
+    ) -> Result<Vec<Error>> {
+        let catalog = dataset.catalog();
+        let mut found = images
+            .iter()
+            .filter_map(|&image| Some(regions(image).transpose()?.map(|regions| (image, regions))))
+            .peekable();
+        let none = || {
+            Error::new(
+                "none of the images has features or a readable photo",
+                "See the warnings above",
+            )
+            .in_file(&catalog.name)
+        };
+        let (_, first) = found.peek().cloned().ok_or_else(none)??;
+        let images_per_pack = NonZeroUsize::new((PACK_VALUES / first.features.len()).min(64))
+            .unwrap_or(NonZeroUsize::MIN);
+        let layout = Layout { folder: folder.into(), images_per_pack };
+        let extractor = dataset
+            .feature_width()
+            .map_or(Some(boustro_core::extract::NAME), |_| dataset.extractor());
+
+        let (mut records, mut errors) = (Vec::new(), Vec::new());
+        while found.peek().is_some() {
+            let group: Vec<_> =
+                found.by_ref().take(images_per_pack.get()).collect::<Result<_>>()?;
+            let (mut pack, mut bytes) =
+                (pack::Writer::new(Cursor::new(Vec::new()), self.is_exact), Vec::new());
+            group
+                .iter()
+                .try_for_each(|(image, regions)| pack.add(&catalog.images[*image].id, regions))?;
+            pack.finish(&mut bytes, extractor)?;
+            self.put(&layout.pack(records.len()), &bytes)?;
+            let photos = group.par_iter().enumerate().map(|(position, (image, _))| {
+                self.add_photo(dataset, *image, &layout, records.len() + position)
+            });
+            for ((image, _), photo) in group.iter().zip(photos.collect::<Result<Vec<_>>>()?) {
+                let photo = photo.map_err(|error| errors.push(error)).unwrap_or_default();
+                records.push(ImageRecord {
+                    photo,
+                    has_regions: true,
+                    aliases: catalog.images[*image].aliases_to_publish(),
+                    ..catalog.images[*image].clone()
+                });
+            }
+        }
+        // The catalog's warnings would give away local paths.
+        let catalog = Catalog::new(catalog.name.clone(), records, Vec::new());
+        let listing = Listing {
+            catalog,
+            width: first.width,
+            extractor: extractor.map(str::to_owned),
+            layout,
+        };
+        self.put_large(
+            &Layout::listing(folder.as_ref()),
+            &serde_json::to_vec(&listing).map_err(std::io::Error::from)?,
+        )?;
+        Ok(errors)
+    }
+
+    /// Writes a photo and its thumbnail as new JPEGs, without metadata. The inner error means that
+    /// the photo is unreadable.
+    fn add_photo(
+        &self,
+        dataset: &Dataset,
+        image: usize,
+        layout: &Layout,
+        number: usize,
+    ) -> Result<Result<Option<PathBuf>>> {
+        let photo = match dataset.catalog().images[image]
+            .photo
+            .is_some()
+            .then(|| dataset.photo(image))
+            .transpose()
+        {
+            Ok(Some(photo)) => photo,
+            other => return Ok(other.map(|_| None)),
+        };
+        self.put(&layout.photo(number, true), &as_jpeg(&shrink(photo.clone(), THUMBNAIL_SIDE))?)?;
+        self.put(&layout.photo(number, false), &as_jpeg(&shrink(photo, PHOTO_SIDE))?)?;
+        Ok(Ok(Some(layout.photo(number, false))))
+    }
+
+    /// Publishes the site. Returns the bytes of the program, the model and the catalog, which a
+    /// visitor needs before the first caption.
+    pub fn finish(self) -> Result<u64> {
+        let Site { model, models, data, sizes, .. } = &self.site;
+        self.put(
+            MANIFEST.as_ref(),
+            &serde_json::to_vec_pretty(&self.site).map_err(std::io::Error::from)?,
+        )?;
+        self.target.publish(&self.staging.path())?;
+        let listing =
+            Layout::listing(data.as_ref().map_or(BUNDLED_FOLDER, |_| super::OWN_FOLDER).as_ref());
+        Ok(sizes[PROGRAM] + sizes[&models[model]] + sizes[&listing.display().to_string()])
+    }
+}

@@ -1,0 +1,424 @@
+//! [`App`], the explorer's top level: it holds the state and the views, and draws one frame.
+
+use boustro_core::{ImageId, checkpoint::DEFAULT_MODEL, data::FEATURED_PHOTO};
+use boustro_engine::{Command, DataSource, Open, RunCommand, Settings, Transport};
+use egui::{
+    Align2, CentralPanel, Context, Frame, Key, Margin, Panel, Rect, Theme, ThemePreference, Ui,
+};
+
+use super::{
+    Launch, Link,
+    caption_export::CaptionExport,
+    export::Exporter,
+    help,
+    path_dialog::{Outcome, PathDialog},
+    presenter::{self, Presenter},
+    state::{Action, Artefact, Source, Subject, View, Workspace},
+    theme::{self, Palette},
+    top_bar,
+    tour::{Cue, Tour},
+    views::Views,
+    widgets::{
+        banners::{banner, show_connection_loss, show_notices},
+        error_text, extraction, maximise_card, maximised_card, page, placeholder, review, soft,
+        transfers,
+    },
+};
+
+pub struct App {
+    pub(super) workspace: Workspace,
+    pub(super) view: View,
+    pub(super) views: Views,
+    pub(super) dialog: Option<PathDialog>,
+    is_help_open: bool,
+    tour: Option<Tour>,
+    presenter: Option<Presenter>,
+    /// Whether opening a model or a results file leaves the view as it is.
+    pub(super) stays_in_view: bool,
+    pub(super) exporter: Option<Exporter>,
+    caption_export: Option<CaptionExport>,
+    /// Where to go once the first data and model are open.
+    pub(super) destination: Option<Link>,
+    pub(super) settings: Settings,
+    /// The settings as the engine was last told to store them.
+    stored_settings: Settings,
+    has_fonts: bool,
+    /// Whether the last frame had nothing to wait for, to take in, or to ask.
+    is_settled: bool,
+}
+
+impl App {
+    pub fn new(context: &Context, mut launch: Launch, engine: Box<dyn Transport>) -> Self {
+        theme::install(context);
+        let settings = launch.settings.clone();
+        context.set_zoom_factor(settings.zoom);
+        context.set_theme(
+            settings
+                .is_dark
+                .map_or(ThemePreference::System, |is_dark| Theme::from_dark_mode(is_dark).into()),
+        );
+
+        let mut workspace = Workspace::new(engine);
+        // This takes in the engine's capabilities.
+        workspace.receive(context);
+        let server = workspace.engine.capabilities.server.clone();
+        let link = &mut launch.link;
+        let (has_data, has_image) = (launch.data.is_some(), link.image.is_some());
+        let is_about_one_image =
+            !has_data || has_image || link.mark.step.is_some() || link.settings.lambda.is_some();
+        if !has_data && !has_image {
+            link.image = Some(ImageId::parse(FEATURED_PHOTO));
+        }
+
+        let mut views = Views::default();
+        if launch.model.is_none() {
+            views.endings.source = Source::with_bad_endings();
+        }
+        views.endings.seeks_offender = !has_image;
+        views.compare.follows_largest_win = !has_image;
+        let stored_runs = if server.is_some() { &[][..] } else { &settings.runs };
+        views.train.form.runs_folder = server.map_or(launch.runs_folder, |it| it.runs_folder);
+
+        workspace.open(Open {
+            device: Some(launch.device),
+            data: Some(launch.data.unwrap_or(DataSource::Bundled)),
+            model: Some(launch.model.unwrap_or(DEFAULT_MODEL.into())),
+            ..Open::default()
+        });
+        for run in stored_runs {
+            workspace.command_run(RunCommand::Watch(run.clone()));
+        }
+        for folder in &launch.runs {
+            workspace.watch_runs(folder);
+        }
+        Self {
+            workspace,
+            view: launch.link.view.unwrap_or(if is_about_one_image {
+                View::Flows
+            } else {
+                View::Gallery
+            }),
+            views,
+            dialog: None,
+            is_help_open: false,
+            tour: None,
+            presenter: launch.is_presenting.then(|| Presenter::begin(context, settings.zoom)),
+            stays_in_view: false,
+            exporter: None,
+            caption_export: None,
+            stored_settings: settings.clone(),
+            settings,
+            destination: Some(launch.link),
+            has_fonts: false,
+            is_settled: false,
+        }
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.is_settled
+    }
+
+    pub fn frame(&mut self, ui: &mut Ui) {
+        let context = &ui.ctx().clone();
+        // New fonts take effect at the start of a frame.
+        if !std::mem::replace(&mut self.has_fonts, true) {
+            return context.request_repaint();
+        }
+        let was_idle = self.workspace.engine.is_idle();
+        let events = self.workspace.receive(context);
+        self.follow_what_opened();
+        self.arrive();
+        self.take_input(context);
+        self.workspace.begin_frame(self.view, self.destination.is_some());
+
+        let palette = Palette::of(ui);
+        let bar = Frame::new().fill(palette.card).inner_margin(Margin::symmetric(14, 7));
+        Panel::top("top bar").frame(bar).show_separator_line(false).show(ui, |ui| {
+            top_bar::show(
+                ui,
+                &mut self.workspace,
+                &mut self.view,
+                &self.views,
+                &self.settings.recent,
+            );
+        });
+        let page = Frame::new().fill(palette.background).inner_margin(10);
+        let area = CentralPanel::no_frame().frame(page).show(ui, |ui| self.page(ui)).inner;
+        self.overlays(ui, area);
+
+        let action = self.workspace.action.take();
+        if let Some(action) = action {
+            self.handle(context, action);
+        }
+        self.update_settings(context);
+        let has_asked = self.workspace.end_frame(self.view);
+        self.is_settled = was_idle
+            && events == 0
+            && !has_asked
+            && action.is_none()
+            && self.exporter.is_none()
+            && self.caption_export.is_none()
+            && self.workspace.engine.is_idle();
+    }
+
+    fn is_modal(&self) -> bool {
+        self.dialog.is_some()
+            || self.is_help_open
+            || self.exporter.is_some()
+            || self.caption_export.is_some()
+    }
+
+    fn take_input(&mut self, context: &Context) {
+        let dropped: Vec<_> = context.input(|input| {
+            input.raw.dropped_files.iter().map(|file| file.path().to_owned()).collect()
+        });
+        if !dropped.is_empty() {
+            self.workspace.open(Open { unsorted: dropped, is_local: true, ..Open::default() });
+            self.dialog = None;
+        }
+        if !self.is_modal() {
+            self.workspace.action = Action::pressed(context);
+            self.take_escape(context);
+            self.take_click(context);
+        }
+        self.workspace.is_presenting = self.presenter.is_some();
+        self.presenter.iter_mut().for_each(|presenter| presenter.fit_zoom(context));
+    }
+
+    /// Esc ends one thing at a time: a maximised card, then the tour, then presenter mode.
+    fn take_escape(&mut self, context: &Context) {
+        let is_taken = context.egui_wants_keyboard_input() || self.views.editor.is_open;
+        if !context.input(|input| input.key_pressed(Key::Escape)) {
+            return;
+        }
+        if maximised_card(context).is_some() {
+            maximise_card(context, None);
+        } else if self.tour.take().is_none()
+            && self.presenter.is_some()
+            && !is_taken
+            && !context.any_popup_open()
+        {
+            self.workspace.action = Some(Action::Present);
+        }
+    }
+
+    /// A clicker moves the tour. Without a tour it steps through the search, or through the images.
+    fn take_click(&mut self, context: &Context) {
+        let is_wanted = self.tour.is_some() || self.presenter.is_some();
+        let Some(step) = is_wanted.then(|| presenter::take_click(context)).flatten() else {
+            return;
+        };
+        match (&mut self.tour, self.workspace.current_trace()) {
+            (Some(tour), _) => {
+                if !tour.move_by(step) {
+                    self.tour = None;
+                }
+            }
+            (None, Ok(trace)) if self.view == View::Flows => {
+                self.views.flows.selection.step_round(&trace, step)
+            }
+            (None, _) => self.workspace.move_by(step),
+        }
+    }
+
+    fn handle(&mut self, context: &Context, action: Action) {
+        match action {
+            Action::Show(view) => self.view = view,
+            Action::Open(subject) => {
+                self.dialog = Some(PathDialog::new(context, &self.workspace, subject))
+            }
+            Action::Export(artefact) => {
+                self.dialog =
+                    Some(PathDialog::new(context, &self.workspace, Subject::Save(artefact)))
+            }
+            Action::ExportSidecars => self.caption_export = Some(CaptionExport::Sidecars),
+            Action::WriteCaptions => {
+                self.views.editor.open();
+                self.workspace.corrections.revision += 1;
+            }
+            Action::SwitchTheme => {
+                self.settings.is_dark = Some(context.theme() == Theme::Light);
+                context.set_theme(Theme::from_dark_mode(context.theme() == Theme::Light));
+            }
+            Action::Present => match self.presenter.take() {
+                Some(presenter) => presenter.end(context),
+                None => self.presenter = Some(Presenter::begin(context, self.settings.zoom)),
+            },
+            Action::Help => self.is_help_open = true,
+            Action::Tour => {
+                let keeps_data = self
+                    .workspace
+                    .opened
+                    .data
+                    .as_ref()
+                    .is_some_and(|data| data.suits_bundled_models);
+                self.tour = Some(Tour::new(keeps_data));
+                self.workspace.saved_trace = None;
+                if !keeps_data {
+                    self.open_bundled();
+                } else if !(self.workspace.can_caption() && self.workspace.has_partner()) {
+                    self.workspace
+                        .open(Open { model: Some(DEFAULT_MODEL.into()), ..Open::default() });
+                }
+            }
+        }
+        context.request_repaint();
+    }
+
+    pub(super) fn export(&mut self, path: std::path::PathBuf, artefact: Artefact) {
+        match artefact {
+            Artefact::Captions(format) => {
+                self.caption_export = Some(CaptionExport::File(path, format))
+            }
+            _ => self.exporter = Some(Exporter::new(path, artefact)),
+        }
+    }
+
+    fn open_bundled(&mut self) {
+        self.workspace.open(Open {
+            data: Some(DataSource::Bundled),
+            model: Some(DEFAULT_MODEL.into()),
+            ..Open::default()
+        });
+    }
+
+    /// Returns the area of the view, for a figure.
+    fn page(&mut self, ui: &mut Ui) -> Rect {
+        show_connection_loss(ui, &self.workspace);
+        show_notices(ui, &mut self.workspace.notices);
+        review::show_outside_change(ui, &mut self.workspace);
+        transfers::show(ui, &mut self.workspace);
+        extraction::question(ui, &mut self.workspace);
+        if let Some(mismatch) = self.workspace.opened.mismatch.clone()
+            && banner(ui, Palette::of(ui).caution, &["Use the bundled model and photos"], |ui| {
+                error_text(ui, &mismatch)
+            })
+            .is_some()
+        {
+            self.open_bundled();
+        }
+        page::note_area(ui, ui.available_rect_before_wrap());
+        let has_keys = !self.is_modal() && !ui.ctx().egui_wants_keyboard_input();
+        if self.workspace.data().is_some() || self.view == View::Train {
+            self.views.show(self.view, ui, &mut self.workspace, has_keys);
+        } else {
+            empty_page(ui, &mut self.workspace);
+        }
+        page::area(ui)
+    }
+
+    fn overlays(&mut self, ui: &Ui, area: Rect) {
+        let context = ui.ctx();
+        self.exporter.take_if(|exporter| {
+            exporter.advance(context, area, &mut self.workspace, (&mut self.views, self.view))
+        });
+        self.caption_export.take_if(|export| export.advance(context, &mut self.workspace));
+        match self.dialog.as_mut().map(|dialog| dialog.show(context, &mut self.workspace)) {
+            Some(Outcome::Undecided) | None => {}
+            Some(outcome) => {
+                self.dialog = None;
+                match outcome {
+                    Outcome::Open(request) => self.workspace.open(*request),
+                    Outcome::Save(path, artefact) => self.export(path, artefact),
+                    Outcome::Watch(run) => self.workspace.watch_runs(&run),
+                    Outcome::Undecided | Outcome::Cancelled => {}
+                }
+                context.request_repaint();
+            }
+        }
+        self.is_help_open = self.is_help_open && help::show(context, &mut self.workspace);
+        if let Some(tour) = &mut self.tour
+            && let Some(stop) = tour.arrival(context)
+        {
+            self.view = stop.view;
+            maximise_card(context, None);
+            self.workspace.settings.lambda = None;
+            tour.choose_model(stop.cue, &mut self.workspace);
+            if stop.cue == Cue::Pin && self.workspace.shows_bundled_data() {
+                // This photo suits the ending.
+                self.destination =
+                    Some(Link { image: Some(ImageId::parse(FEATURED_PHOTO)), ..Link::default() });
+            }
+            self.views.flows.cue(stop.cue == Cue::Play);
+            if stop.cue == Cue::FindOffender {
+                self.views.endings.turn_to(Source::with_bad_endings());
+            }
+            context.request_repaint();
+        }
+        if let Some(tour) = self.tour.as_mut().filter(|_| self.destination.is_none()) {
+            tour.pin_when_open(context, &mut self.workspace);
+        }
+        self.tour.take_if(|tour| !tour.show(context, self.view, Palette::of(ui)));
+        drop_target(ui);
+    }
+
+    /// The window's size changes at every frame of a drag, so it is stored only with another change, or on leaving.
+    fn update_settings(&mut self, context: &Context) {
+        // Presenter mode has a zoom and a size of its own, which last into the frame that ends it.
+        if self.presenter.is_none() && !self.workspace.is_presenting {
+            self.settings.zoom = context.zoom_factor();
+            let size = context.content_rect().size() * self.settings.zoom;
+            self.settings.window_size = [size.x, size.y].map(|side| side.round() as u32);
+        }
+        if !self.workspace.engine.is_remote() {
+            self.settings.runs = self.workspace.runs.folders();
+        }
+        let window_size = self.stored_settings.window_size;
+        if self.stored_settings != (Settings { window_size, ..self.settings.clone() }) {
+            self.store_settings();
+        }
+    }
+
+    fn store_settings(&mut self) {
+        let before = std::mem::replace(&mut self.stored_settings, self.settings.clone());
+        self.workspace.engine.command(Command::SaveSettings(before, self.settings.clone()));
+    }
+}
+
+fn empty_page(ui: &mut Ui, workspace: &mut Workspace) {
+    if workspace.loading.is_opening() {
+        return placeholder(ui, "Opening…", |ui| transfers::fetch_status(ui, workspace));
+    }
+    placeholder(ui, "No images are open", |ui| {
+        ui.label(soft(ui, "Drop photos, a folder, features or captions on this window, or:"));
+        ui.add_space(6.0);
+        if ui.button("Open data…").clicked() {
+            workspace.action = Some(Action::Open(Subject::Data));
+        }
+        if ui.button("Show the bundled photos").clicked() {
+            workspace.open(Open { data: Some(DataSource::Bundled), ..Open::default() });
+        }
+        transfers::collection_buttons(ui, workspace);
+    });
+}
+
+/// Covers the window while files are dragged over it.
+fn drop_target(ui: &Ui) {
+    if ui.input(|input| input.raw.hovered_files.is_empty()) {
+        return;
+    }
+    let painter = ui.ctx().layer_painter(egui::LayerId::new(
+        egui::Order::Foreground,
+        egui::Id::unique("drop target"),
+    ));
+    let window = ui.ctx().content_rect();
+    painter.rect_filled(window, 0.0, theme::UNDER_TEXT_ON_PHOTO);
+    let text = "Drop photos, data or a model to open them";
+    painter.text(
+        window.center(),
+        Align2::CENTER_CENTER,
+        text,
+        theme::strong(24.0),
+        theme::ON_PHOTO,
+    );
+}
+
+impl eframe::App for App {
+    fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
+        self.frame(ui);
+    }
+
+    fn on_exit(&mut self) {
+        self.store_settings();
+    }
+}

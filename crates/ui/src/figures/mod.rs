@@ -1,0 +1,185 @@
+//! Figures for papers: one panel, without controls, on white, as wide as a column.
+
+mod attention;
+mod beams;
+mod canvas;
+mod captions;
+mod chart;
+
+use boustro_core::{Error, Result, Trace, decode::trace::Node};
+use boustro_engine::{
+    NoAnswer, Reply, SvgDocument, System,
+    queries::{AttentionChoice, CaptionOf},
+};
+use egui::Context;
+
+use self::canvas::{Canvas, MARGIN, Photo, UNITS_PER_POINT};
+use super::{
+    state::{Panel, Source, SystemChoice, View, Workspace},
+    views::{Views, flows::Selection},
+    widgets::chart::DrawnChart,
+};
+
+/// In points: one column of a two-column paper, and both.
+const COLUMN: f32 = 240.0;
+const PAGE: f32 = 492.0;
+/// How many photos the `captions` figure takes from the list, from the open one on.
+const USUAL_PHOTOS: usize = 3;
+
+/// What the command line can choose. What is empty follows the window.
+#[derive(Default)]
+pub struct FigureChoices {
+    /// In points.
+    pub width: Option<f32>,
+    pub words: Vec<String>,
+    pub images: Vec<usize>,
+    pub systems: Vec<Writer>,
+}
+
+/// Who wrote a line of the `captions` figure.
+#[derive(Clone)]
+pub enum Writer {
+    System(Box<SystemChoice>),
+    /// The image's first reference.
+    Reference,
+}
+
+/// What a figure is drawn from.
+pub struct Sources<'a> {
+    pub context: &'a Context,
+    pub workspace: &'a mut Workspace,
+    pub views: &'a Views,
+    pub view: View,
+}
+
+pub fn draw(panel: Panel, choices: &FigureChoices, mut sources: Sources<'_>) -> Reply<SvgDocument> {
+    let points = choices.width.unwrap_or(if panel == Panel::Beams { PAGE } else { COLUMN });
+    let mut width = points * UNITS_PER_POINT - 2.0 * MARGIN;
+    let (mut canvas, selection) = (Canvas::new(sources.context), &sources.views.flows.selection);
+    let height = match panel {
+        Panel::Attention => {
+            let trace = sources.workspace.whole_trace()?;
+            if trace.regions.iter().all(|place| place.corners.is_none()) {
+                let cause = "these features have no boxes to draw on a photo";
+                return Err(Error::new(cause, "Open their boxes too, or export the view").into());
+            }
+            let words = words_of(&trace, selection, &choices.words)?;
+            let (tile, _) = attention::tiling(width, words.len());
+            let photo = Photo::new(sources.workspace.image, sources.workspace.photo(), tile);
+            let choice = AttentionChoice { layer: selection.layer, head: selection.head };
+            attention::draw(&mut canvas, width, &trace, &words, choice, photo)
+        }
+        Panel::Beams => {
+            let trace = sources.workspace.whole_trace()?;
+            let size = beams::draw(&mut canvas, width, &trace, selection.steps_shown(&trace));
+            width = size.0;
+            size.1
+        }
+        Panel::Captions => {
+            let rows = sources.caption_rows(choices, captions::photo_width(width))?;
+            captions::draw(&mut canvas, width, &rows)
+        }
+        _ => {
+            let missing = || Error::new("that chart has no data here", panel.what_it_needs());
+            let drawn = DrawnChart::on_screen(sources.context, panel).ok_or_else(missing)?;
+            if drawn.is_partial {
+                return Err(Error::new(
+                    "the chart is not complete",
+                    "Let it finish, and export again",
+                )
+                .into());
+            }
+            chart::draw(&mut canvas, width, &drawn)
+        }
+    };
+    Ok(canvas.finish(width, height, points))
+}
+
+/// The `named` words of the selected word's finalist, or all of them, in reading order.
+pub fn words_of(trace: &Trace, selection: &Selection, named: &[String]) -> Result<Vec<Node>> {
+    let flow = selection.chosen_word().map_or(trace.caption.chosen, |node| node.flow);
+    let finalist = &trace.caption.finalists[flow];
+    let mut nodes = finalist.direction.reorder(trace.finalist_nodes(flow));
+    let named = Vec::from_iter(named.iter().map(|word| word.trim().to_lowercase()));
+    if let Some(word) = named.iter().find(|word| !finalist.words.contains(word)) {
+        let cause = format!("the caption “{}” does not have the word “{word}”", finalist.text());
+        return Err(Error::new(cause, "Name one of its words"));
+    }
+    nodes.retain(|&node| named.is_empty() || named.contains(&trace.candidate(node).word));
+    match nodes.is_empty() {
+        true => Err(Error::new("the caption has no words", "Choose another image")),
+        false => Ok(nodes),
+    }
+}
+
+impl Sources<'_> {
+    /// Compare's two sides, or else the open model and all that was opened beside it.
+    fn usual_writers(&self) -> Vec<Writer> {
+        if self.view == View::Compare {
+            return self.views.compare.systems.clone().map(|it| Writer::System(it.into())).into();
+        }
+        let workspace = &*self.workspace;
+        let sources = Source::all(&workspace.opened).filter(|source| match source {
+            Source::OpenModel => workspace.can_caption(),
+            other => !matches!(other, Source::Bundled(_)),
+        });
+        let systems = sources.map(|source| match source {
+            Source::OpenModel => {
+                SystemChoice { source, options: workspace.options(workspace.settings) }
+            }
+            _ => SystemChoice::usual(&workspace.opened, source),
+        });
+        systems.map(|it| Writer::System(it.into())).collect()
+    }
+
+    fn caption_rows(
+        &mut self,
+        choices: &FigureChoices,
+        photo_width: f32,
+    ) -> Reply<Vec<captions::Row>> {
+        let writers =
+            if choices.systems.is_empty() { self.usual_writers() } else { choices.systems.clone() };
+        let workspace = &mut *self.workspace;
+        let mut images = choices.images.clone();
+        if images.is_empty() {
+            let listed = workspace.list.shown.iter().flat_map(|shown| shown.iter().copied());
+            let following = listed.skip(workspace.position().map_or(0, |position| position + 1));
+            images.extend(workspace.image.into_iter().chain(following).take(USUAL_PHOTOS));
+        }
+        if images.is_empty() {
+            return Err(Error::new("no image is open", "Open some photos").into());
+        }
+        // Everything is asked for before anything is waited for.
+        let rows = Vec::from_iter(images.into_iter().map(|image| {
+            let lines = Vec::from_iter(writers.iter().map(|writer| line(workspace, image, writer)));
+            let thumbnail = workspace.thumbnail(image).ok_or(NoAnswer::Pending)?;
+            let photo = Photo::new(Some(image), Some(thumbnail), photo_width);
+            Ok(captions::Row { photo, captions: lines.into_iter().collect::<Reply<_>>()? })
+        }));
+        rows.into_iter().collect()
+    }
+}
+
+/// The writer's name, and its caption for an image.
+fn line(workspace: &mut Workspace, image: usize, writer: &Writer) -> Reply<(String, String)> {
+    let (name, caption) = match writer {
+        Writer::Reference => {
+            let name = if workspace.shows_bundled_data() {
+                "reference (model-labelled)"
+            } else {
+                "reference"
+            };
+            let record = workspace.describe_image(image).ok_or(NoAnswer::Pending)?;
+            (name.to_owned(), record.references.first().cloned())
+        }
+        Writer::System(choice) => {
+            let no_model = || Error::new("no model is open", "Choose one in the Model menu");
+            let source = choice.source.resolve(&workspace.opened).ok_or_else(no_model)?;
+            let system = System { source, options: choice.options.clone() };
+            let query =
+                CaptionOf { image: workspace.image_at(image).ok_or(NoAnswer::Pending)?, system };
+            (choice.name(&workspace.opened), workspace.engine.ask(query)?)
+        }
+    };
+    Ok((name, caption.unwrap_or_else(|| "(none)".to_owned())))
+}

@@ -1,0 +1,193 @@
+//! Writes a link as the fragment of a URL (`#view=flows&…`), and parses it back.
+
+use boustro_core::{DecodeOptions, ImageId, checkpoint::bundled_names, decode::trace::Node};
+use clap::ValueEnum;
+
+use super::{Link, Mark, View};
+use crate::{
+    state::{Source, SystemChoice},
+    widgets::shortened,
+};
+
+impl Link {
+    pub fn fragment(&self) -> String {
+        let Mark { step, word, region, layer, head } = self.mark;
+        let text = |number: Option<usize>| number.map(|number| number.to_string());
+        let pairs = [
+            ("view", self.view.and_then(spelling)),
+            ("data", self.data.clone()),
+            ("model", self.model.clone()),
+            ("image", self.image.as_ref().map(ImageId::to_string)),
+            ("lambda", self.settings.lambda.map(|lambda| lambda.to_string())),
+            ("activation", self.settings.activation.and_then(spelling)),
+            ("beam", text(self.settings.beam)),
+            ("step", text(step)),
+            (
+                "word",
+                word.map(|Node { flow, step, candidate }| format!("{flow}.{step}.{candidate}")),
+            ),
+            ("region", text(region)),
+            ("layer", text(layer)),
+            ("head", text(head)),
+            ("of", self.examined.and_then(source_name)),
+            ("a", self.systems[0].as_ref().and_then(system_name)),
+            ("b", self.systems[1].as_ref().and_then(system_name)),
+        ];
+        form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(pairs.into_iter().filter_map(|(key, value)| Some((key, value?))))
+            .finish()
+    }
+
+    /// A field that makes no sense is left out, and the others hold. Also returns what was wrong with each.
+    pub fn parse(fragment: &str) -> (Self, Vec<String>) {
+        let mut link = Self::default();
+        let mut problems = Vec::new();
+        for (key, value) in form_urlencoded::parse(fragment.trim_start_matches('#').as_bytes()) {
+            let mut changed = link.clone();
+            if changed.set(&key, &value).is_some() && changed.validate().is_ok() {
+                link = changed;
+            } else {
+                problems.push(format!(
+                    "“{}” cannot be “{}”",
+                    shortened(&key, 40),
+                    shortened(&value, 40)
+                ));
+            }
+        }
+        (link, problems)
+    }
+
+    fn set(&mut self, key: &str, value: &str) -> Option<()> {
+        match key {
+            "view" => self.view = Some(View::from_str(value, true).ok()?),
+            "data" => self.data = Some(value.to_owned()),
+            "model" => self.model = Some(value.to_owned()),
+            "image" => self.image = Some(ImageId::from_untyped(value)),
+            "lambda" => self.settings.lambda = Some(value.parse().ok()?),
+            "activation" => self.settings.activation = Some(ValueEnum::from_str(value, true).ok()?),
+            "beam" => self.settings.beam = Some(value.parse().ok()?),
+            "step" => self.mark.step = Some(value.parse().ok()?),
+            "word" => {
+                let numbers: Vec<_> =
+                    value.split('.').map(|number| number.parse().ok()).collect::<Option<_>>()?;
+                let [flow, step, candidate] = numbers.try_into().ok()?;
+                self.mark.word = Some(Node { flow, step, candidate });
+            }
+            "region" => self.mark.region = Some(value.parse().ok()?),
+            "layer" => self.mark.layer = Some(value.parse().ok()?),
+            "head" => self.mark.head = Some(value.parse().ok()?),
+            "of" => self.examined = Some(named_source(value)?),
+            "a" | "b" => self.systems[usize::from(key == "b")] = Some(named_system(value)?),
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+fn spelling(value: impl ValueEnum) -> Option<String> {
+    Some(value.to_possible_value()?.get_name().to_owned())
+}
+
+/// The sources that every visitor has.
+fn sources() -> impl Iterator<Item = (Source, &'static str)> {
+    let bundled = bundled_names().enumerate().map(|(index, name)| (Source::Bundled(index), name));
+    bundled.chain([(Source::OpenModel, "open")])
+}
+
+fn source_name(source: Source) -> Option<String> {
+    sources().find_map(|(known, name)| (known == source).then(|| name.to_owned()))
+}
+
+fn named_source(name: &str) -> Option<Source> {
+    sources().find_map(|(source, known)| (known == name).then_some(source))
+}
+
+/// `SOURCE_BEAM_FLOW_ENDINGS_LAMBDA`, where the last may be empty.
+fn system_name(SystemChoice { source, options }: &SystemChoice) -> Option<String> {
+    let lambda = options.lambda.map_or(String::new(), |lambda| lambda.to_string());
+    Some(
+        [
+            source_name(*source)?,
+            options.beam.to_string(),
+            spelling(options.flow)?,
+            spelling(options.endings)?,
+            lambda,
+        ]
+        .join("_"),
+    )
+}
+
+fn named_system(name: &str) -> Option<SystemChoice> {
+    let [source, beam, flow, endings, lambda] = Vec::from_iter(name.split('_')).try_into().ok()?;
+    let options = DecodeOptions {
+        beam: beam.parse().ok()?,
+        flow: ValueEnum::from_str(flow, true).ok()?,
+        endings: ValueEnum::from_str(endings, true).ok()?,
+        lambda: (!lambda.is_empty()).then(|| lambda.parse()).transpose().ok()?,
+        ..DecodeOptions::default()
+    };
+    Some(SystemChoice { source: named_source(source)?, options })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_survives_its_spelling_whatever_the_names_hold() {
+        let link = Link {
+            view: Some(View::Flows),
+            data: Some("own".into()),
+            model: Some("a&beam=7 #é".into()),
+            image: Some(ImageId::parse("<b>100% +/x.jpg")),
+            settings: crate::SearchSettings {
+                lambda: Some(0.1 + 0.2),
+                beam: Some(3),
+                activation: Some(boustro_core::Activation::Tanh),
+            },
+            examined: Some(Source::with_bad_endings()),
+            systems: [(Source::OpenModel, None), (Source::Bundled(3), Some(-0.5))].map(
+                |(source, lambda)| {
+                    let options = DecodeOptions {
+                        lambda,
+                        beam: 4,
+                        flow: boustro_core::Flows::R2l,
+                        ..DecodeOptions::default()
+                    };
+                    Some(SystemChoice { source, options })
+                },
+            ),
+            mark: Mark {
+                step: Some(0),
+                word: Some(Node { flow: 1, step: 2, candidate: 3 }),
+                region: Some(4),
+                layer: Some(1),
+                head: Some(7),
+            },
+        };
+        assert!(!link.fragment().contains(['<', '#', ' ']));
+        assert_eq!(Link::parse(&format!("#{}", link.fragment())), (link, vec![]));
+        assert_eq!(Link::parse(""), (Link::default(), vec![]));
+    }
+
+    #[test]
+    fn a_field_that_makes_no_sense_is_left_out_and_the_others_hold() {
+        for fragment in [
+            "view=moon",
+            "lambda=NaN",
+            "beam=0",
+            "beam=99",
+            "step=-1",
+            "word=1.2",
+            "a=open_99_both_keep_",
+            "top",
+        ] {
+            let (link, problems) = Link::parse(&format!("image=7&{fragment}&layer=1"));
+            assert_eq!(
+                (link.fragment(), problems.len()),
+                ("image=7&layer=1".to_owned(), 1),
+                "{fragment}"
+            );
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! Handles the engine's events, and tracks the openings and downloads that are in progress.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use boustro_core::{DataPaths, Error, Split, extract::Progress};
+use boustro_engine::{DataSource, Event, Open, OpenOutcome, Opened, Request, Transfer};
+use egui::Context;
+
+use super::{SavedTrace, Source, Workspace};
+
+#[derive(Default)]
+pub struct Loading {
+    /// The number of the last opening that was requested.
+    requested: u64,
+    /// The openings that have not yet ended.
+    pub(super) unanswered: Vec<Open>,
+    /// For the application to take.
+    pub just_opened: Vec<JustOpened>,
+    /// What a web page could not download to open, and why.
+    interrupted: Option<(Open, Error)>,
+    /// What a web page is downloading for its queries, and what it could not.
+    pub fetching: Option<Progress>,
+    fetch_failure: Option<Error>,
+    pub transfers: BTreeMap<Transfer, Progress>,
+    /// A public data set that has been picked but not yet confirmed, by its index.
+    pub offered_collection: Option<usize>,
+    /// Exports for a web page to offer as downloads.
+    pub exported: Vec<(PathBuf, Vec<u8>)>,
+}
+
+/// An opening that has succeeded in full.
+pub struct JustOpened {
+    pub request: Open,
+    /// The models and results files in it that are for comparing.
+    pub sources: Vec<Source>,
+}
+
+impl Loading {
+    /// Returns `request` with its number.
+    pub(super) fn begin(&mut self, request: Open) -> Open {
+        // What is opened now takes the place of what could not be.
+        if let Some((rest, _)) = &mut self.interrupted {
+            rest.data.take_if(|_| request.data.is_some());
+            rest.model.take_if(|_| request.model.is_some());
+        }
+        self.interrupted.take_if(|(rest, _)| *rest == Open::default());
+        self.requested += 1;
+        let request = Open { number: self.requested, ..request };
+        self.unanswered.push(request.clone());
+        request
+    }
+
+    pub fn is_opening(&self) -> bool {
+        !self.unanswered.is_empty()
+    }
+
+    /// What could not be downloaded to open, if it can be tried again.
+    pub fn interrupted(&self) -> Option<&Open> {
+        self.interrupted.as_ref().map(|(rest, _)| rest)
+    }
+
+    /// A failed download of a web page, which can be tried again.
+    pub fn failure(&self) -> Option<&Error> {
+        self.interrupted.as_ref().map(|(_, error)| error).or(self.fetch_failure.as_ref())
+    }
+}
+
+impl Workspace {
+    /// Returns how many events there were.
+    pub fn receive(&mut self, context: &Context) -> usize {
+        let mut count = 0;
+        while let Some(event) = self.engine.receive() {
+            self.handle(event);
+            count += 1;
+        }
+        self.upload_images(context);
+        count
+    }
+
+    fn handle(&mut self, event: Event) {
+        match event {
+            Event::Capabilities(capabilities) => self.engine.capabilities = capabilities,
+            Event::Answer(answer) => self.engine.store(*answer),
+            Event::Opened(outcome) => self.handle_opened(*outcome),
+            Event::OpenInterrupted(rest, error) => self.loading.interrupted = Some((*rest, error)),
+            Event::Exported(path) => self.notices.saved = Some(path.display().to_string()),
+            Event::WroteSidecars(written, all) => {
+                self.notices.saved = Some(format!(
+                    "{written} captions beside their photos. {} images had a text already, or have no photo.",
+                    all - written
+                ));
+                self.corrections.revision += 1;
+            }
+            Event::ExportedBytes(name, bytes) => {
+                self.loading.exported.push((name, bytes.into_vec()))
+            }
+            Event::Extracted(data, count) => {
+                if self.data_id().is_some_and(|open| open.images == data.images) {
+                    self.engine.extracted = count;
+                }
+            }
+            Event::ExtractorMissing => self.extraction.note_missing_extractor(),
+            Event::Transferring(transfer, Some(progress)) => {
+                self.loading.transfers.insert(transfer, progress);
+            }
+            Event::Transferring(transfer, None) => _ = self.loading.transfers.remove(&transfer),
+            Event::Downloaded(folder) => {
+                let paths = DataPaths { data: vec![folder], ..DataPaths::default() };
+                self.open(Open { data: Some(DataSource::Paths(paths)), ..Open::default() });
+            }
+            Event::Fetching { progress, failure } => {
+                self.loading.fetching = progress;
+                self.loading.fetch_failure = failure;
+            }
+            Event::Run(folder, event) => self.runs.handle(&folder, event),
+            Event::Disconnected { error, is_final } => {
+                self.reconnection.loss = Some((error, is_final));
+            }
+            Event::Reconnected => self.restore_session(),
+            Event::Failed(error) => self.notices.error(error),
+        }
+    }
+
+    fn handle_opened(&mut self, outcome: OpenOutcome) {
+        let OpenOutcome {
+            request,
+            opened,
+            new_models,
+            new_results,
+            trace,
+            trace_image,
+            undo,
+            mut warnings,
+            errors,
+        } = outcome;
+        self.loading.unanswered.retain(|other| other.number > request.number);
+        let is_restored = self.finish_restoring(request.number);
+        let before = std::mem::replace(&mut self.opened, opened);
+        let images = |opened: &Opened| opened.data.as_ref().map(|data| data.id.images);
+        let has_new_data = images(&before) != images(&self.opened);
+        self.corrections.finish(&request, errors.is_empty().then_some(undo));
+        if has_new_data || (request.data.is_some() && errors.is_empty() && !is_restored) {
+            self.corrections.forget_history();
+            self.images = Default::default();
+            self.extraction.forget_request();
+            if !has_new_data {
+                // The same images were read again, and any of their files may have changed.
+                self.engine.reset(false);
+            }
+        }
+        self.note_tags();
+        let model = |opened: &Opened| opened.model.as_ref().map(|model| model.source);
+        if has_new_data || model(&before) != model(&self.opened) {
+            self.saved_trace = None;
+            self.engine.forget_failures();
+        }
+        if let Some(now) = &self.opened.model
+            && is_restored
+            && model(&before) != Some(now.source)
+        {
+            warnings.push(format!(
+                "{} has changed on the server, so these are its newer weights",
+                now.name
+            ));
+        }
+        // A failure to save stays on screen while the user goes on with other images.
+        if has_new_data || (errors.is_empty() && !is_restored && request.correction.is_none()) {
+            self.notices.clear();
+        }
+        if has_new_data && let Some(data) = &self.opened.data {
+            self.list.start_on(data);
+            self.image = None;
+            self.edits = Default::default();
+            self.engine.extracted = 0;
+            self.extraction.start_on_new_data();
+        }
+        let splits = self.opened.data.as_ref().map_or(&[][..], |data| &data.splits);
+        let has_split = |split| splits.iter().any(|(own, _)| *own == split);
+        if std::mem::take(&mut self.list.awaits_held_out) && has_split(Split::Val) {
+            self.list.split = Some(Split::Val);
+        }
+        // Its last image may just have been taken out of it.
+        self.list.split.take_if(|split| !has_split(*split));
+        if let Some((trace, path)) = trace.zip(request.trace.as_ref()) {
+            self.image = trace_image;
+            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            self.saved_trace = Some(SavedTrace { name, trace, image: self.image });
+        }
+        if has_new_data || !is_restored || model(&before) != model(&self.opened) {
+            self.notices.warnings.extend(warnings);
+        }
+
+        if errors.is_empty() && !is_restored {
+            let mut sources = Vec::new();
+            if request.model.is_some() && !new_models.is_empty() {
+                sources.push(Source::OpenModel);
+            }
+            sources.extend(new_models.map(Source::AddedModel));
+            sources.extend(new_results.map(Source::Results));
+            self.loading.just_opened.push(JustOpened { request, sources });
+        }
+        for error in errors {
+            self.notices.error(error);
+        }
+    }
+
+    /// Tries a web page's failed downloads again.
+    pub fn retry_downloads(&mut self) {
+        self.engine.send(Request::RetryDownloads);
+        if let Some((rest, _)) = self.loading.interrupted.take() {
+            self.open(rest);
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Extraction of photos that have no features, and the user's consent to download the extractor.
+
+use boustro_engine::{Command, Extract, Transfer};
+
+use super::Workspace;
+
+#[derive(Default)]
+pub struct Extraction {
+    pub consent: Consent,
+    /// The request that the engine is working on.
+    sent: Option<Extract>,
+}
+
+/// Whether the extractor may be downloaded.
+#[derive(Default, Clone, Copy, PartialEq)]
+pub enum Consent {
+    #[default]
+    NotNeeded,
+    Asking,
+    Given,
+    Declined,
+}
+
+impl Extraction {
+    pub fn may_run(&self) -> bool {
+        matches!(self.consent, Consent::NotNeeded | Consent::Given)
+    }
+
+    pub(super) fn note_missing_extractor(&mut self) {
+        self.sent = None;
+        if self.consent != Consent::Declined {
+            self.consent = Consent::Asking;
+        }
+    }
+
+    pub(super) fn forget_request(&mut self) {
+        self.sent = None;
+    }
+
+    pub(super) fn start_on_new_data(&mut self) {
+        if self.consent != Consent::Given {
+            self.consent = Consent::NotNeeded;
+        }
+    }
+
+    /// Why a photo has no caption yet.
+    pub fn waiting_for(&self) -> &'static str {
+        if self.may_run() { "Finding the photo's regions…" } else { "Needs the photo extractor" }
+    }
+}
+
+impl Workspace {
+    /// How many photos are extracted, and of how many. `None` once all are.
+    pub fn extraction_progress(&self) -> Option<(usize, usize)> {
+        let total = self.opened.data.as_ref()?.photos_to_extract;
+        (self.engine.extracted < total).then_some((self.engine.extracted, total))
+    }
+
+    pub fn stop_extraction(&mut self) {
+        self.extraction = Extraction { consent: Consent::Declined, sent: None };
+        self.engine.command(Command::Cancel(Transfer::Extractor));
+    }
+
+    /// The photos on screen go `first`. Returns whether a request was sent.
+    pub(super) fn request_extraction(&mut self, first: Vec<usize>) -> bool {
+        let is_due = self.can_caption() && self.extraction_progress().is_some();
+        let Some(data) = self.data_id().filter(|_| is_due && self.extraction.may_run()) else {
+            return false;
+        };
+        if !self.engine.capabilities.can_extract {
+            self.extraction.note_missing_extractor();
+            return true;
+        }
+        let may_download = self.extraction.consent == Consent::Given;
+        let request = Extract { data, first, next: 0, may_download };
+        let is_new = self.extraction.sent.as_ref() != Some(&request);
+        if is_new {
+            self.engine.command(Command::Extract(request.clone()));
+            self.extraction.sent = Some(request);
+        }
+        is_new
+    }
+}

@@ -1,0 +1,130 @@
+//! Photos and thumbnails as textures. Their pixels move to the GPU as they arrive, so they are kept
+//! here and not in a slot.
+
+use std::num::NonZeroUsize;
+
+use boustro_core::{
+    Error,
+    formats::photo,
+    images::{picture::Picture, regions::Place},
+};
+use boustro_engine::{
+    NoAnswer, Query, Reply,
+    queries::{Photo, Preview, Thumbnail},
+};
+use egui::{ColorImage, Context, TextureHandle, TextureId, TextureOptions};
+use lru::LruCache;
+
+use super::Workspace;
+use crate::scene::svg::PhotoKey;
+
+/// An image as it is drawn: its photo, or else its regions.
+#[derive(Default)]
+pub struct ScreenImage {
+    pub texture: Option<TextureHandle>,
+    /// Why the photo cannot be shown, if there is one.
+    pub error: Option<Error>,
+    pub places: Vec<Place>,
+}
+
+impl ScreenImage {
+    fn new(context: &Context, reply: Reply<Preview>) -> Self {
+        match reply {
+            Ok(Preview::Photo(picture)) => {
+                let pixels = ColorImage::from_rgb(picture.size, &picture.rgb);
+                let texture = context.load_texture("photo", pixels, TextureOptions::LINEAR);
+                Self { texture: Some(texture), ..Self::default() }
+            }
+            Ok(Preview::Jpeg(jpeg)) => {
+                let picture = photo::decode(&jpeg).map(Picture::from);
+                Self::new(context, picture.map(Preview::Photo).map_err(NoAnswer::Failed))
+            }
+            Ok(Preview::Regions { places, photo_error }) => {
+                Self { texture: None, error: photo_error, places }
+            }
+            Err(NoAnswer::Failed(error)) => Self { error: Some(error), ..Self::default() },
+            Err(NoAnswer::Pending | NoAnswer::NeedsFeatures { .. }) => Self::default(),
+        }
+    }
+
+    /// Width over height. Boxes are stored as fractions, so without a photo it is a guess.
+    pub fn aspect(&self) -> f32 {
+        self.texture.as_ref().map_or(4.0 / 3.0, TextureHandle::aspect_ratio)
+    }
+}
+
+/// For the open data, by index in its catalog.
+pub struct ImageCache {
+    /// Each takes up to 640 kB of texture memory.
+    pub thumbnails: LruCache<usize, ScreenImage>,
+    photo: Option<(usize, ScreenImage)>,
+    /// The thumbnails that this frame has drawn.
+    visible: Vec<usize>,
+}
+
+impl Default for ImageCache {
+    fn default() -> Self {
+        let capacity = NonZeroUsize::new(Thumbnail::ANSWERS_KEPT).expect("thumbnails are kept");
+        Self { thumbnails: LruCache::new(capacity), photo: None, visible: Vec::new() }
+    }
+}
+
+impl ImageCache {
+    /// Which photo a texture is, if it is one.
+    pub fn photo_of(&self, texture: TextureId) -> Option<PhotoKey> {
+        let large = self.photo.iter().map(|(index, image)| (index, image));
+        large.chain(&self.thumbnails).find_map(|(&index, image)| {
+            let handle = image.texture.as_ref().filter(|handle| handle.id() == texture)?;
+            let [width, height] = handle.resolution();
+            Some((index, width.max(height) as u32))
+        })
+    }
+}
+
+impl Workspace {
+    pub fn thumbnail(&mut self, image: usize) -> Option<&ScreenImage> {
+        self.images.visible.push(image);
+        self.images.thumbnails.get(&image)
+    }
+
+    /// The open image's photo, or its thumbnail until that arrives.
+    pub fn photo(&self) -> Option<&ScreenImage> {
+        match &self.images.photo {
+            Some((index, photo)) if self.image == Some(*index) => Some(photo),
+            _ => self.images.thumbnails.peek(&self.image?),
+        }
+    }
+
+    pub(super) fn upload_images(&mut self, context: &Context) {
+        let data = self.data_id().map(|data| data.images);
+        for (Photo(image), reply) in self.engine.slot().answers.drain(..) {
+            if Some(image.data.images) == data {
+                self.images.photo = Some((image.index, ScreenImage::new(context, reply)));
+            }
+        }
+        for (Thumbnail(image), reply) in self.engine.slot().answers.drain(..) {
+            if Some(image.data.images) == data {
+                self.images.thumbnails.put(image.index, ScreenImage::new(context, reply));
+            }
+        }
+    }
+
+    /// Asks for the `large` photo and for this frame's thumbnails, and returns the latter.
+    pub(super) fn request_images(&mut self, large: Option<usize>) -> Vec<usize> {
+        if self.images.photo.as_ref().map(|(index, _)| *index) != large
+            && let Some(image) = large.and_then(|index| self.image_at(index))
+        {
+            self.engine.slot().want(Photo(image));
+        }
+        let mut visible = std::mem::take(&mut self.images.visible);
+        visible.truncate(Thumbnail::ANSWERS_KEPT);
+        for &index in &visible {
+            if !self.images.thumbnails.contains(&index)
+                && let Some(image) = self.image_at(index)
+            {
+                self.engine.slot().want(Thumbnail(image));
+            }
+        }
+        visible
+    }
+}

@@ -1,0 +1,347 @@
+//! The views' tabs, and the menus.
+
+use boustro_core::{
+    Direction,
+    checkpoint::{TANDEM, bundled_names},
+    formats::generated::CaptionFormat,
+};
+use boustro_engine::{DataSource, ModelInfo, Open, Recent};
+use boustro_ops::DeviceChoice;
+use clap::ValueEnum;
+use egui::{
+    Align, Button, Layout, RichText, Ui,
+    containers::menu::{MenuButton, MenuConfig, SubMenuButton},
+    text::LayoutJob,
+};
+
+use super::{
+    View,
+    state::{Action, Artefact, FigureFormat, Panel, Source, Subject, Workspace},
+    theme::{Palette, regular, strong},
+    views::{self, Views},
+    widgets::{
+        chart::DrawnChart, extraction, grouped, named, page, picker, shortened, soft, transfers,
+    },
+};
+
+/// Below this width the views are in a list, and below the next the menus have a row of their own.
+const TABS_WIDTH: f32 = 1100.0;
+const TWO_ROWS_WIDTH: f32 = 720.0;
+
+pub fn show(
+    ui: &mut Ui,
+    workspace: &mut Workspace,
+    view: &mut View,
+    views: &Views,
+    recent: &[Recent],
+) {
+    let width = ui.available_width();
+    let has_two_rows = width < TWO_ROWS_WIDTH;
+    let from_right = Layout::right_to_left(Align::Center);
+    ui.horizontal(|ui| {
+        wordmark(ui);
+        ui.add_space(6.0);
+        choose_view(ui, view, width);
+        let is_of_one_image = matches!(view, View::Flows | View::Confidence | View::Endings);
+        if is_of_one_image && (!page::has_filmstrip(ui) || workspace.is_presenting) {
+            for (text, name, step) in [("‹", "Previous image", -1), ("›", "Next image", 1)] {
+                if named(ui.add_sized([32.0, 24.0], Button::new(text)), name)
+                    .on_hover_text(name)
+                    .clicked()
+                {
+                    workspace.move_by(step);
+                }
+            }
+        }
+        if !has_two_rows {
+            ui.add_space(10.0);
+            ui.with_layout(from_right, |ui| menus(ui, workspace, *view, views, recent, width));
+        }
+    });
+    if has_two_rows {
+        ui.spacing_mut().item_spacing.x = 4.0;
+        ui.spacing_mut().button_padding.x = 6.0;
+        ui.horizontal(|ui| {
+            ui.with_layout(from_right, |ui| menus(ui, workspace, *view, views, recent, width))
+        });
+    }
+}
+
+fn choose_view(ui: &mut Ui, view: &mut View, width: f32) {
+    if width < TABS_WIDTH {
+        let names = View::ALL.into_iter().map(|(view, name, _)| (view, name.to_owned()));
+        picker(ui, "View", 110.0, view, names);
+        return;
+    }
+    ui.spacing_mut().item_spacing.x = 2.0;
+    for (choice, name, key) in View::ALL {
+        ui.selectable_value(view, choice, RichText::new(name).font(strong(14.0)))
+            .on_hover_text(format!("Key: {}", key.name()));
+    }
+    ui.spacing_mut().item_spacing.x = 6.0;
+}
+
+/// Laid out from the right, with the state of the work and the view's summary in the room that is left.
+fn menus(
+    ui: &mut Ui,
+    workspace: &mut Workspace,
+    view: View,
+    views: &Views,
+    recent: &[Recent],
+    width: f32,
+) {
+    ui.menu_button("Help", |ui| {
+        let theme = if ui.visuals().dark_mode { "Light theme" } else { "Dark theme" };
+        let presenting =
+            if workspace.is_presenting { "End presenter mode" } else { "Presenter mode" };
+        let entries = [
+            ("Take the tour", Action::Tour),
+            (presenting, Action::Present),
+            ("Keyboard shortcuts", Action::Help),
+            (theme, Action::SwitchTheme),
+        ];
+        action_buttons(ui, workspace, &entries);
+    });
+    ui.menu_button("File", |ui| file_menu(ui, workspace, view, recent));
+    if workspace.engine.capabilities.can_change_device {
+        let name = workspace.opened.device.name.split(' ').next().unwrap_or_default().to_owned();
+        named(ui.menu_button(name, |ui| device_menu(ui, workspace)).response, "Device");
+    }
+    let title = |subject: &str, name: Option<&str>| {
+        name.map_or(subject.to_owned(), |name| format!("{subject}: {}", shortened(name, 20)))
+    };
+    let data = workspace.data().map(|data| data.name.as_str()).filter(|_| width > 1330.0);
+    ui.menu_button(title("Data", data), |ui| data_menu(ui, workspace));
+    let shown = views.model_shown(view, workspace);
+    let model = Button::new(title("Model", shown.map(|source| source.name(&workspace.opened))));
+    MenuButton::from_button(model.truncate()).ui(ui, |ui| {
+        if shown != Some(Source::OpenModel) {
+            let open = Source::OpenModel.name(&workspace.opened);
+            ui.label(soft(ui, format!("The open model is {open}.")).small());
+        }
+        model_menu(ui, workspace)
+    });
+    if workspace.loading.is_opening() {
+        ui.spinner();
+    }
+    transfers::fetch_status(ui, workspace);
+    extraction::status(ui, workspace);
+    if view != View::Train {
+        views::train::status(ui, workspace);
+    }
+    ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
+        fitted(ui, &views::summary(view, workspace))
+    });
+}
+
+/// On one line, on two smaller ones, or not at all.
+fn fitted(ui: &mut Ui, text: &str) {
+    let lay_out = |(size, rows)| {
+        let galley = ui.painter().layout(
+            text.to_owned(),
+            regular(size),
+            Palette::of(ui).soft,
+            ui.available_width(),
+        );
+        Some(galley).filter(|galley| galley.rows.len() <= rows)
+    };
+    if let Some(galley) = [(13.5, 1), (11.0, 2)].into_iter().find_map(lay_out) {
+        let rect = egui::Align2::LEFT_CENTER
+            .align_size_within_rect(galley.size(), ui.available_rect_before_wrap());
+        ui.place(rect, egui::Label::new(galley));
+    }
+}
+
+fn action_buttons(ui: &mut Ui, workspace: &mut Workspace, entries: &[(&str, Action)]) {
+    for (name, action) in entries {
+        if ui.button(*name).clicked() {
+            workspace.action = Some(*action);
+            ui.close();
+        }
+    }
+}
+
+fn file_menu(ui: &mut Ui, workspace: &mut Workspace, view: View, recent: &[Recent]) {
+    action_buttons(
+        ui,
+        workspace,
+        &[
+            ("Open results…", Action::Open(Subject::Results)),
+            ("Open a trace…", Action::Open(Subject::Trace)),
+        ],
+    );
+    if workspace.engine.is_remote() && !workspace.engine.is_read_only() {
+        action_buttons(ui, workspace, &[("Upload…", Action::Open(Subject::Upload))]);
+    }
+    // The recent files are this computer's.
+    let recent = if workspace.engine.is_remote() { &[] } else { recent };
+    ui.separator();
+    // A click on the tick box leaves the menu open.
+    let config = MenuConfig::new().close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside);
+    SubMenuButton::new("Export the model's captions").config(config).ui(ui, |ui| {
+        for (name, format) in [
+            ("COCO JSON…", CaptionFormat::CocoJson),
+            ("JSON Lines…", CaptionFormat::JsonLines),
+            ("CSV…", CaptionFormat::Csv),
+        ] {
+            action_buttons(ui, workspace, &[(name, Action::Export(Artefact::Captions(format)))]);
+        }
+        if workspace.data().is_some_and(|data| data.stores_changes)
+            && !workspace.engine.is_read_only()
+        {
+            action_buttons(ui, workspace, &[("A text beside each photo", Action::ExportSidecars)]);
+        }
+        ui.separator();
+        ui.checkbox(&mut workspace.exports_sentences, "With a capital and a full stop");
+    });
+    for artefact in [Artefact::Corrections, Artefact::Labels] {
+        action_buttons(
+            ui,
+            workspace,
+            &[(&format!("Export {}…", artefact.names().0), Action::Export(artefact))],
+        );
+    }
+    ui.separator();
+    ui.menu_button("Export a figure", |ui| figure_menu(ui, workspace, view));
+    let [svg, png] = [FigureFormat::Svg, FigureFormat::Png].map(Artefact::View);
+    for artefact in [svg, png, Artefact::Gif, Artefact::Trace] {
+        let button = egui::Button::new(format!("Export {}…", artefact.names().0));
+        if ui
+            .add_enabled(view == View::Flows || !artefact.needs_search(), button)
+            .on_disabled_hover_text("In the Flows view")
+            .clicked()
+        {
+            workspace.action = Some(Action::Export(artefact));
+        }
+    }
+    if !recent.is_empty() {
+        ui.separator();
+        ui.label(soft(ui, "Recent").small());
+    }
+    for (entry, path) in recent.iter().filter_map(|entry| Some((entry, entry.path()?))) {
+        let name = shortened(&path.file_name().unwrap_or_default().to_string_lossy(), 32);
+        if ui.button(name).on_hover_text(path.display().to_string()).clicked() {
+            workspace.open(entry.request());
+        }
+    }
+}
+
+/// The panels of this view, each with its formats. A browser writes only SVG.
+fn figure_menu(ui: &mut Ui, workspace: &mut Workspace, view: View) {
+    let formats = &FigureFormat::ALL[..if cfg!(target_arch = "wasm32") { 1 } else { 3 }];
+    egui::Grid::new("figures").show(ui, |ui| {
+        for &panel in Panel::value_variants() {
+            let is_shown = match panel.is_chart() {
+                true => DrawnChart::on_screen(ui.ctx(), panel).is_some(),
+                false => panel.view().is_none_or(|own| own == view),
+            };
+            if !is_shown {
+                continue;
+            }
+            let (name, what) = panel.names();
+            ui.label(what);
+            for &(format, extension) in formats {
+                let text = extension.to_uppercase();
+                if named(ui.button(&text), &format!("{name} as {text}")).clicked() {
+                    workspace.action = Some(Action::Export(Artefact::Figure(panel, format)));
+                }
+            }
+            ui.end_row();
+        }
+    });
+}
+
+fn wordmark(ui: &mut Ui) {
+    let mut job = LayoutJob::default();
+    for (half, direction) in [("Bous", Direction::L2r), ("tro", Direction::R2l)] {
+        job.append(
+            half,
+            0.0,
+            egui::TextFormat::simple(strong(19.0), Palette::of(ui).flow(direction)),
+        );
+    }
+    ui.label(job)
+        .on_hover_text("Boustrophedon: writing that runs left to right, then right to left.");
+}
+
+fn device_menu(ui: &mut Ui, workspace: &mut Workspace) {
+    let device = workspace.opened.device.clone();
+    for &choice in DeviceChoice::value_variants() {
+        let help =
+            choice.to_possible_value().and_then(|value| value.get_help().map(ToString::to_string));
+        if ui
+            .radio(choice == device.choice, choice.flag())
+            .on_hover_text(help.unwrap_or_default())
+            .clicked()
+        {
+            workspace.open(Open { device: Some(choice), ..Open::default() });
+        }
+    }
+    ui.separator();
+    for fact in [
+        &format!("Computing on: {}", device.name),
+        "A running job moves when it is paused and resumed",
+    ] {
+        ui.add(egui::Label::new(soft(ui, fact)).extend());
+    }
+}
+
+fn data_menu(ui: &mut Ui, workspace: &mut Workspace) {
+    action_buttons(ui, workspace, &[("Open data…", Action::Open(Subject::Data))]);
+    if workspace
+        .engine
+        .capabilities
+        .published_data
+        .as_ref()
+        .is_some_and(|name| ui.button(name).clicked())
+    {
+        workspace.open(Open { data: Some(DataSource::Published), ..Open::default() });
+    }
+    if workspace.data().is_some_and(|data| data.stores_changes) && ui.button("Reload").clicked() {
+        workspace.reload_data();
+    }
+    if ui.button("Bundled photos").clicked() {
+        workspace.open(Open { data: Some(DataSource::Bundled), ..Open::default() });
+    }
+    ui.separator();
+    transfers::collection_buttons(ui, workspace);
+}
+
+fn model_menu(ui: &mut Ui, workspace: &mut Workspace) {
+    action_buttons(ui, workspace, &[("Open a model…", Action::Open(Subject::Model))]);
+    if let Some(name) = workspace
+        .engine
+        .capabilities
+        .published_model
+        .clone()
+        .filter(|name| ui.button(name).clicked())
+    {
+        workspace.open(Open { model: Some(name.into()), ..Open::default() });
+    }
+    for name in bundled_names() {
+        if ui.button(format!("Bundled {name}")).clicked() {
+            workspace.open(Open { model: Some(name.into()), ..Open::default() });
+        }
+    }
+    let Some(ModelInfo { card, path, training_image_count, .. }) = &workspace.opened.model else {
+        return;
+    };
+    ui.separator();
+    let mut facts = vec![
+        card.architecture.describe(),
+        format!("{} tokens", grouped(card.vocabulary.size())),
+        format!("Reads features {} wide", card.feature_width),
+    ];
+    if *training_image_count > 0 {
+        facts.push(format!("Trained on {} images", grouped(*training_image_count)));
+    }
+    if path.as_os_str() == TANDEM {
+        facts.push("Our extension: both flows learnt the same caption".to_owned());
+    }
+    if card.has_induced_endings() {
+        facts.push("Its bad endings were induced".to_owned());
+    }
+    for fact in facts {
+        ui.add(egui::Label::new(soft(ui, fact)).extend());
+    }
+}

@@ -1,0 +1,289 @@
+//! The Compare view: two models, two settings or two results files, on the images that both have.
+
+mod extremes;
+mod scores;
+mod side_by_side;
+mod tables;
+
+use boustro_core::{DecodeOptions, Endings, Error, Flows, formats::table::Table};
+use boustro_engine::{
+    NoAnswer, Opened, Reply, System,
+    queries::{Compare, Comparison, DescribeModel, Partial, ResultIds},
+};
+use egui::{DragValue, Label, Rect, RichText, Ui};
+
+use crate::{
+    state::{Action, Source, Subject, SystemChoice, TableSubject, Workspace},
+    theme::Palette,
+    widgets::{
+        card, export_table_button, page,
+        page::{columns, cut_top},
+        picker, placeholder, progress, sentence, soft, source_picker, tag,
+    },
+};
+
+const SIDES: [&str; 2] = ["A", "B"];
+
+pub struct CompareView {
+    pub systems: [SystemChoice; 2],
+    /// The side that the next file to be opened goes to.
+    receiving: usize,
+    /// Until an image is chosen, B's largest win is shown.
+    pub follows_largest_win: bool,
+    shows_losses: bool,
+    side_by_side: side_by_side::SideBySide,
+}
+
+impl Default for CompareView {
+    fn default() -> Self {
+        let systems = [Source::Bundled(0), Source::OpenModel]
+            .map(|source| SystemChoice { source, options: DecodeOptions::default() });
+        Self {
+            systems,
+            receiving: 1,
+            follows_largest_win: false,
+            shows_losses: false,
+            side_by_side: Default::default(),
+        }
+    }
+}
+
+impl CompareView {
+    /// Takes what has just been opened: one goes to the side that asked for it, two to both.
+    pub fn receive(&mut self, opened: &Opened, sources: &[Source]) {
+        let sides = if sources.len() == 1 { self.receiving.. } else { 0.. };
+        for (side, &source) in sides.zip(sources).take(2) {
+            self.systems[side] = SystemChoice::usual(opened, source);
+        }
+        self.receiving = 1;
+        self.follows_largest_win = true;
+        self.shows_losses = false;
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
+        page::show(ui, workspace, None, has_keys, |ui, rect, workspace| {
+            let [a, b, table, lists, right] = if page::is_narrow(rect.width()) {
+                let side = if page::is_phone(rect.width()) { 152.0 } else { 98.0 };
+                page::stack(ui, rect, [side, side, 204.0, 300.0, 440.0])
+            } else {
+                let (top, rest) = cut_top(rect, 98.0);
+                let [[a, b], [left, right]] = [top, rest].map(columns);
+                let (table, lists) = cut_top(left, 204.0);
+                [a, b, table, lists, right]
+            };
+            let query = self.query(workspace);
+            let comparison = card(ui, "scores", table, |ui| {
+                ui.spacing_mut().interact_size.y = 16.0;
+                let comparison = progress::show(ui, workspace, query.clone()?, "")?;
+                scores::show(ui, &comparison.value);
+                ui.add_space(4.0);
+                ui.add_enabled_ui(comparison.is_complete(), |ui| {
+                    ui.horizontal(|ui| {
+                        export_table_button(
+                            ui,
+                            workspace,
+                            "Export the scores",
+                            TableSubject::Scores,
+                        );
+                        export_table_button(
+                            ui,
+                            workspace,
+                            "Export the word diffs",
+                            TableSubject::Differences,
+                        );
+                    })
+                });
+                Some(comparison)
+            });
+            for (side, rect) in [a, b].into_iter().enumerate() {
+                let notes = comparison.as_ref().map_or(&[][..], |it| &it.value.notes[side]);
+                card(ui, SIDES[side], rect, |ui| self.system(ui, workspace, side, notes));
+            }
+            if self.query(workspace) != query {
+                ui.ctx().request_repaint();
+            }
+            match query.zip(comparison) {
+                Some((query, comparison)) if !comparison.value.images.is_empty() => self.images(
+                    ui,
+                    [lists, right],
+                    workspace,
+                    &query.systems,
+                    &comparison,
+                    has_keys,
+                ),
+                Some(_) => card(ui, "message", right, |ui| {
+                    placeholder(ui, "No image can be scored", |ui| {
+                        ui.label(soft(ui, "A comparison needs images that both systems have, with references in the open data. Open the captions in the Data menu, or choose another split in the gallery."));
+                    })
+                }),
+                None => {}
+            }
+        });
+    }
+
+    /// The scores, or else each image's two captions with the words that differ.
+    pub fn table(&self, workspace: &mut Workspace, of_scores: bool) -> Reply<Table> {
+        let query = self.query(workspace).ok_or(NoAnswer::Pending)?;
+        let Some(comparison) = workspace.engine.known(&query).ok().filter(|it| it.is_complete())
+        else {
+            return Err(Error::new(
+                "the comparison is not complete",
+                "Let it finish, and export again",
+            )
+            .into());
+        };
+        let names = [0, 1]
+            .map(|side| format!("{}: {}", SIDES[side], self.systems[side].name(&workspace.opened)));
+        if of_scores {
+            return Ok(tables::scores(&comparison.value, &names));
+        }
+        let images = comparison.value.images.iter().map(|it| it.image).collect();
+        let ids = workspace.engine.ask(ResultIds { data: query.scope.data, images })?;
+        Ok(tables::differences(&comparison.value, ids.iter().map(|(id, _)| id), &names))
+    }
+
+    /// `None` until the models are known. A model with one flow has no λ and no choice of flow.
+    fn query(&self, workspace: &mut Workspace) -> Option<Compare> {
+        let [a, b] = self.systems.clone().map(|SystemChoice { source, mut options }| {
+            if !has_partner(workspace, source)? {
+                options.lambda = None;
+                options.flow = Flows::Both;
+            }
+            Some(System { source: source.resolve(&workspace.opened)?, options })
+        });
+        Some(Compare { scope: workspace.scope()?, systems: [a?, b?] })
+    }
+
+    /// The lists of wins and losses, and one image under both systems.
+    fn images(
+        &mut self,
+        ui: &mut Ui,
+        [lists, details]: [Rect; 2],
+        workspace: &mut Workspace,
+        systems: &[System; 2],
+        comparison: &Partial<Comparison>,
+        has_keys: bool,
+    ) {
+        let images = &comparison.value.images;
+        let open = images
+            .iter()
+            .position(|it| Some(it.image) == workspace.image)
+            .filter(|_| !self.follows_largest_win);
+        // The open image may be among those that are yet to be compared.
+        let mut waits = open.is_none() && !self.follows_largest_win && !comparison.is_complete();
+        let mut index = open.unwrap_or(images.len() - 1);
+        if let Some(chosen) =
+            extremes::show(ui, lists, workspace, images, index, &mut self.shows_losses, has_keys)
+        {
+            index = chosen;
+            self.follows_largest_win = false;
+            waits = false;
+        }
+        if waits {
+            return card(ui, "side by side", details, |ui| {
+                page::paint_photo(ui, workspace, ui.max_rect())
+            });
+        }
+        workspace.image = Some(images[index].image);
+        card(ui, "side by side", details, |ui| {
+            self.side_by_side.show(ui, workspace, systems, &images[index])
+        });
+    }
+
+    /// `notes` say which entries of a results file are left out.
+    fn system(&mut self, ui: &mut Ui, workspace: &mut Workspace, side: usize, notes: &[String]) {
+        let system = &mut self.systems[side];
+        ui.spacing_mut().item_spacing.y = 3.0;
+        ui.horizontal_wrapped(|ui| {
+            tag(ui, SIDES[side], Palette::of(ui).accent);
+            let mut source = system.source;
+            source_picker(ui, &format!("System {}", SIDES[side]), &workspace.opened, &mut source);
+            if source != system.source {
+                *system = SystemChoice::usual(&workspace.opened, source);
+            }
+            for (name, subject) in [("Model…", Subject::AddedModel), ("Results…", Subject::Results)]
+            {
+                if ui.button(name).on_hover_text("Open one to compare.").clicked() {
+                    workspace.action = Some(Action::Open(subject));
+                    self.receiving = side;
+                }
+            }
+        });
+        let data = workspace.data().map_or("", |data| &data.name);
+        let images = match workspace.list.split {
+            Some(split) => format!("the {split} split of {data}"),
+            None => format!("all of {data}"),
+        };
+        let provenance = if let Source::Results(_) = system.source {
+            if !notes.is_empty() {
+                let text = notes.iter().map(|note| sentence(note)).collect::<Vec<_>>().join(" ");
+                ui.add(
+                    Label::new(RichText::new(text).size(12.0).color(Palette::of(ui).caution))
+                        .truncate(),
+                );
+            }
+            format!("On {images}. Its beam and features are not known.")
+        } else {
+            let has_partner = has_partner(workspace, system.source).unwrap_or(false);
+            ui.horizontal_wrapped(|ui| settings(ui, SIDES[side], &mut system.options, has_partner));
+            format!("On {images}, beam {}, {}", system.options.beam, workspace.features())
+        };
+        ui.add(Label::new(soft(ui, provenance).size(12.0)).truncate());
+    }
+}
+
+/// Whether `source` is a model with two flows. `None` until that is known.
+fn has_partner(workspace: &mut Workspace, source: Source) -> Option<bool> {
+    let Some(model) = source.model(&workspace.opened) else { return Some(false) };
+    match workspace.engine.ask(DescribeModel(model)) {
+        Ok(model) => Some(model.has_partner),
+        Err(NoAnswer::Pending) => None,
+        // The comparison reports the failure.
+        Err(_) => Some(false),
+    }
+}
+
+fn settings(ui: &mut Ui, side: &str, options: &mut DecodeOptions, has_partner: bool) {
+    picker(
+        ui,
+        &format!("Beam of {side}"),
+        80.0,
+        &mut options.beam,
+        (1..=8).map(|beam| (beam, format!("Beam {beam}"))),
+    );
+    let fixes = [
+        (Endings::Keep, "Keep endings"),
+        (Endings::Trim, "Trim endings"),
+        (Endings::Block, "Block endings"),
+    ];
+    picker(
+        ui,
+        &format!("Endings of {side}"),
+        116.0,
+        &mut options.endings,
+        fixes.map(|(fix, name)| (fix, name.to_owned())).into_iter(),
+    );
+    if !has_partner {
+        return;
+    }
+    let flows = [(Flows::Both, "Either flow"), (Flows::L2r, "L2R only"), (Flows::R2l, "R2L only")];
+    picker(
+        ui,
+        &format!("Flow of {side}"),
+        96.0,
+        &mut options.flow,
+        flows.map(|(flow, name)| (flow, name.to_owned())).into_iter(),
+    );
+    let mut is_set = options.lambda.is_some();
+    ui.checkbox(&mut is_set, "Set λ").on_hover_text("Otherwise it is the trained value.");
+    options.lambda = is_set.then(|| options.lambda.unwrap_or(0.0));
+    if let Some(lambda) = &mut options.lambda {
+        ui.add(
+            DragValue::new(lambda)
+                .range(-100.0..=100.0)
+                .speed(0.005)
+                .max_decimals(2)
+                .update_while_editing(false),
+        );
+    }
+}

@@ -1,0 +1,307 @@
+//! The Confidence view: which words FutureCap's student doubts, and what its teacher makes of them.
+
+mod diagram;
+mod pilot;
+mod predictions;
+mod refill;
+mod words;
+
+use boustro_core::confidence::{Masking, Strategy};
+use boustro_engine::{
+    Image, NoAnswer,
+    queries::{Confidence, ConfidenceAnswer, SentenceAnalysis, SentenceSource},
+};
+use egui::{Align, Key, Layout, Rect, Slider, TextEdit, Ui};
+
+use crate::{
+    state::{Source, Workspace},
+    widgets,
+    widgets::{
+        card, error_text,
+        filmstrip::Filmstrip,
+        page,
+        page::{columns, cut_left, cut_top},
+        picker, placeholder, soft,
+    },
+};
+
+#[derive(Clone, Copy, PartialEq, Default)]
+enum Origin {
+    #[default]
+    FutureCap,
+    TwoFlows,
+    Reference(usize),
+    Typed,
+}
+
+#[derive(Default)]
+pub struct ConfidenceView {
+    origin: Origin,
+    has_shown_a_sentence: bool,
+    /// The user's own sentence. It is kept while another is shown.
+    typed: String,
+    /// Its `overrides` are those of the sentence in `subject`.
+    masking: Masking,
+    /// The image and the sentence that are shown.
+    subject: Option<(Image, SentenceSource)>,
+    /// The masks that were set by hand on other sentences.
+    other_overrides: Vec<((Image, SentenceSource), Overrides)>,
+    /// The word whose predictions are shown, while it is masked.
+    inspected: Option<usize>,
+    is_diagram_open: bool,
+}
+
+/// Positions in a sentence, and whether each is masked.
+type Overrides = Vec<(usize, bool)>;
+
+impl ConfidenceView {
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        workspace: &mut Workspace,
+        filmstrip: &mut Filmstrip,
+        has_keys: bool,
+    ) {
+        page::show(ui, workspace, Some(filmstrip), has_keys, |ui, rect, workspace| {
+            let before = self.query(workspace);
+            let is_close =
+                |a: &Confidence, b: &Confidence| (a.image, a.model) == (b.image, b.model);
+            let reply = before
+                .clone()
+                .ok_or(NoAnswer::Pending)
+                .and_then(|query| workspace.engine.ask_or_earlier(query, is_close));
+            match reply {
+                Ok(answer) => {
+                    self.choose_first_sentence(&answer);
+                    self.cards(ui, rect, workspace, answer, has_keys);
+                }
+                Err(why) => page::waiting(ui, rect, workspace, why),
+            }
+            if self.query(workspace) != before {
+                ui.ctx().request_repaint();
+            }
+        });
+    }
+
+    /// The student is often sure of its own caption, which leaves the teacher nothing to show. The
+    /// view then opens on a reference instead, if the image has one.
+    fn choose_first_sentence(&mut self, answer: &ConfidenceAnswer) {
+        let has_no_mask = answer.analysis.as_ref().is_ok_and(|analysis| {
+            analysis.confidence.words.iter().all(|word| word.teacher.is_none())
+        });
+        if !std::mem::replace(&mut self.has_shown_a_sentence, true) && has_no_mask {
+            self.origin = Origin::Reference(0);
+        }
+    }
+
+    fn query(&mut self, workspace: &Workspace) -> Option<Confidence> {
+        let references = &workspace.record()?.references;
+        let image = workspace.image_at(workspace.image?)?;
+        let model = Source::with_teacher(&workspace.opened).model(&workspace.opened)?;
+        let sentence = match self.origin {
+            Origin::Reference(index) if index < references.len() => {
+                SentenceSource::Given(references[index].clone())
+            }
+            Origin::Typed => SentenceSource::Given(self.typed.clone()),
+            Origin::TwoFlows => SentenceSource::CaptionOf(
+                Source::with_partner(&workspace.opened).model(&workspace.opened)?,
+            ),
+            Origin::FutureCap | Origin::Reference(_) => {
+                self.origin = Origin::FutureCap;
+                SentenceSource::CaptionOf(model)
+            }
+        };
+        self.turn_to((image, sentence.clone()));
+        Some(Confidence { image, model, sentence, masking: self.masking.clone() })
+    }
+
+    /// Puts the hand-set masks of the last sentence aside, and takes up those of this one.
+    fn turn_to(&mut self, subject: (Image, SentenceSource)) {
+        if self.subject.as_ref() == Some(&subject) {
+            return;
+        }
+        let known = self.other_overrides.extract_if(.., |(other, _)| *other == subject).next();
+        let old = std::mem::replace(
+            &mut self.masking.overrides,
+            known.map(|(_, overrides)| overrides).unwrap_or_default(),
+        );
+        if let Some(last) = self.subject.replace(subject)
+            && !old.is_empty()
+        {
+            self.other_overrides.push((last, old));
+        }
+        self.inspected = None;
+    }
+
+    fn cards(
+        &mut self,
+        ui: &mut Ui,
+        rect: Rect,
+        workspace: &mut Workspace,
+        answer: ConfidenceAnswer,
+        has_keys: bool,
+    ) {
+        let is_narrow = page::is_narrow(rect.width());
+        let [top, student, teacher, rewrites, statistics] = if is_narrow {
+            let (top, statistics) =
+                if page::is_phone(rect.width()) { (340.0, 460.0) } else { (250.0, 260.0) };
+            page::stack(ui, rect, [top, 240.0, 240.0, 200.0, statistics])
+        } else {
+            let (top, rest) = cut_top(rect, (0.3 * rect.height()).clamp(205.0, 300.0));
+            let (middle, bottom) = cut_top(rest, 0.53 * rest.height());
+            let ([student, teacher], (rewrites, statistics)) =
+                (columns(middle), cut_left(bottom, 0.4 * bottom.width()));
+            [top, student, teacher, rewrites, statistics]
+        };
+        card(ui, "sentence", top, |ui| {
+            let has_room = ui.available_width() > 1200.0;
+            ui.horizontal_wrapped(|ui| {
+                self.controls(ui, workspace);
+                if has_room {
+                    self.sentence_field(ui, &answer.sentence);
+                }
+            });
+            if !has_room {
+                self.sentence_field(ui, &answer.sentence);
+            }
+            match &answer.analysis {
+                Ok(analysis) => {
+                    words::show(ui, &analysis.confidence, &mut self.masking, &mut self.inspected)
+                }
+                Err(error) => _ = ui.vertical(|ui| error_text(ui, error)),
+            }
+        });
+        let analysis = answer.analysis.as_deref().ok();
+        let inspected =
+            analysis.and_then(|analysis| Some((analysis, self.inspect(ui, analysis, has_keys)?)));
+        widgets::diagram::window(
+            ui.ctx(),
+            "Student and teacher",
+            egui::Align2::RIGHT_BOTTOM,
+            &mut self.is_diagram_open,
+            |ui| {
+                diagram::show(
+                    ui,
+                    inspected.map(|(analysis, position)| (&analysis.confidence, position)),
+                )
+            },
+        );
+        match inspected {
+            Some((analysis, position)) => predictions::show(
+                ui,
+                [student, teacher],
+                workspace.photo(),
+                &analysis.confidence,
+                position,
+            ),
+            None => {
+                card(ui, "photo", student, |ui| page::paint_photo(ui, workspace, ui.max_rect()));
+                card(ui, "message", teacher, |ui| {
+                    placeholder(
+                        ui,
+                        if analysis.is_some() {
+                            "No word is masked"
+                        } else {
+                            "The sentence cannot be read"
+                        },
+                        |ui| {
+                            if analysis.is_none() {
+                                return;
+                            }
+                            ui.label(soft(
+                            ui,
+                            "Raise ε or click a word, to see what the teacher would write there.",
+                        ));
+                        },
+                    )
+                });
+            }
+        }
+        card(ui, "refill", rewrites, |ui| refill::show(ui, analysis));
+        card(ui, "pilot", statistics, |ui| pilot::show(ui, workspace));
+    }
+
+    /// The masked word to compare predictions on: the one last chosen, else the one where they differ most.
+    fn inspect(&mut self, ui: &Ui, analysis: &SentenceAnalysis, has_keys: bool) -> Option<usize> {
+        let words = analysis.confidence.words.iter().enumerate();
+        let masked: Vec<_> = words
+            .filter_map(|(position, word)| Some((position, word.teacher.as_ref()?.1)))
+            .collect();
+        let chosen = masked.iter().position(|(position, _)| Some(*position) == self.inspected);
+        let mut index =
+            chosen.or((0..masked.len()).max_by(|&a, &b| masked[a].1.total_cmp(&masked[b].1)))?;
+        for (key, step) in [(Key::ArrowLeft, masked.len() - 1), (Key::ArrowRight, 1)] {
+            if has_keys && ui.input(|input| input.key_pressed(key)) {
+                index = (index + step) % masked.len();
+                self.inspected = Some(masked[index].0);
+            }
+        }
+        Some(masked[index].0)
+    }
+
+    fn controls(&mut self, ui: &mut Ui, workspace: &Workspace) {
+        let caption = |source: Source| format!("Caption of {}", source.name(&workspace.opened));
+        let references =
+            (0..workspace.record().map_or(0, |record| record.references.len().min(20)))
+                .map(|index| (Origin::Reference(index), format!("Reference {}", index + 1)));
+        let captions = [
+            (Origin::FutureCap, caption(Source::with_teacher(&workspace.opened))),
+            (Origin::TwoFlows, caption(Source::with_partner(&workspace.opened))),
+        ];
+        let origins = captions
+            .into_iter()
+            .chain(references)
+            .chain([(Origin::Typed, "Your sentence".to_owned())]);
+        picker(ui, "Sentence source", 160.0, &mut self.origin, origins)
+            .on_hover_text("Which sentence FutureCap reads.");
+        let diagram =
+            ui.button("Diagram").on_hover_text("What the student and the teacher each read.");
+        self.is_diagram_open ^= diagram.clicked();
+
+        let strategies = [
+            (Strategy::Threshold, "Mask at or below ε"),
+            (Strategy::Random, "As many, at random"),
+            (Strategy::Wrong, "Not the first choice"),
+            (Strategy::Highest, "Mask above ε"),
+            (Strategy::OnlyOne, "Each word alone"),
+        ];
+        let strategies = strategies.map(|(strategy, name)| (strategy, name.to_owned())).into_iter();
+        picker(ui, "Strategy", 156.0, &mut self.masking.strategy, strategies).on_hover_text(
+            "The paper's five ways to choose the words that the teacher has to fill in.",
+        );
+        let reset =
+            ui.add_enabled(!self.masking.overrides.is_empty(), egui::Button::new("Reset masks"));
+        if reset.on_hover_text("Undoes your clicks on words, which hold when ε moves.").clicked() {
+            self.masking.overrides.clear();
+        }
+        let row = Layout::left_to_right(Align::Center);
+        ui.allocate_ui_with_layout(egui::vec2(226.0, 24.0), row, |ui| self.threshold(ui));
+    }
+
+    fn threshold(&mut self, ui: &mut Ui) {
+        if matches!(self.masking.strategy, Strategy::Wrong | Strategy::OnlyOne) {
+            ui.disable();
+        }
+        let help =
+            "The probability at or below which a word counts as unconfident. The paper uses 0.2.";
+        let label = ui.label("ε").on_hover_text(help);
+        ui.spacing_mut().slider_width = 140.0;
+        let slider = Slider::new(&mut self.masking.threshold, 0.0..=1.0).fixed_decimals(2);
+        ui.add(slider.trailing_fill(true)).labelled_by(label.id);
+    }
+
+    /// Typing in it makes the sentence the user's own.
+    fn sentence_field(&mut self, ui: &mut Ui, sentence: &str) {
+        let mut text = match self.origin {
+            Origin::Typed => self.typed.clone(),
+            _ => sentence.split_whitespace().collect::<Vec<_>>().join(" "),
+        };
+        let field = TextEdit::singleline(&mut text).char_limit(2000).hint_text("Type any sentence");
+        let field = ui.add(field.desired_width(ui.available_size_before_wrap().x - 8.0).margin(4));
+        ui.ctx().accesskit_node_builder(field.id, |node| node.set_label("Sentence"));
+        if field.changed() {
+            self.origin = Origin::Typed;
+            self.typed = text;
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! The Flows view: one search, step by step, with its attention and the λ that couples its flows.
+
+mod diagram;
+mod inspector;
+mod lambda;
+mod photo;
+mod playback;
+mod saved_trace;
+mod selection;
+mod sentences;
+mod sweep;
+mod trees;
+mod what_if;
+mod word_scores;
+
+use boustro_core::Trace;
+use boustro_engine::queries::{AttentionChoice, Decoded};
+use egui::{Rect, Ui, vec2};
+
+pub use self::selection::{Mark, Selection};
+use crate::{
+    scene::tree::row_count,
+    state::Workspace,
+    widgets,
+    widgets::{
+        CARD_PADDING, card,
+        filmstrip::Filmstrip,
+        page,
+        page::{GAP, cut_left, cut_top},
+        tabs,
+    },
+};
+
+const LEAST_UPPER_HEIGHT: f32 = 280.0;
+/// The same in a window that is small or zoomed in.
+const LEAST_COMPACT_HEIGHT: f32 = 160.0;
+
+#[derive(Default)]
+pub struct FlowsView {
+    pub selection: Selection,
+    pub is_sweep_open: bool,
+    is_diagram_open: bool,
+    what_if: what_if::WhatIf,
+    shows_what_if: bool,
+    /// Whether to play the search from its start, or to show it finished, once there is one.
+    cued: Option<bool>,
+    shows_word_scores: bool,
+    typed_caption: String,
+}
+
+impl FlowsView {
+    pub fn cue(&mut self, plays: bool) {
+        self.cued = Some(plays);
+        self.shows_word_scores = false;
+    }
+
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        workspace: &mut Workspace,
+        filmstrip: &mut Filmstrip,
+        has_keys: bool,
+    ) {
+        let filmstrip = Some(filmstrip).filter(|_| workspace.saved_trace.is_none());
+        if has_keys {
+            self.what_if.take_keys(ui, workspace);
+        }
+        let before = workspace.search();
+        page::show(ui, workspace, filmstrip, has_keys, |ui, rect, workspace| {
+            match workspace.decoded() {
+                Ok(decoded) => self.search(ui, rect, workspace, &decoded, has_keys),
+                Err(why) => page::waiting(ui, rect, workspace, why),
+            }
+        });
+        if workspace.search() != before {
+            // Asks for the new search in this frame, and not in the next.
+            _ = workspace.decoded();
+            ui.ctx().request_repaint();
+        }
+        sweep::show(ui.ctx(), workspace, &mut self.is_sweep_open);
+    }
+
+    fn search(
+        &mut self,
+        ui: &mut Ui,
+        rect: Rect,
+        workspace: &mut Workspace,
+        decoded: &Decoded,
+        has_keys: bool,
+    ) {
+        let (selection, trace) = (&mut self.selection, &decoded.trace);
+        selection.begin_frame(ui, workspace, trace);
+        if let Some(plays) = self.cued.take() {
+            selection.go_to(trace, trace.step_count());
+            if plays {
+                selection.play_or_pause(ui, trace);
+            }
+        }
+
+        let ([photo, captions, details, middle, lower], row_height) = lay_out(ui, rect, trace);
+        card(ui, "photo", photo, |ui| photo::show(ui, workspace.photo(), trace, selection));
+        let is_live = workspace.saved_trace.is_none();
+        card(ui, "captions", captions, |ui| {
+            match is_live && tabs(ui, ["Caption", "Word by word"], &mut self.shows_word_scores) {
+                true => word_scores::show(ui, workspace, &mut self.typed_caption),
+                false => sentences::show(ui, workspace, decoded, selection),
+            }
+        });
+        card(ui, "inspector", details, |ui| {
+            if is_live && tabs(ui, ["Step", "What if?"], &mut self.shows_what_if) {
+                self.what_if.show(ui, workspace, trace, selection);
+            } else if let Some((node, word)) =
+                inspector::show(ui, trace, selection).filter(|_| is_live)
+            {
+                self.what_if.force(ui, workspace, trace, node, vec![word]);
+                self.shows_what_if = true;
+            }
+        });
+        card(ui, "lambda", middle, |ui| match is_live {
+            true => lambda::show(
+                ui,
+                workspace,
+                decoded,
+                [&mut self.is_sweep_open, &mut self.is_diagram_open],
+                has_keys,
+            ),
+            false => saved_trace::show(ui, workspace),
+        });
+        card(ui, "trees", lower, |ui| {
+            let height = ui.available_height() - playback::height(ui.available_width());
+            let rows = (trace.flows.len() * row_count(trace)) as f32;
+            // A maximised card has more room.
+            let row_height =
+                ((height - trees::PAIRS_HEIGHT) / rows).floor().clamp(row_height, 56.0);
+            trees::show(ui, trace, selection, vec2(ui.available_width(), height), row_height);
+            playback::show(
+                ui,
+                trace,
+                selection,
+                Some(&mut workspace.settings).filter(|_| is_live),
+                has_keys,
+            );
+        });
+        self.is_diagram_open &= trace.flows.len() > 1;
+        widgets::diagram::window(
+            ui.ctx(),
+            "The two-flow layer",
+            egui::Align2::LEFT_TOP,
+            &mut self.is_diagram_open,
+            |ui| diagram::show(ui, trace, selection),
+        );
+        let attention = Some(AttentionChoice { layer: selection.layer, head: selection.head });
+        if is_live && std::mem::replace(&mut workspace.attention, attention) != attention {
+            ui.ctx().request_repaint();
+        }
+    }
+}
+
+/// The cards for the photo, the captions, the inspector, λ and the trees; and the height of a tree's row.
+fn lay_out(ui: &mut Ui, rect: Rect, trace: &Trace) -> ([Rect; 5], f32) {
+    let rows = (trace.flows.len() * row_count(trace)) as f32;
+    let fixed = 2.0 * CARD_PADDING
+        + trees::PAIRS_HEIGHT
+        + playback::height(rect.width() - 2.0 * CARD_PADDING);
+    let visible = page::visible_rect(ui).height();
+    if page::is_phone(rect.width()) {
+        let heights = [
+            0.66 * rect.width() + 50.0,
+            270.0,
+            lambda::height(rect.width()),
+            fixed + 22.0 * rows + 10.0,
+            320.0,
+        ];
+        let [photo, captions, lambda, trees, inspector] = page::stack(ui, rect, heights);
+        return ([photo, captions, inspector, lambda, trees], 22.0);
+    }
+    if page::is_narrow(rect.width()) || visible < rect.height() {
+        // The photo, the sentences and both trees share the window. The rest is below them.
+        let trees = fixed + 18.0 * rows;
+        let upper = (visible - GAP - trees).clamp(LEAST_COMPACT_HEIGHT, 340.0);
+        let is_short = upper + trees + lambda::HEIGHT + 2.0 * GAP > visible;
+        let trees = trees.min(visible - GAP - upper).max(fixed + 18.0 * rows.min(6.0));
+        let middle = if is_short { [trees, lambda::HEIGHT] } else { [lambda::HEIGHT, trees] };
+        let [upper, second, third, inspector] =
+            page::stack(ui, rect, [upper, middle[0], middle[1], 300.0]);
+        let (trees, lambda) = if is_short { (second, third) } else { (third, second) };
+        let (photo, captions) = cut_left(upper, (1.4 * upper.height()).min(0.5 * upper.width()));
+        return ([photo, captions, inspector, lambda, trees], 18.0);
+    }
+    // The trees take what their rows need, up to what the upper cards can spare.
+    let spare = rect.height() - lambda::HEIGHT - 2.0 * GAP - fixed;
+    let most = spare - LEAST_UPPER_HEIGHT;
+    let row_height =
+        (0.4 * spare / rows).clamp(22.0, 30.0).min(2.0 * most / rows).max(18.0).floor();
+    let (upper, trees) = cut_top(rect, rect.height() - GAP - fixed - (rows * row_height).min(most));
+    let (photo, beside) =
+        cut_left(upper, (0.37 * upper.width()).min(1.3 * upper.height()).max(380.0));
+    let (above, lambda) = cut_top(beside, beside.height() - GAP - lambda::HEIGHT);
+    let (captions, inspector) =
+        cut_left(above, above.width() - GAP - (0.22 * upper.width()).clamp(240.0, 380.0));
+    ([photo, captions, inspector, lambda, trees], row_height)
+}

@@ -1,0 +1,271 @@
+//! The selection that all panels of the Flows view share: the step, a word, a region, a layer and a
+//! head.
+
+use std::sync::Arc;
+
+use boustro_core::{Trace, decode::trace::Node};
+use boustro_engine::ModelSource;
+use egui::{Response, Ui};
+
+use crate::{
+    scene::words::{leader, most_pointed_word},
+    state::Workspace,
+};
+
+const SECONDS_PER_STEP: f64 = 0.7;
+
+/// A word, to see its regions, or a region, to see its words.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Focus {
+    Word(Node),
+    Region(usize),
+}
+
+/// A selection as a link holds it.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Mark {
+    pub step: Option<usize>,
+    pub word: Option<Node>,
+    pub region: Option<usize>,
+    pub layer: Option<usize>,
+    pub head: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct Selection {
+    /// What to select once the search with the current options is here.
+    pub awaited: Option<Mark>,
+    /// How many steps are shown; all of them if `None`.
+    step: Option<usize>,
+    /// While playing, when the next step is due.
+    next_step_at: Option<f64>,
+    word: Option<Node>,
+    pub region: Option<usize>,
+    /// What was under the pointer in the last frame, and what is in this one.
+    hovered: [Option<Focus>; 2],
+    pub layer: usize,
+    /// The mean over the heads if `None`.
+    pub head: Option<usize>,
+    /// What the indices refer to.
+    known: Option<Shown>,
+}
+
+struct Shown {
+    trace: Arc<Trace>,
+    image: Option<usize>,
+    /// `None` for a trace from a file.
+    model: Option<ModelSource>,
+}
+
+impl Selection {
+    #[cfg(any(test, target_arch = "wasm32"))]
+    pub fn mark(&self) -> Mark {
+        let Self { step, word, region, layer, head, .. } = *self;
+        self.awaited.unwrap_or(Mark { step, word, region, layer: Some(layer), head })
+    }
+
+    /// Returns whether the trace has all that is marked.
+    fn restore(&mut self, trace: &Trace, mark: Mark) -> bool {
+        let exists = |node: &Node| {
+            let step = trace.flows.get(node.flow).and_then(|flow| flow.steps.get(node.step));
+            step.is_some_and(|step| node.candidate < step.candidates.len())
+        };
+        let below = |index: Option<usize>, count| index.filter(|&index| index < count);
+        let (word, region) = (mark.word.filter(exists), below(mark.region, trace.regions.len()));
+        let (layer, head) = (below(mark.layer, trace.layers), below(mark.head, trace.heads));
+        self.word = None;
+        self.layer = layer.unwrap_or(self.layer);
+        self.head = head;
+        self.go_to(trace, mark.step.unwrap_or(usize::MAX));
+        self.word = word.or(self.word);
+        self.region = region;
+        mark == Mark { word, region, layer, head, ..mark }
+    }
+
+    /// Adjusts to a new trace, and to the passing of time.
+    pub fn begin_frame(&mut self, ui: &Ui, workspace: &mut Workspace, trace: &Arc<Trace>) {
+        self.hovered = [self.hovered[1], None];
+        if self.known.as_ref().is_none_or(|known| !Arc::ptr_eq(&known.trace, trace)) {
+            self.adopt(workspace, trace);
+        }
+        if let Some(mark) = self.awaited.take_if(|_| workspace.current_trace().is_ok())
+            && !self.restore(trace, mark)
+        {
+            workspace
+                .notices
+                .warnings
+                .push("the link selects something that this search does not have".into());
+        }
+        let now = ui.input(|input| input.time);
+        if self.next_step_at.is_some_and(|due| now >= due) {
+            self.go_to(trace, self.steps_shown(trace) + 1);
+            self.next_step_at = self.step.map(|_| now + SECONDS_PER_STEP);
+        }
+        if let Some(due) = self.next_step_at {
+            ui.ctx().request_repaint_after_secs((due - now) as f32);
+        }
+    }
+
+    /// Carries the selection over to another trace, as far as that makes sense.
+    fn adopt(&mut self, workspace: &Workspace, trace: &Arc<Trace>) {
+        let model = workspace.opened.model.as_ref().filter(|_| workspace.saved_trace.is_none());
+        let shown = Shown {
+            trace: trace.clone(),
+            image: workspace.image,
+            model: model.map(|model| model.source),
+        };
+        if self.known.as_ref().is_none_or(|known| known.model != shown.model) {
+            self.layer = model.map_or(usize::MAX, |model| model.card.attention_layer());
+            self.head = None;
+        }
+        self.layer = self.layer.min(trace.layers - 1);
+        self.region = self.region.filter(|&region| region < trace.regions.len());
+        self.head = self.head.filter(|&head| head < trace.heads);
+        self.hovered = [None; 2];
+
+        let mut kept = None;
+        match self.known.replace(shown) {
+            // Only the attention differs.
+            Some(old) if old.image == workspace.image && old.trace.has_same_steps(trace) => return,
+            Some(old) if old.image == workspace.image && old.trace.regions == trace.regions => {
+                kept = self.word.and_then(|node| counterpart(&old.trace, node, trace));
+            }
+            Some(_) => {
+                self.step = None;
+                self.next_step_at = None;
+                self.region = None;
+            }
+            None => {}
+        }
+        let flow =
+            self.word.map_or(trace.caption.chosen, |node| node.flow.min(trace.flows.len() - 1));
+        self.step = self.step.filter(|&step| step < trace.step_count());
+        self.word = match self.step {
+            Some(step) => leader(trace, flow, step),
+            None => kept.or_else(|| most_pointed_word(trace, self.layer)),
+        };
+    }
+
+    pub fn steps_shown(&self, trace: &Trace) -> usize {
+        self.step.unwrap_or(trace.step_count())
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.step.is_none()
+    }
+
+    pub fn is_playing(&self) -> bool {
+        self.next_step_at.is_some()
+    }
+
+    /// Stops playing, shows `step` steps, and selects the latest word.
+    pub fn go_to(&mut self, trace: &Trace, step: usize) {
+        let flow = self.word.map_or(trace.caption.chosen, |node| node.flow);
+        self.step = Some(step).filter(|&step| step < trace.step_count());
+        self.word = if self.is_finished() {
+            most_pointed_word(trace, self.layer)
+        } else {
+            leader(trace, flow, step)
+        };
+        self.next_step_at = None;
+        self.region = None;
+        self.hovered = [None; 2];
+    }
+
+    /// Takes one step forward or back. After the last step comes the start.
+    pub fn step_round(&mut self, trace: &Trace, step: isize) {
+        let next = self.steps_shown(trace).saturating_add_signed(step);
+        self.go_to(trace, next % (trace.step_count() + 1));
+    }
+
+    pub fn play_or_pause(&mut self, ui: &Ui, trace: &Trace) {
+        if self.next_step_at.take().is_none() {
+            if self.is_finished() {
+                self.go_to(trace, 0);
+            }
+            self.next_step_at = Some(ui.input(|input| input.time) + SECONDS_PER_STEP / 2.0);
+            ui.ctx().request_repaint();
+        }
+    }
+
+    /// What the photo shows: what is under the pointer, else what was clicked.
+    pub fn focus(&self) -> Option<Focus> {
+        self.hovered[0].or(self.region.map(Focus::Region)).or(self.word.map(Focus::Word))
+    }
+
+    /// The region that has the focus, if one has.
+    pub fn spot(&self) -> Option<usize> {
+        let Focus::Region(region) = self.focus()? else { return None };
+        Some(region)
+    }
+
+    /// The word to inspect, also while a region has the focus.
+    pub fn word(&self) -> Option<Node> {
+        match self.hovered[0] {
+            Some(Focus::Word(node)) => Some(node),
+            _ => self.word,
+        }
+    }
+
+    /// The word that was clicked, whatever is under the pointer.
+    pub fn chosen_word(&self) -> Option<Node> {
+        self.word
+    }
+
+    /// Lets a widget that stands for `target` be hovered and clicked.
+    pub fn respond(&mut self, response: &Response, target: Focus) {
+        self.preview(response, target);
+        if response.clicked() {
+            match target {
+                Focus::Word(node) => {
+                    self.word = Some(node);
+                    self.region = None;
+                }
+                Focus::Region(region) => {
+                    self.region = Some(region).filter(|_| self.region != Some(region))
+                }
+            }
+            response.ctx.request_repaint();
+        }
+    }
+
+    /// Gives `target` the focus while a widget is hovered. A click on it selects nothing.
+    pub fn preview(&mut self, response: &Response, target: Focus) {
+        if response.hovered() || response.has_focus() {
+            self.hovered[1] = Some(target);
+        }
+        // Panels drawn earlier in this frame have yet to see the change.
+        if (self.hovered[0] == Some(target)) != (self.hovered[1] == Some(target)) {
+            response.ctx.request_repaint();
+        }
+    }
+
+    pub fn region_weights(&self, trace: &Trace, node: Node) -> Vec<f32> {
+        trace.weights(&trace.slot(node).attention.regions, self.layer, self.head)
+    }
+
+    /// While a region has the focus: the attention that a word gives it, and that as a share of
+    /// the most that any finalist's word does.
+    pub fn attention_to_region(&self, trace: &Trace) -> Option<impl Fn(Node) -> (f32, f32)> {
+        let region = self.spot()?;
+        let (layer, head) = (self.layer, self.head);
+        let weight =
+            move |node| trace.weights(&trace.slot(node).attention.regions, layer, head)[region];
+        let words = (0..trace.flows.len()).flat_map(|flow| trace.finalist_nodes(flow));
+        let peak = words.map(weight).fold(f32::MIN_POSITIVE, f32::max);
+        Some(move |node| (weight(node), (weight(node) / peak).min(1.0)))
+    }
+}
+
+/// The word of `new` to select in place of `node` of `old`. It is in the same flow: the word that has
+/// just been forced at that step, or else the same word, or else the one at the nearest step.
+fn counterpart(old: &Trace, node: Node, new: &Trace) -> Option<Node> {
+    if node.flow >= new.flows.len() {
+        return None;
+    }
+    let is_forced = old.edits.pinned[node.flow] != new.edits.pinned[node.flow];
+    let differs =
+        |other: &Node| !is_forced && new.candidate(*other).word != old.candidate(node).word;
+    new.finalist_nodes(node.flow)
+        .min_by_key(|other| (differs(other), other.step.abs_diff(node.step)))
+}

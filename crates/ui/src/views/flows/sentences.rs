@@ -1,0 +1,191 @@
+//! The caption, both finalists, why the winner won, and the references.
+
+use boustro_core::{Direction, Trace, decode::trace::Node};
+use boustro_engine::queries::Decoded;
+use egui::{Align, Layout, RichText, ScrollArea, Ui, accesskit::Role, vec2};
+
+use super::{Selection, selection::Focus};
+use crate::{
+    scene::words::leader,
+    state::{Action, Workspace},
+    theme::{Palette, regular, strong},
+    widgets::{
+        CIDER_HELP, WORD_MARGIN, bidi, describe, percent, review, signed, soft, tag, title, word,
+        word_diff,
+    },
+};
+
+const CHOICE_HELP: &str = "The mean log-probability of the sentence's words, without the end token. \
+    The flow with the higher mean gives the caption.";
+const SUM_HELP: &str =
+    "The sum of the log-probabilities so far, by which a flow ranks its hypotheses.";
+
+pub fn show(ui: &mut Ui, workspace: &mut Workspace, decoded: &Decoded, selection: &mut Selection) {
+    let (palette, trace) = (Palette::of(ui), &*decoded.trace);
+    let record = workspace.image.and_then(|image| workspace.describe_image(image));
+    let (is_roomy, is_cramped) = (ui.available_height() > 290.0, ui.available_height() < 160.0);
+    ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+        ui.spacing_mut().interact_size.y = 18.0;
+        ui.spacing_mut().item_spacing.y = 4.0;
+        let (headline, colour) = match selection.is_finished() {
+            true if trace.caption.text.is_empty() => {
+                ("(an empty caption)".to_owned(), palette.faint)
+            }
+            true => (trace.caption.text.clone(), palette.text),
+            false => (
+                format!("Writing: step {} of {}", selection.steps_shown(trace), trace.step_count()),
+                palette.faint,
+            ),
+        };
+        let font = strong(if is_roomy { 22.0 } else { 18.0 });
+        ui.label(
+            RichText::new(bidi::for_label(ui, &headline, font.clone())).font(font).color(colour),
+        );
+        let is_seen = workspace.image.is_some_and(|image| workspace.was_trained_on(image));
+        if trace.caption.familiarity.is_some_and(|it| it.is_unfamiliar) && !is_seen {
+            tag(ui, review::UNFAMILIAR, palette.caution).on_hover_text(review::UNFAMILIAR_HELP);
+        }
+        if let Some(unedited) =
+            decoded.unedited_caption.as_ref().filter(|_| selection.is_finished())
+        {
+            ui.label(word_diff(palette, "Your edits:", unedited, &trace.caption.text, 12.5));
+        }
+        if !is_cramped {
+            ui.label(soft(ui, why_it_won(trace, selection.is_finished())))
+                .on_hover_text(CHOICE_HELP);
+        }
+        for flow in 0..trace.flows.len() {
+            ui.add_space(if is_roomy { 10.0 } else { 3.0 });
+            finalist(ui, decoded, flow, selection, if is_roomy { 16.0 } else { 14.0 });
+        }
+        if let Some(record) = record {
+            ui.add_space(if is_roomy { 10.0 } else { 3.0 });
+            let references = match (record.references.is_empty(), workspace.shows_bundled_data()) {
+                (true, _) => "No references",
+                (false, true) => "References (model-labelled)",
+                (false, false) => "References",
+            };
+            let split = record.split.map_or(String::new(), |split| format!(" · {split}"));
+            ui.horizontal_wrapped(|ui| {
+                title(
+                    ui,
+                    &format!("{references} for {}{split}", record.id),
+                    "The captions that CIDEr compares with. The model does not see them here.",
+                );
+                let Some(image) = workspace.image.filter(|_| workspace.saved_trace.is_none())
+                else {
+                    return;
+                };
+                for (mark, colour) in review::marks(palette, workspace, image, None) {
+                    tag(ui, &mark, colour);
+                }
+                if !workspace.engine.is_read_only()
+                    && ui
+                        .small_button("Write")
+                        .on_hover_text("Add to them, or correct them. Key: W")
+                        .clicked()
+                {
+                    workspace.action = Some(Action::WriteCaptions);
+                }
+                if is_seen {
+                    tag(ui, "trained on", palette.caution)
+                        .on_hover_text("The model has seen this image, so its score flatters it.");
+                }
+            });
+            ui.spacing_mut().item_spacing.y = 2.0;
+            for reference in record.references.iter().take(50) {
+                let text = reference.split_whitespace().collect::<Vec<_>>().join(" ");
+                ui.label(soft(ui, bidi::for_label(ui, &text, regular(12.5))).size(12.5));
+            }
+        }
+    });
+}
+
+fn why_it_won(trace: &Trace, is_finished: bool) -> String {
+    let (caption, winner) = (&trace.caption, trace.caption.winner());
+    let Some(loser) = caption.finalists.get(1 - caption.chosen) else {
+        return format!("This model writes {} only.", winner.direction);
+    };
+    let margin = winner.choice_score - loser.choice_score;
+    if !is_finished {
+        "Each flow's leading hypothesis so far.".to_owned()
+    } else if winner.text() == loser.text() {
+        format!(
+            "Both flows wrote this sentence; {} is surer of it by {margin:.3}.",
+            winner.direction
+        )
+    } else if margin == 0.0 {
+        "The flows tie, and a tie goes to L2R.".to_owned()
+    } else {
+        format!("{} wins: its mean log-probability is higher by {margin:.3}.", winner.direction)
+    }
+}
+
+fn finalist(ui: &mut Ui, decoded: &Decoded, flow: usize, selection: &mut Selection, size: f32) {
+    let (palette, trace) = (Palette::of(ui), &*decoded.trace);
+    let (sentence, direction) = (&trace.caption.finalists[flow], trace.flows[flow].direction);
+    let colour = palette.flow(direction);
+    let leader = leader(trace, flow, selection.steps_shown(trace));
+    ui.horizontal_wrapped(|ui| {
+        tag(ui, if direction == Direction::L2r { "L2R →" } else { "← R2L" }, colour).on_hover_text(match direction {
+            Direction::L2r => "The flow that writes the first word first.",
+            Direction::R2l => "The flow that writes the last word first. Its words are shown in reading order.",
+        });
+        let figure = |ui: &mut Ui, text: String, help: &str| ui.add(egui::Label::new(soft(ui, text).size(12.0)).extend()).on_hover_text(help);
+        if !selection.is_finished() {
+            figure(ui, format!("sum {}", signed(leader.map_or(0.0, |node| trace.candidate(node).sum), 2)), SUM_HELP);
+            return;
+        }
+        figure(ui, format!("mean {}", signed(sentence.choice_score, 3)), CHOICE_HELP);
+        figure(ui, format!("sum {}", signed(sentence.beam_score, 2)), SUM_HELP);
+        if let Some(cider) = decoded.ciders.get(flow) {
+            figure(ui, format!("CIDEr {:.0}", 100.0 * cider), CIDER_HELP);
+        }
+        if flow == trace.caption.chosen && trace.flows.len() > 1 {
+            let text = if ui.available_size_before_wrap().x > 56.0 { "✓ chosen" } else { "✓" };
+            ui.label(RichText::new(text).font(strong(12.0)).color(colour));
+        }
+    });
+
+    let mut nodes: Vec<Node> = match selection.is_finished() {
+        true => trace.finalist_nodes(flow).collect(),
+        false => leader.map_or(Vec::new(), |node| trace.lineage(node)),
+    };
+    nodes.retain(|&node| !trace.candidate(node).is_end);
+    let nodes = direction.reorder(nodes);
+    let attention = selection.attention_to_region(trace);
+    let shares: Vec<_> =
+        nodes.iter().map(|&node| attention.as_ref().map(|attention| attention(node))).collect();
+    drop(attention);
+
+    let words = nodes.iter().map(|&node| {
+        ui.painter().layout_no_wrap(trace.candidate(node).word.clone(), regular(size), colour)
+    });
+    let length: f32 = words.map(|galley| galley.size().x + 2.0 * WORD_MARGIN).sum();
+    let layout = Layout::left_to_right(Align::Min).with_main_wrap(true);
+    ui.allocate_ui_with_layout(vec2(ui.available_width(), size + 8.0), layout, |ui| {
+        ui.spacing_mut().item_spacing = vec2(0.0, 1.0);
+        ui.set_min_height(size + 8.0);
+        // An unfinished R2L sentence keeps to the right, so that it grows leftwards.
+        if direction == Direction::R2l && !selection.is_finished() {
+            ui.add_space((ui.available_width() - length - 2.0).max(0.0));
+        }
+        for (node, share) in nodes.into_iter().zip(shares) {
+            let candidate = trace.candidate(node);
+            let is_selected = selection.focus() == Some(Focus::Word(node));
+            let level =
+                share.map_or(if is_selected { 0.4 } else { 0.0 }, |(_, level)| level * level);
+            let response = word(ui, &candidate.word, regular(size), colour, level, is_selected);
+            describe(&response, Role::Button, || match share {
+                Some((weight, _)) => format!(
+                    "{direction} word {}: {}, attention {}",
+                    node.step + 1,
+                    candidate.word,
+                    percent(weight)
+                ),
+                None => format!("{direction} word {}: {}", node.step + 1, candidate.word),
+            });
+            selection.respond(&response, Focus::Word(node));
+        }
+    });
+}

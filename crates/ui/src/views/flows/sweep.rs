@@ -1,0 +1,124 @@
+//! The window that scores a whole split at many values of λ.
+
+use boustro_core::metrics::Scores;
+use boustro_engine::{
+    QueryKind,
+    queries::{LambdaSweep, ScoresAtLambda},
+};
+use egui::{Align2, Context, Ui, Window, vec2};
+
+use crate::{
+    state::{Panel, SearchSettings, Source, Workspace},
+    theme::Palette,
+    widgets::{
+        CIDER_HELP, chart,
+        chart::{Chart, Series},
+        page, progress,
+    },
+};
+
+const BLEU_HELP: &str =
+    "BLEU-4: the share of a caption's phrases, of up to four words, that a reference has too.";
+/// Steps of the λ slider.
+const STEPS: [usize; 9] = [0, 5, 10, 20, 30, 40, 60, 80, 100];
+
+pub fn show(context: &Context, workspace: &mut Workspace, is_open: &mut bool) {
+    *is_open &= workspace.has_partner() && workspace.saved_trace.is_none();
+    let was_open = *is_open;
+    let size =
+        vec2(900.0, if page::is_phone(context.content_rect().width()) { 640.0 } else { 310.0 });
+    let window = Window::new("Does λ matter?")
+        .open(is_open)
+        .collapsible(false)
+        .fixed_size(size.min(context.content_rect().size() - vec2(40.0, 90.0)));
+    let place = context.content_rect().center_bottom() - vec2(0.0, 24.0);
+    window
+        .pivot(Align2::CENTER_BOTTOM)
+        .default_pos(place)
+        .show(context, |ui| contents(ui, workspace));
+    if was_open && !*is_open {
+        workspace.engine.cancel(QueryKind::LambdaSweep);
+    }
+}
+
+fn contents(ui: &mut Ui, workspace: &mut Workspace) {
+    let (palette, trained) = (Palette::of(ui), workspace.trained_lambda());
+    let options = workspace.options(SearchSettings { lambda: None, ..workspace.settings });
+    let Some((scope, model)) = workspace.scope().zip(Source::OpenModel.model(&workspace.opened))
+    else {
+        return;
+    };
+    let mut lambdas = STEPS.map(|step| workspace.lambda_at(step)).to_vec();
+    lambdas.retain(|lambda| (lambda - trained).abs() > 1e-4);
+    lambdas.insert(lambdas.partition_point(|lambda| *lambda < trained), trained);
+    let basis = progress::basis(workspace, options.beam);
+    let query = LambdaSweep { scope, model, options, lambdas, baseline: trained };
+    let sweep = progress::show(ui, workspace, query, &basis);
+    let results = sweep.as_ref().map_or(&[][..], |sweep| &sweep.value);
+    let points = |value: &dyn Fn(&ScoresAtLambda) -> Option<f64>| {
+        results
+            .iter()
+            .filter_map(|at| Some([at.lambda.into(), 100.0 * value(at)?]))
+            .collect::<Vec<_>>()
+    };
+    let score = |metric: usize| {
+        let value = |at: &ScoresAtLambda| Some(at.scores?.headlines()[metric]);
+        // The gain's interval, laid around the score.
+        let bounds = results.iter().filter_map(|at| {
+            let (score, gain) = (value(at)?, at.gains?[metric]);
+            Some([gain.low, gain.high].map(|end| 100.0 * (score + end - gain.mean)))
+        });
+        let name = Scores::HEADLINES[metric].1;
+        [Series {
+            intervals: bounds.collect(),
+            ..Series::new(name, palette.accent, points(&value))
+        }]
+    };
+    let directions = workspace.card().map_or(&[][..], |card| card.architecture.flows.directions());
+    let wins = directions.iter().enumerate().map(|(flow, &direction)| {
+        Series::new(
+            direction.to_string(),
+            palette.flow(direction),
+            points(&|at| at.wins.get(flow).copied()),
+        )
+    });
+    let wins: Vec<_> = wins.collect();
+
+    let note = format!("Bars: 95% intervals of the change from λ = {trained}.");
+    ui.label(format!("The same weights, decoded at each λ. {}", verdict(results, trained)));
+    let chart = |panel, title, help| Chart {
+        mark: Some(trained.into()),
+        note: Some(note.as_str()),
+        is_partial: sweep.as_ref().is_none_or(|sweep| !sweep.is_complete()),
+        ..Chart::new(panel, title, help, "λ")
+    };
+    let draw = |ui: &mut Ui, index| match index {
+        0 => chart(Panel::SweepCider, "CIDEr against λ", CIDER_HELP).lines(ui, &score(0)),
+        1 => chart(Panel::SweepBleu, "BLEU-4 against λ", BLEU_HELP).lines(ui, &score(1)),
+        _ => {
+            chart::key(ui, &wins);
+            let help = "The share of the captions that each flow gave.";
+            let shares = chart(Panel::SweepWins, "Wins against λ", help);
+            Chart { unit: "%", from_zero: true, note: None, ..shares }.lines(ui, &wins);
+        }
+    };
+    page::side_by_side_or_stacked(ui, 3, draw);
+}
+
+/// Whether any λ beats the trained one by more than the luck of these images.
+fn verdict(results: &[ScoresAtLambda], trained: f32) -> String {
+    let gains = Vec::from_iter(results.iter().filter_map(|at| Some((at.lambda, at.gains?[0]))));
+    let better =
+        gains.iter().filter(|(_, gain)| gain.low > 0.0).map(|(lambda, _)| lambda.to_string());
+    match &Vec::from_iter(better)[..] {
+        _ if gains.is_empty() => format!("The dashed line is the trained λ = {trained}."),
+        [] => format!(
+            "Every gain in CIDEr over the trained λ = {trained} could be noise: its interval includes 0."
+        ),
+        better => format!(
+            "At λ = {} CIDEr beats the trained {trained} beyond its interval. Among {} values, one may do so by luck.",
+            better.join(", "),
+            gains.len() - 1
+        ),
+    }
+}

@@ -1,0 +1,299 @@
+//! The what-if panel: forcing, pinning and banning words, and hiding regions.
+
+use boustro_core::{
+    Direction, Error, Trace,
+    decode::{Edits, trace::Node},
+    text::{EOS_WORD, plain_words},
+};
+use egui::{Button, Color32, Key, Modifiers, RichText, ScrollArea, TextEdit, Ui};
+
+use super::{Selection, selection::Focus};
+use crate::{
+    scene::{heat, tree::label},
+    state::Workspace,
+    theme::Palette,
+    widgets::{named, previewing_picker, sentence, shortcut, shortened, soft, title},
+};
+
+/// How the end token is typed and shown.
+const END: &str = "(end)";
+
+const HIDE_HELP: &str =
+    "Takes its feature out of the image. Other regions that overlap it still see what is there.";
+
+#[derive(Default)]
+pub struct WhatIf {
+    /// The text of each field that is being typed in, or whose words were refused.
+    drafts: Vec<(Field, String)>,
+    /// Why the last edit was not made.
+    refusal: Option<Error>,
+    /// The image that those two belong to.
+    image: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Field {
+    Force,
+    /// Of this flow.
+    Pinned(usize),
+    Banned,
+}
+
+/// The words of `text`, in the order in which a flow of `direction` writes them.
+///
+/// A flow writes the end token last. An `(end)` on the side where it starts, as in the R2L ending
+/// "in the snow (end)", only says that the sentence ends there, and is dropped.
+fn typed_words(text: &str, direction: Direction) -> Vec<String> {
+    let mut words = Vec::new();
+    for (index, part) in text.to_lowercase().split(END).enumerate() {
+        if index > 0 {
+            words.push(EOS_WORD.to_owned());
+        }
+        words.extend(plain_words(part));
+    }
+    let mut words = direction.reorder(words);
+    if words.len() > 1 && words[0] == EOS_WORD {
+        words.remove(0);
+    }
+    words
+}
+
+pub fn shown_words<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
+    let words = words.into_iter().map(|word| if word == EOS_WORD { END } else { word });
+    words.collect::<Vec<_>>().join(" ")
+}
+
+impl WhatIf {
+    /// Makes an edit. If it is refused, what was typed stays in its field to be corrected.
+    fn edit(&mut self, ui: &Ui, workspace: &mut Workspace, change: impl FnOnce(&mut Edits)) {
+        self.turn_to(workspace.image);
+        self.refusal = workspace.edit(change).err();
+        ui.ctx().request_repaint();
+    }
+
+    fn turn_to(&mut self, image: Option<usize>) {
+        if self.image != image {
+            *self = Self { image, ..Self::default() };
+        }
+    }
+
+    fn forget_typing(&mut self) {
+        self.drafts.clear();
+        self.refusal = None;
+    }
+
+    /// Makes the flow of `node` write what led up to it, and then `words` in its place.
+    pub fn force(
+        &mut self,
+        ui: &Ui,
+        workspace: &mut Workspace,
+        trace: &Trace,
+        node: Node,
+        words: Vec<String>,
+    ) {
+        let before = trace
+            .lineage(node)
+            .into_iter()
+            .take(node.step)
+            .map(|node| trace.candidate(node).word.clone());
+        self.edit(ui, workspace, |edits| edits.pinned[node.flow] = before.chain(words).collect());
+    }
+
+    pub fn take_keys(&mut self, ui: &Ui, workspace: &mut Workspace) {
+        let pressed = |modifiers, key| ui.input_mut(|input| input.consume_key(modifiers, key));
+        if pressed(Modifiers::COMMAND | Modifiers::SHIFT, Key::Z)
+            || pressed(Modifiers::COMMAND, Key::Y)
+        {
+            workspace.redo();
+            self.forget_typing();
+        } else if pressed(Modifiers::COMMAND, Key::Z) {
+            workspace.undo();
+            self.forget_typing();
+        }
+    }
+
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        workspace: &mut Workspace,
+        trace: &Trace,
+        selection: &mut Selection,
+    ) {
+        self.turn_to(workspace.image);
+        ui.spacing_mut().item_spacing = egui::vec2(6.0, 3.0);
+        ui.spacing_mut().interact_size.y = 20.0;
+        ui.spacing_mut().button_padding.y = 2.0;
+        ui.horizontal(|ui| {
+            let undo = ui.add_enabled(workspace.can_undo(), Button::new("Undo"));
+            if undo.on_hover_text(shortcut(ui.ctx(), "Z")).clicked() {
+                workspace.undo();
+                self.forget_typing();
+            }
+            let redo = ui.add_enabled(workspace.can_redo(), Button::new("Redo"));
+            if redo.on_hover_text(shortcut(ui.ctx(), "Y")).clicked() {
+                workspace.redo();
+                self.forget_typing();
+            }
+            if ui.add_enabled(!workspace.edits().is_empty(), Button::new("Clear")).clicked() {
+                self.edit(ui, workspace, |edits| *edits = Edits::default());
+                self.forget_typing();
+            }
+        });
+        // In a scope of its own, so that the fields keep their ids when it comes and goes.
+        ui.scope(|ui| {
+            if let Some(error) = &self.refusal {
+                let text = format!("{} {}", sentence(error.cause()), sentence(error.remedy()));
+                ui.label(RichText::new(text).size(12.0).color(Palette::of(ui).danger));
+            }
+        });
+        ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+            if let Some(node) = selection.chosen_word() {
+                self.at_node(ui, workspace, trace, node);
+            }
+            self.word_fields(ui, workspace, trace);
+            self.regions(ui, workspace, trace, selection);
+        });
+    }
+
+    fn at_node(&mut self, ui: &mut Ui, workspace: &mut Workspace, trace: &Trace, node: Node) {
+        let (candidate, direction) = (trace.candidate(node), trace.flows[node.flow].direction);
+        let heading =
+            format!("{direction} step {}: “{}”", node.step + 1, shortened(label(candidate), 16));
+        title(ui, &heading, "Click any word of either tree to choose another place.");
+        ui.horizontal(|ui| {
+            if ui
+                .button("Force")
+                .on_hover_text("The flow must write this word here, after the same words.")
+                .clicked()
+            {
+                self.force(ui, workspace, trace, node, vec![candidate.word.clone()]);
+            }
+            let can_ban = !candidate.is_end && !workspace.edits().banned.contains(&candidate.word);
+            if ui
+                .add_enabled(can_ban, Button::new("Ban"))
+                .on_hover_text("Neither flow may write this word.")
+                .clicked()
+            {
+                self.edit(ui, workspace, |edits| edits.banned.push(candidate.word.clone()));
+            }
+            if let Some(text) = self.field(ui, Field::Force, "Force another word", String::new()) {
+                let words = typed_words(&text, direction);
+                if !words.is_empty() {
+                    self.force(ui, workspace, trace, node, words);
+                }
+                self.keep_if_refused(Field::Force, text);
+            }
+        });
+        ui.add_space(4.0);
+    }
+
+    fn word_fields(&mut self, ui: &mut Ui, workspace: &mut Workspace, trace: &Trace) {
+        let edits = workspace.edits();
+        for (flow, record) in trace.flows.iter().enumerate() {
+            let (direction, field) = (record.direction, Field::Pinned(flow));
+            let name =
+                if direction == Direction::L2r { "L2R starts with" } else { "R2L ends with" };
+            let current = shown_words(direction.reorder(&edits.pinned[flow]));
+            if let Some(text) = self.row(ui, field, name, Palette::of(ui).flow(direction), current)
+            {
+                self.edit(ui, workspace, |edits| {
+                    edits.pinned[flow] = typed_words(&text, direction)
+                });
+                self.keep_if_refused(field, text);
+            }
+        }
+        if let Some(text) =
+            self.row(ui, Field::Banned, "Banned", Palette::of(ui).soft, shown_words(&edits.banned))
+        {
+            self.edit(ui, workspace, |edits| edits.banned = typed_words(&text, Direction::L2r));
+            self.keep_if_refused(Field::Banned, text);
+        }
+    }
+
+    fn keep_if_refused(&mut self, field: Field, text: String) {
+        if self.refusal.is_some() {
+            self.drafts.push((field, text));
+        }
+    }
+
+    fn row(
+        &mut self,
+        ui: &mut Ui,
+        field: Field,
+        name: &str,
+        colour: Color32,
+        current: String,
+    ) -> Option<String> {
+        ui.horizontal(|ui| {
+            let label = ui.label(RichText::new(name).size(12.0).color(colour));
+            ui.add_space((86.0 - label.rect.width()).max(0.0));
+            self.field(ui, field, &format!("Words: {name}"), current)
+        })
+        .inner
+    }
+
+    /// Shows its draft, or else `current`. Returns the text to apply: on Enter, or when a list is left
+    /// by a click elsewhere. Esc drops what was typed.
+    fn field(&mut self, ui: &mut Ui, field: Field, name: &str, current: String) -> Option<String> {
+        let draft = self.drafts.extract_if(.., |(other, _)| *other == field).next();
+        let mut text = draft.map_or(current.clone(), |(_, text)| text);
+        let hint = if field == Field::Force { "or force…" } else { "" };
+        let edit = TextEdit::singleline(&mut text).id_salt(name).hint_text(hint).char_limit(500);
+        let response = named(ui.add(edit.desired_width(ui.available_width())), name)
+            .on_hover_text("Type words and press Enter. (end) is where the flow stops.");
+        let pressed = |key| ui.input(|input| input.key_pressed(key));
+        if response.lost_focus() && (pressed(Key::Escape) || text == current) {
+            self.refusal = None;
+            ui.ctx().request_repaint();
+        } else if response.lost_focus() && (pressed(Key::Enter) || field != Field::Force) {
+            return Some(text);
+        } else if text != current {
+            self.drafts.push((field, text));
+        }
+        None
+    }
+
+    fn regions(
+        &mut self,
+        ui: &mut Ui,
+        workspace: &mut Workspace,
+        trace: &Trace,
+        selection: &mut Selection,
+    ) {
+        let hidden = workspace.edits().hidden;
+        let name = |region: usize| heat::numbered_name(&trace.regions, region);
+        let can_hide = hidden.len() + 1 < trace.regions.len()
+            && workspace.card().is_some_and(|card| card.architecture.expansion().is_none());
+        let visible =
+            (0..trace.regions.len()).filter(|region| can_hide && !hidden.contains(region));
+        let choices = std::iter::once((None, "Hide a region".to_owned()))
+            .chain(visible.map(|region| (Some(region), name(region))));
+        let mut chosen = None;
+        ui.add_space(4.0);
+        ui.horizontal_wrapped(|ui| {
+            let picker = previewing_picker(
+                ui,
+                "Region to hide",
+                110.0,
+                &mut chosen,
+                choices,
+                |region, entry| {
+                    if let Some(region) = region {
+                        selection.preview(entry, Focus::Region(*region));
+                    }
+                },
+            );
+            picker.on_hover_text(HIDE_HELP);
+            for &region in hidden.iter().filter(|&&region| region < trace.regions.len()) {
+                let button = ui.button(soft(ui, format!("{} ×", name(region))).size(12.0));
+                selection.preview(&button, Focus::Region(region));
+                if button.on_hover_text("Show it again").clicked() {
+                    self.edit(ui, workspace, |edits| edits.hidden.retain(|&other| other != region));
+                }
+            }
+        });
+        if let Some(region) = chosen {
+            self.edit(ui, workspace, |edits| edits.hidden.push(region));
+        }
+    }
+}

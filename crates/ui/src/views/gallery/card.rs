@@ -1,0 +1,186 @@
+//! One image in the grid.
+
+use boustro_core::{Direction, evaluate::failures::Order};
+use boustro_engine::NoAnswer;
+use egui::{
+    Align2, CornerRadius, Rect, Response, Sense, Stroke, StrokeKind, Ui, accesskit::Role, vec2,
+};
+
+use crate::{
+    state::{Source, Workspace},
+    theme::{ON_PHOTO, Palette, UNDER_TEXT_ON_PHOTO, regular, strong},
+    widgets::{
+        CARD_RADIUS, CIDER_HELP, bidi, describe, error_text, paint_clipped, paint_tag, review,
+        sentence, soft, title,
+    },
+};
+
+pub const TEXT_HEIGHT: f32 = 132.0;
+
+pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) -> Response {
+    let palette = Palette::of(ui);
+    let response = ui.interact(rect, ui.scope_id().with(("card", image)), Sense::click());
+    let painter = &ui.painter().with_clip_rect(rect.expand(2.0));
+    painter.rect_filled(rect, CARD_RADIUS, palette.card);
+    let (photo, text) = rect.split_top_bottom_at_y(rect.bottom() - TEXT_HEIGHT);
+    let mut photo_error = None;
+    if let Some(picture) = workspace.thumbnail(image) {
+        picture.paint_whole(ui, photo, CornerRadius { sw: 0, se: 0, ..CARD_RADIUS.into() });
+        photo_error = picture.error.clone().filter(|_| response.hovered());
+    }
+    let record = workspace.describe_image(image);
+    let id = record.as_ref().map_or(String::new(), |record| record.id.to_string());
+    let references = record.as_ref().map_or(&[][..], |record| &record.references);
+    let is_seen =
+        workspace.was_trained_on(image) && workspace.gallery_source() == Source::OpenModel;
+    if is_seen {
+        paint_tag(
+            painter,
+            photo.right_top() + vec2(-6.0, 6.0),
+            Align2::RIGHT_TOP,
+            "trained on",
+            ON_PHOTO,
+            UNDER_TEXT_ON_PHOTO,
+        );
+    }
+
+    let marks = review::marks(palette, workspace, image, record.as_ref().and_then(|it| it.split));
+    for (row, (mark, colour)) in marks.iter().take(5).enumerate() {
+        let at = photo.left_top() + vec2(6.0, 6.0 + 22.0 * row as f32);
+        paint_tag(painter, at, Align2::LEFT_TOP, mark, *colour, palette.card);
+    }
+
+    let order = workspace.list.failures.as_ref().and_then(|list| list.arrangement.order);
+    let examined = workspace.list.examined(image);
+    let invented = examined.map(|row| row.invented().join(", ")).filter(|words| !words.is_empty());
+    let measure = order.zip(examined).and_then(|(order, row)| order.label(row));
+    let symptoms =
+        Vec::from_iter(measure.into_iter().chain(invented.map(|it| format!("invents: {it}"))));
+    for (row, symptom) in symptoms.iter().enumerate() {
+        let at = photo.left_bottom() + vec2(6.0, -6.0 - 22.0 * row as f32);
+        paint_tag(painter, at, Align2::LEFT_BOTTOM, symptom, ON_PHOTO, UNDER_TEXT_ON_PHOTO);
+    }
+    let search = examined.and_then(|row| row.search.as_ref());
+    let loser = search.filter(|_| order == Some(Order::Disagreement)).and_then(|search| {
+        let direction =
+            if search.winner == Direction::L2r { Direction::R2l } else { Direction::L2r };
+        Some((direction, format!("{direction}: {}", search.loser.as_ref()?)))
+    });
+
+    let text = text.shrink2(vec2(11.0, 9.0));
+    let line = |top: f32| text.with_min_y(text.top() + top);
+    let caption = workspace.caption(image);
+    let is_unfamiliar = !is_seen && caption.as_ref().is_ok_and(|caption| caption.is_unfamiliar);
+    if is_unfamiliar {
+        let at = photo.right_top() + vec2(-6.0, 6.0);
+        paint_tag(
+            painter,
+            at,
+            Align2::RIGHT_TOP,
+            review::UNFAMILIAR,
+            palette.caution,
+            palette.card,
+        );
+    }
+    let mut id_area = line(2.0);
+    match &caption {
+        Ok(scored) => {
+            let winner = scored.winner.map(|winner| {
+                let colour = palette.flow(winner);
+                (winner.to_string(), colour, palette.tint(colour, 0.18))
+            });
+            let score = scored
+                .cider
+                .map(|it| (format!("CIDEr {:.0}", 100.0 * it), palette.text, palette.raised));
+            for (label, ink, fill) in winner.into_iter().chain(score) {
+                let at = egui::pos2(id_area.right(), text.top());
+                id_area.max.x =
+                    paint_tag(painter, at, Align2::RIGHT_TOP, &label, ink, fill).left() - 5.0;
+            }
+            paint_clipped(painter, line(25.0), &scored.text, strong(14.0), palette.text, 2);
+        }
+        Err(NoAnswer::NeedsFeatures { .. }) => {
+            _ = paint_clipped(
+                painter,
+                line(25.0),
+                workspace.extraction.waiting_for(),
+                regular(13.0),
+                palette.faint,
+                2,
+            )
+        }
+        Err(NoAnswer::Failed(error)) => {
+            _ = paint_clipped(
+                painter,
+                line(25.0),
+                &sentence(error.cause()),
+                regular(13.0),
+                palette.danger,
+                2,
+            )
+        }
+        Err(NoAnswer::Pending) => {}
+    }
+    paint_clipped(painter, id_area, &id, regular(12.0), palette.faint, 1);
+    if let Some((direction, sentence)) = &loser {
+        paint_clipped(painter, line(66.0), sentence, regular(13.0), palette.flow(*direction), 3);
+    }
+    for (row, reference) in references.iter().take(if loser.is_some() { 0 } else { 3 }).enumerate()
+    {
+        paint_clipped(
+            painter,
+            line(66.0 + 16.0 * row as f32),
+            reference.trim(),
+            regular(12.0),
+            palette.soft,
+            1,
+        );
+    }
+    if workspace.image == Some(image) || response.hovered() || response.has_focus() {
+        let colour = if workspace.image == Some(image) { palette.accent } else { palette.faint };
+        painter.rect_stroke(rect, CARD_RADIUS, Stroke::new(2.0, colour), StrokeKind::Inside);
+    }
+
+    let scored = caption.clone().ok();
+    describe(&response, Role::Button, || {
+        let caption = scored.as_ref().map_or("", |scored| &scored.text);
+        let notes = [("trained on", is_seen), (review::UNFAMILIAR, is_unfamiliar)].into_iter();
+        let notes = notes.filter(|(_, holds)| *holds).map(|(note, _)| note);
+        let notes = notes.chain(marks.iter().map(|(mark, _)| mark.as_str()));
+        let notes =
+            notes.chain(symptoms.iter().chain(loser.iter().map(|it| &it.1)).map(String::as_str));
+        notes.fold(format!("Image {id}: {caption}"), |text, note| format!("{text} ({note})"))
+    });
+    response.on_hover_cursor(egui::CursorIcon::PointingHand).on_hover_ui(|ui| {
+        // A tooltip would keep the width that it had before the caption arrived.
+        ui.set_width(340.0);
+        if let Some(error) = &photo_error {
+            error_text(ui, error);
+        } else if let Err(NoAnswer::Failed(error)) = &caption {
+            error_text(ui, error);
+        }
+        ui.label(
+            egui::RichText::new(bidi::for_label(
+                ui,
+                scored.as_ref().map_or(&id, |scored| &scored.text),
+                strong(13.5),
+            ))
+            .font(strong(13.5)),
+        );
+        if !references.is_empty() {
+            title(ui, "References", "");
+            for reference in references.iter().take(10) {
+                ui.label(bidi::for_label(ui, reference.trim(), regular(13.5)));
+            }
+            ui.label(soft(ui, CIDER_HELP).small());
+        }
+        if is_unfamiliar {
+            ui.label(soft(ui, review::UNFAMILIAR_HELP).small());
+        }
+        if is_seen {
+            ui.label(
+                soft(ui, "The model was trained on this image, so its score flatters it.").small(),
+            );
+        }
+    })
+}

@@ -1,0 +1,204 @@
+//! The Gallery view: a grid of images with their captions. Only the visible rows are laid out.
+
+mod card;
+mod export;
+mod failures;
+
+use std::sync::Arc;
+
+use boustro_core::ImageId;
+use boustro_engine::{NoAnswer, QueryKind};
+use egui::{Key, TextEdit, Ui, vec2};
+
+pub use self::export::{as_csv, as_results};
+use crate::{
+    state::{Action, Source, View, Workspace},
+    widgets::{grouped, picker, placeholder, review::ReviewBar, show_rows, soft, transfers},
+};
+
+/// A list up to this long is captioned whole, and not only where it is visible.
+const CAPTIONED_AHEAD: usize = 64;
+const LEAST_CARD_WIDTH: f32 = 236.0;
+
+const GAP: f32 = 10.0;
+
+#[derive(Default)]
+pub struct Gallery {
+    id_field: String,
+    review: ReviewBar,
+    /// The open image and the list, as they were when that image was last scrolled into view.
+    scrolled_to: Option<(Option<usize>, Arc<[usize]>)>,
+    /// Enter has been pressed, and the results of the search are still to come.
+    awaits_results: bool,
+    /// An id that has been entered, until the engine has found its image.
+    sought_id: Option<ImageId>,
+}
+
+impl Gallery {
+    pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
+        if self.contents(ui, workspace, has_keys) {
+            workspace.action = Some(Action::Show(View::Flows));
+        }
+    }
+
+    /// Returns whether an image was chosen for the Flows view.
+    fn contents(&mut self, ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) -> bool {
+        ui.horizontal_wrapped(|ui| self.toolbar(ui, workspace));
+        let mut is_chosen = self.go_to_sought_id(workspace);
+        ui.horizontal_wrapped(|ui| self.review.show(ui, workspace));
+        failures::show(ui, workspace);
+        ui.add_space(2.0);
+
+        // Enter opens the selected image if it is among the results, and else the first of them.
+        self.awaits_results |=
+            has_keys && self.sought_id.is_none() && ui.input(|input| input.key_pressed(Key::Enter));
+        if workspace.list.is_current
+            && std::mem::take(&mut self.awaits_results)
+            && let Some(first) = workspace.list.first()
+        {
+            if workspace.position().is_none() {
+                workspace.image = Some(first);
+            }
+            is_chosen = true;
+        }
+        let Some(shown) = workspace.list.shown.clone() else { return is_chosen };
+        if shown.is_empty() {
+            placeholder(ui, "No image matches", |ui| {
+                if ui.button("Show all images").clicked() {
+                    workspace.list.split = None;
+                    workspace.list.filter = None;
+                    workspace.list.search_text.clear();
+                    if let Some(list) = &mut workspace.list.failures {
+                        list.arrangement.filters.clear();
+                    }
+                }
+                ui.label(soft(ui, "Or browse more:"));
+                transfers::collection_buttons(ui, workspace);
+            });
+            return is_chosen;
+        }
+
+        let columns = (((ui.available_width() + GAP) / (LEAST_CARD_WIDTH + GAP)) as usize).max(1);
+        let width = (ui.available_width() + GAP) / columns as f32 - GAP;
+        let size = vec2(
+            width,
+            (0.7 * width).min(ui.available_height() - card::TEXT_HEIGHT).max(90.0).round()
+                + card::TEXT_HEIGHT,
+        );
+        if has_keys {
+            let moves = [
+                (Key::ArrowLeft, -1),
+                (Key::ArrowRight, 1),
+                (Key::ArrowUp, -(columns as isize)),
+                (Key::ArrowDown, columns as isize),
+            ];
+            workspace.move_by_keys(ui, &moves);
+        }
+        ui.spacing_mut().item_spacing = vec2(GAP, GAP);
+        let is_unchanged = self
+            .scrolled_to
+            .as_ref()
+            .is_some_and(|(image, list)| *image == workspace.image && Arc::ptr_eq(list, &shown));
+        let target = (!is_unchanged).then(|| workspace.position().unwrap_or(0) / columns);
+        self.scrolled_to = Some((workspace.image, shown.clone()));
+        show_rows(ui, "gallery", size.y, shown.len().div_ceil(columns), target, |ui, row| {
+            ui.horizontal(|ui| {
+                for &image in shown[row * columns..].iter().take(columns) {
+                    let (_, rect) = ui.allocate_space(size);
+                    if card::show(ui, workspace, image, rect).clicked() {
+                        workspace.image = Some(image);
+                        is_chosen = true;
+                    }
+                }
+            });
+        });
+        if shown.len() <= CAPTIONED_AHEAD {
+            for &image in shown.iter() {
+                _ = workspace.caption(image);
+            }
+        }
+        is_chosen
+    }
+
+    fn toolbar(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
+        let Some(data) = &workspace.opened.data else { return };
+        let (list, total) = (&mut workspace.list, data.image_count);
+        if !data.splits.is_empty() {
+            ui.selectable_value(&mut list.split, None, "all");
+            for &(split, _) in &data.splits {
+                ui.selectable_value(&mut list.split, Some(split), split.to_string());
+            }
+            ui.add_space(10.0);
+        }
+        let field = |ui: &mut Ui, name: &str, text: &mut String, hint: &str, width: f32| {
+            if ui.available_size_before_wrap().x < width + 70.0 {
+                ui.end_row();
+            }
+            let label = ui.label(soft(ui, name));
+            ui.add(TextEdit::singleline(text).hint_text(hint).desired_width(width).margin(4))
+                .labelled_by(label.id)
+        };
+        ui.spacing_mut().item_spacing.x = 6.0;
+        let search = field(ui, "Search", &mut list.search_text, "words in a caption", 220.0)
+            .on_hover_text(
+                "Finds ids, references, and the captions that have been written so far.",
+            );
+        self.awaits_results |=
+            search.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
+        ui.add_space(10.0);
+        let id_field = field(ui, "Go to id", &mut self.id_field, "id or file name", 130.0);
+        ui.add_space(10.0);
+        let toggle = ui.add_enabled(
+            workspace.can_caption() || workspace.list.failures.is_some(),
+            egui::Button::new("Find failures").selected(workspace.list.failures.is_some()),
+        );
+        if toggle
+            .on_hover_text("Caption the whole split, then sort and filter it by what went wrong.")
+            .clicked()
+        {
+            if workspace.list.failures.take().is_some() {
+                workspace.engine.cancel(QueryKind::Failures);
+            } else {
+                workspace.find_failures(Source::OpenModel);
+            }
+        }
+        if !workspace.opened.results.is_empty() {
+            let (opened, mut source) = (&workspace.opened, workspace.gallery_source());
+            let sources = (0..opened.results.len()).map(Source::Results).chain([Source::OpenModel]);
+            let choices = sources.map(|it| (it, format!("Captions of {}", it.name(opened))));
+            picker(ui, "Captions of", 200.0, &mut source, choices);
+            if source != workspace.gallery_source() {
+                workspace.find_failures(source);
+            }
+        }
+        workspace.update_list();
+        let count = workspace.list.shown.as_ref().map_or(0, |shown| shown.len());
+        ui.add_space(10.0);
+        let count = format!("{} of {} images", grouped(count), grouped(total));
+        ui.add(egui::Label::new(soft(ui, count)).extend());
+
+        let is_entered = id_field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
+        if is_entered && !self.id_field.trim().is_empty() {
+            self.sought_id = Some(ImageId::from_untyped(&self.id_field));
+        }
+    }
+
+    /// Returns whether an id that was entered has been found.
+    fn go_to_sought_id(&mut self, workspace: &mut Workspace) -> bool {
+        let Some(id) = self.sought_id.take() else { return false };
+        match workspace.locate(id.clone()) {
+            Ok(image) => {
+                workspace.go_to_image(image);
+                true
+            }
+            Err(NoAnswer::Failed(error)) => {
+                workspace.notices.error(error);
+                false
+            }
+            Err(NoAnswer::Pending | NoAnswer::NeedsFeatures { .. }) => {
+                self.sought_id = Some(id);
+                false
+            }
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! The Train view's card that shows the open photo's caption at each saved checkpoint of a run.
+
+use egui::{Align, Key, Layout, ScrollArea, Ui, vec2};
+
+use crate::{
+    state::Workspace,
+    theme::Palette,
+    widgets::{grouped, page, sentence, soft, title, word_diff},
+};
+
+pub fn show(ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
+    ui.horizontal(|ui| {
+        title(ui, "CAPTION BY CHECKPOINT", "Each checkpoint of the selected run captions the open photo and the first 23 others. Only changes are listed, newest first.");
+        ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+            for (arrow, help, distance) in [("↓", "The next photo", 1), ("↑", "The previous photo", -1)] {
+                if ui.small_button(arrow).on_hover_text(help).clicked() {
+                    workspace.move_by(distance);
+                }
+            }
+        });
+    });
+    if has_keys {
+        workspace.move_by_keys(ui, &[(Key::ArrowUp, -1), (Key::ArrowDown, 1)]);
+    }
+
+    let (_, frame) = ui.allocate_space(vec2(
+        ui.available_width(),
+        (0.4 * ui.available_height()).min(0.7 * ui.available_width()),
+    ));
+    page::paint_photo(ui, workspace, frame);
+
+    let Some((run, record)) = workspace.runs.selected().zip(workspace.record()) else { return };
+    if let Some(error) = &run.caption_error {
+        ui.label(soft(ui, sentence(error.cause())));
+    }
+    let mut history: Vec<_> = run
+        .captions
+        .iter()
+        .filter_map(|(&step, captions)| Some((step, captions.get(&record.id)?)))
+        .collect();
+    history.dedup_by_key(|(_, caption)| *caption);
+    ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+        for (index, &(step, caption)) in history.iter().enumerate().rev() {
+            let moment = if step == 0 {
+                "Start:".to_owned()
+            } else {
+                format!("Step {}:", grouped(step as usize))
+            };
+            let mut text = word_diff(
+                Palette::of(ui),
+                &moment,
+                history[index.saturating_sub(1)].1,
+                caption,
+                13.5,
+            );
+            text.wrap.max_width = ui.available_width();
+            ui.label(text);
+        }
+    });
+}

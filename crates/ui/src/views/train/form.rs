@@ -1,0 +1,433 @@
+//! The form for a new run. What it starts and the command that it shows come from one [`RunRequest`].
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use boustro_core::{
+    DataPaths, Error, Result,
+    checkpoint::bundled_names,
+    train::{Recipe, RunConfig, RunRequest},
+};
+use boustro_engine::{
+    ModelInfo, NoAnswer, RunCommand,
+    queries::{CheckRun, PlanRun, ReadRecipe, RecipeInfo},
+};
+use egui::{Align, Button, CollapsingHeader, Label, Layout, RichText, ScrollArea, TextEdit, Ui};
+
+use super::glossary::{FROM, MAIN, SETTINGS, Setting};
+use crate::{
+    state::Workspace,
+    theme::{Palette, strong},
+    widgets::{
+        error_text, grouped, named,
+        path_field::{PathField, Pick},
+        picker, sentence, soft, title,
+    },
+};
+
+const FIELD_WIDTH: f32 = 132.0;
+
+#[derive(Clone, Copy, PartialEq, Default)]
+enum Data {
+    #[default]
+    Open,
+    Bundled,
+    Other,
+}
+
+#[derive(Clone, PartialEq, Default)]
+enum Start {
+    /// The open model for a recipe that fine-tunes, and otherwise what the recipe says.
+    #[default]
+    Usual,
+    Scratch,
+    Model(PathBuf),
+    Other,
+}
+
+/// Which recipe the form starts from.
+#[derive(Clone, Copy, PartialEq)]
+enum RecipeChoice {
+    Bundled(&'static str),
+    File,
+}
+
+impl Default for RecipeChoice {
+    fn default() -> Self {
+        Recipe::bundled_names().next().map_or(Self::File, Self::Bundled)
+    }
+}
+
+#[derive(Default)]
+pub struct Form {
+    recipe: RecipeChoice,
+    recipe_file: PathField,
+    /// The recipe that the engine last read.
+    read: Option<(PathBuf, Arc<RecipeInfo>)>,
+    /// Rises when the disk may have changed: when the form or the window comes back into view.
+    revision: u64,
+    /// The last frame in which the form was shown in a window that had the focus.
+    last_seen: u64,
+    /// By key, as typed.
+    edits: BTreeMap<&'static str, String>,
+    /// `KEY=V1,V2` words, as typed.
+    grid: String,
+    data: Data,
+    data_path: PathField,
+    start: Start,
+    start_path: PathField,
+    out: PathField,
+    /// Where it proposes to put new runs.
+    pub runs_folder: PathBuf,
+    /// What `out` was last filled in with. It follows the recipe until the user types another.
+    proposal: String,
+}
+
+impl Form {
+    fn recipe_source(&self) -> Option<PathBuf> {
+        match self.recipe {
+            RecipeChoice::Bundled(name) => Some(name.into()),
+            RecipeChoice::File => self.recipe_file.path(),
+        }
+    }
+
+    /// The recipe's own value for a setting.
+    fn usual(&self, key: &str) -> Option<&String> {
+        self.read.as_ref()?.1.settings.get(key)
+    }
+
+    fn usual_start<'a>(&self, workspace: &'a Workspace) -> Option<&'a ModelInfo> {
+        let is_fine_tuning = self.recipe == RecipeChoice::Bundled("fine-tune");
+        workspace.opened.model.as_ref().filter(|_| is_fine_tuning)
+    }
+
+    /// What the run would do. Opening another folder could take long, so that is left to the run.
+    fn show_plan(&self, ui: &mut Ui, workspace: &mut Workspace, config: RunConfig) {
+        if self.data == Data::Other {
+            ui.label(soft(ui, "Open that data to see here what the run would do."));
+            return;
+        }
+        let data = workspace.data_id().filter(|_| config.data != DataPaths::default());
+        let plan = match workspace
+            .engine
+            .ask_or_earlier(PlanRun { config, data }, |a, b| a.data == b.data)
+        {
+            Ok(plan) => plan,
+            Err(NoAnswer::Failed(error)) => {
+                ui.label(RichText::new(sentence(error.cause())).color(Palette::of(ui).caution));
+                return;
+            }
+            Err(NoAnswer::Pending | NoAnswer::NeedsFeatures { .. }) => return,
+        };
+        let [training, val, steps] =
+            [plan.training_images, plan.val_images, plan.steps as usize].map(grouped);
+        ui.label(format!("Trains on {training} photos for {steps} steps, and validates on {val}."));
+        if plan.val_images == 0 {
+            ui.label(
+                soft(ui, "Hold some out in the gallery, to see whether the model gets better.")
+                    .size(12.0),
+            );
+        }
+        if !plan.new_words.is_empty() {
+            let words = plan.new_words[..plan.new_words.len().min(300)].join(", ");
+            let text = format!("New words to learn ({}): {words}", grouped(plan.new_words.len()));
+            ScrollArea::vertical()
+                .id_salt("new words")
+                .max_height(48.0)
+                .show(ui, |ui| ui.label(soft(ui, text).size(12.0)));
+        }
+    }
+
+    fn request(&self, workspace: &Workspace) -> Result<RunRequest> {
+        let named = |path: Option<PathBuf>, what: &str| {
+            path.ok_or_else(|| Error::new(format!("no {what} is named"), "Type or pick its path"))
+        };
+        let data = match (self.data, workspace.data()) {
+            (Data::Other, _) => DataPaths {
+                data: vec![named(self.data_path.path(), "data")?],
+                ..DataPaths::default()
+            },
+            (Data::Open, Some(open)) => open.paths.clone(),
+            _ => DataPaths::default(),
+        };
+        let edits = self.edits.iter().filter(|(key, text)| self.usual(key) != Some(text));
+        let mut changes: Vec<_> =
+            edits.map(|(key, text)| format!("{key}={}", text.trim())).collect();
+        let from = match &self.start {
+            Start::Model(source) => Some(source.clone()),
+            Start::Other => Some(named(self.start_path.path(), "starting model")?),
+            Start::Usual => self.usual_start(workspace).map(|model| model.path.clone()),
+            Start::Scratch => None,
+        };
+        if self.start == Start::Scratch {
+            changes.push(format!("{FROM}="));
+        }
+        let out = named(self.out.path(), "run folder")?;
+        let grid = self.grid.replace(", ", ",").split_whitespace().map(String::from).collect();
+        Ok(RunRequest {
+            recipe: named(self.recipe_source(), "recipe")?,
+            changes,
+            grid,
+            from,
+            data,
+            out,
+        })
+    }
+
+    /// Takes the recipe's settings and a free folder from the engine.
+    fn read_recipe(&mut self, ui: &Ui, workspace: &mut Workspace) {
+        let frame = ui.ctx().cumulative_frame_nr();
+        if ui.input(|input| input.focused)
+            && std::mem::replace(&mut self.last_seen, frame) + 1 < frame
+        {
+            self.revision += 1;
+        }
+        let recipe = self.recipe_source();
+        if self.read.take_if(|(read, _)| Some(&*read) != recipe.as_ref()).is_some() {
+            self.edits.clear();
+        }
+        let Some(recipe) = recipe else { return };
+        let query = ReadRecipe {
+            recipe: recipe.clone(),
+            runs_folder: self.runs_folder.clone(),
+            queued: workspace.runs.queued(),
+            revision: self.revision,
+        };
+        let Ok(info) = workspace.engine.ask(query) else { return };
+        if self.out.text == self.proposal {
+            self.proposal = info.free_folder.display().to_string();
+            self.out.text.clone_from(&self.proposal);
+        }
+        self.read = Some((recipe, info));
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
+        self.read_recipe(ui, workspace);
+        let before = self.request(workspace);
+        title(
+            ui,
+            "NEW RUN",
+            "A recipe sets everything. Change what you like; hover over a name for its meaning.",
+        );
+        egui::Panel::bottom("start")
+            .frame(egui::Frame::NONE)
+            .show(ui, |ui| self.footer(ui, workspace));
+        ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+            ui.set_width(ui.available_width() - 10.0);
+            self.sources(ui, workspace);
+            for setting in SETTINGS.iter().filter(|setting| MAIN.contains(&setting.key)) {
+                self.setting(ui, setting);
+            }
+            let section = |setting: &Setting| setting.key.split('.').next().unwrap_or_default();
+            for settings in SETTINGS.chunk_by(|a, b| section(a) == section(b)) {
+                CollapsingHeader::new(soft(ui, section(&settings[0]))).show_unindented(ui, |ui| {
+                    for setting in settings.iter().filter(|setting| !MAIN.contains(&setting.key)) {
+                        self.setting(ui, setting);
+                    }
+                });
+            }
+        });
+        // The footer was drawn before the fields.
+        if self.request(workspace) != before {
+            ui.ctx().request_repaint();
+        }
+    }
+
+    fn sources(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
+        let width = ui.available_width() - 84.0;
+        let recipes = Recipe::bundled_names()
+            .map(|name| (RecipeChoice::Bundled(name), name.to_owned()))
+            .chain([(RecipeChoice::File, "A TOML file…".into())]);
+        row(
+            ui,
+            "Recipe:",
+            "fine-tune adapts a model to your photos. The others made the bundled or the published models.",
+            |ui| picker(ui, "Recipe", width, &mut self.recipe, recipes),
+        );
+        if self.recipe == RecipeChoice::File {
+            self.recipe_file.show(ui, &mut workspace.engine, "Recipe file", &[Pick::File]);
+        }
+
+        let open =
+            format!("Open: {}", workspace.data().map_or("bundled photos", |data| &data.name));
+        let choices = [
+            (Data::Open, open),
+            (Data::Bundled, "Bundled photos".into()),
+            (Data::Other, "Another folder…".into()),
+        ];
+        row(
+            ui,
+            "Data:",
+            "Its train split, or all of it if it has no splits. Photos without features are extracted first.",
+            |ui| picker(ui, "Training data", width, &mut self.data, choices.into_iter()),
+        );
+        if self.data == Data::Other {
+            self.data_path.show(ui, &mut workspace.engine, "Data folder", &[Pick::Folder]);
+        }
+
+        let in_recipe = self.usual(FROM).filter(|name| !name.is_empty());
+        let usual = match self.usual_start(workspace) {
+            Some(model) => format!("Open: {}", model.name),
+            None => format!("The recipe's: {}", in_recipe.map_or("scratch", String::as_str)),
+        };
+        let own = workspace.opened.model.iter().filter(|model| {
+            self.usual_start(workspace).is_none()
+                && bundled_names().all(|name| model.path.as_os_str() != name)
+        });
+        let starts: Vec<_> =
+            [(Start::Usual, usual), (Start::Scratch, "Scratch".into())]
+                .into_iter()
+                .chain(own.map(|model| {
+                    (Start::Model(model.path.clone()), format!("Open: {}", model.name))
+                }))
+                .chain(bundled_names().map(|name| (Start::Model(name.into()), name.to_owned())))
+                .chain([(Start::Other, "Another model…".into())])
+                .collect();
+        row(
+            ui,
+            "Start from:",
+            "A starting model keeps its shape, whatever the recipe's model section says.",
+            |ui| picker(ui, "Start from", width, &mut self.start, starts.into_iter()),
+        );
+        if self.start == Start::Other {
+            self.start_path.show(
+                ui,
+                &mut workspace.engine,
+                "Starting model",
+                &[Pick::File, Pick::Folder],
+            );
+        }
+        row(
+            ui,
+            "Grid:",
+            "Makes a folder of runs, one for each combination of these values.",
+            |ui| {
+                let field =
+                    TextEdit::singleline(&mut self.grid).hint_text("rate=1e-4,4e-4 seed=0,1,2");
+                named(ui.add(field.desired_width(width - 8.0).margin(4)), "Grid")
+            },
+        );
+        ui.label("Into the folder:").on_hover_text(
+            "For the settings, the log and the checkpoints. One that holds a run is refused.",
+        );
+        self.out.show(ui, &mut workspace.engine, "Run folder", &[Pick::Folder]);
+    }
+
+    fn setting(&mut self, ui: &mut Ui, Setting { key, help, choices }: &Setting) {
+        let Some(usual) = self.usual(key).cloned() else { return };
+        let mut text = self.edits.get(key).unwrap_or(&usual).clone();
+        let has_start = self.start != Start::Scratch
+            && (self.start != Start::Usual
+                || self.usual(FROM).is_some_and(|name| !name.is_empty()));
+        let keeps_lambda = self
+            .edits
+            .get("run.keep-lambda")
+            .or(self.usual("run.keep-lambda"))
+            .is_some_and(|text| text == "true");
+        let is_fixed = has_start
+            && key.starts_with("model.")
+            && (keeps_lambda || !["model.lambda", "model.activation"].contains(key));
+        let name = RichText::new(key.split_once('.').map_or(*key, |(_, name)| name));
+        let name = if text == usual {
+            name
+        } else {
+            name.font(strong(13.5)).color(Palette::of(ui).accent)
+        };
+        let field = |ui: &mut Ui| match text.parse::<bool>() {
+            _ if is_fixed => ui.label(soft(ui, "the starting model's")),
+            Ok(mut is_on) if usual.parse::<bool>().is_ok() => {
+                let response = named(ui.checkbox(&mut is_on, ""), key);
+                text = is_on.to_string();
+                response
+            }
+            _ if choices.is_empty() => named(
+                ui.add(TextEdit::singleline(&mut text).desired_width(FIELD_WIDTH).margin(4)),
+                key,
+            ),
+            _ => picker(
+                ui,
+                key,
+                FIELD_WIDTH,
+                &mut text,
+                choices.iter().map(|&choice| (choice.to_owned(), choice.to_owned())),
+            ),
+        };
+        row(ui, name, help, field);
+        if text == usual {
+            self.edits.remove(key);
+        } else {
+            self.edits.insert(key, text);
+        }
+    }
+
+    fn footer(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
+        let query = match self.request(workspace) {
+            Ok(request) => Ok(CheckRun {
+                request,
+                device: workspace.opened.device.choice,
+                queued: workspace.runs.queued(),
+                revision: self.revision,
+            }),
+            Err(error) => Err(NoAnswer::Failed(error)),
+        };
+        // While a check is on its way the last one stays on screen, but it starts nothing.
+        let checked = query.clone().and_then(|query| workspace.engine.known(&query)).ok();
+        let shown = query.and_then(|query| workspace.engine.ask_or_earlier(query, |_, _| true));
+        ui.add_space(6.0);
+        match &shown {
+            Ok(run) => {
+                if run.runs.len() > 1 {
+                    ui.label(format!("{} runs, one after another. The first:", run.runs.len()));
+                }
+                self.show_plan(ui, workspace, run.runs[0].1.clone());
+                let text = soft(ui, &run.command_line).monospace().size(11.0);
+                ScrollArea::vertical()
+                    .id_salt("command")
+                    .max_height(72.0)
+                    .min_scrolled_height(72.0)
+                    .show(ui, |ui| ui.add(Label::new(text)));
+            }
+            Err(NoAnswer::Pending | NoAnswer::NeedsFeatures { .. }) => {}
+            Err(NoAnswer::Failed(error)) => {
+                _ = ui.scope(|ui| {
+                    ui.visuals_mut().override_text_color = Some(Palette::of(ui).danger);
+                    error_text(ui, error);
+                })
+            }
+        }
+        let verb = if workspace.runs.all.iter().any(|run| run.is_ours()) {
+            "Add to the queue"
+        } else {
+            "Start"
+        };
+        ui.horizontal(|ui| {
+            let starts =
+                ui.add_enabled(checked.is_some(), Button::new(verb).selected(true)).clicked();
+            let copies =
+                ui.add_enabled(checked.is_some(), Button::new("Copy the command")).clicked();
+            let Some(run) = checked else { return };
+            if starts {
+                let start =
+                    |(folder, config): (_, RunConfig)| RunCommand::Start(folder, config.into());
+                workspace.list_together(run.runs.iter().cloned().map(start).collect());
+                self.proposal.clone_from(&self.out.text);
+                self.revision += 1;
+            } else if copies {
+                ui.ctx().copy_text(run.command_line.clone());
+            }
+        });
+    }
+}
+
+/// A name, and a field at the right edge.
+fn row<T>(
+    ui: &mut Ui,
+    name: impl Into<egui::WidgetText>,
+    help: &str,
+    field: impl FnOnce(&mut Ui) -> T,
+) {
+    ui.horizontal(|ui| {
+        let label = ui.label(name).on_hover_text(help);
+        ui.add_space((76.0 - label.rect.width()).max(0.0));
+        ui.with_layout(Layout::right_to_left(Align::Center), field);
+    });
+}

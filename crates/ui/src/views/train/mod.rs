@@ -1,0 +1,81 @@
+//! The Train view: a form for new runs, the queue, and each run's curves and captions.
+
+mod captions;
+mod curves;
+mod form;
+mod glossary;
+mod list;
+mod table;
+
+use egui::Ui;
+
+pub use self::list::status;
+use crate::{
+    state::Workspace,
+    widgets::{
+        card, page,
+        page::{cut_left, cut_top},
+        placeholder, soft,
+    },
+};
+
+#[derive(Default)]
+pub struct TrainView {
+    pub form: form::Form,
+    /// For resuming, as typed.
+    changes: String,
+}
+
+impl TrainView {
+    pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
+        let can_train = workspace.engine.capabilities.can_train;
+        if !can_train && !workspace.engine.is_remote() {
+            return desktop_only(ui);
+        }
+        page::show(ui, workspace, None, has_keys, |ui, rect, workspace| {
+            let [form, runs, selected, curves, captions] = if page::is_narrow(rect.width()) {
+                page::stack(ui, rect, [620.0, 150.0, 190.0, curves::height(rect.width()), 380.0])
+            } else {
+                let (form, rest) = cut_left(rect, 330.0);
+                let (top, bottom) = cut_top(rest, 176.0);
+                let ((runs, selected), (curves, captions)) =
+                    (cut_left(top, 0.38 * top.width()), cut_left(bottom, 0.68 * bottom.width()));
+                [form, runs, selected, curves, captions]
+            };
+            card(ui, "form", form, |ui| match can_train {
+                true => self.form.show(ui, workspace),
+                false => placeholder(ui, "This server is read-only", |ui| {
+                    ui.label(soft(
+                        ui,
+                        "You can follow its runs and load their checkpoints, but not train.",
+                    ));
+                }),
+            });
+            card(ui, "runs", runs, |ui| list::runs(ui, workspace));
+            card(ui, "selected run", selected, |ui| {
+                list::selected(ui, workspace, &mut self.changes)
+            });
+            if workspace.runs.shows_table {
+                return card(ui, "table", curves.union(captions), |ui| table::show(ui, workspace));
+            }
+            curves::show(ui, curves, &workspace.runs);
+            card(ui, "checkpoints", captions, |ui| captions::show(ui, workspace, has_keys));
+        });
+    }
+}
+
+fn desktop_only(ui: &mut Ui) {
+    placeholder(ui, "Training and extraction are for the desktop", |ui| {
+        ui.label(soft(
+            ui,
+            "With Boustro installed, this fine-tunes a model on a folder of photos and captions:",
+        ));
+        ui.code("boustro train FOLDER --recipe fine-tune --out run");
+        ui.label(soft(ui, "And this turns photos into region packs:"));
+        ui.code("boustro extract FOLDER --out regions");
+        ui.label(soft(
+            ui,
+            "Drop run/best.safetensors, the packs and the photos on this page to explore them.",
+        ));
+    });
+}

@@ -1,0 +1,60 @@
+//! Extraction as the user sees it: the question about the extractor, and the count of photos.
+
+use boustro_core::extract::DOWNLOAD_BYTES;
+use egui::Ui;
+
+use super::{banners::banner, grouped, soft, transfers::ask};
+use crate::{
+    state::{Consent, Workspace},
+    theme::Palette,
+};
+
+/// The banner above the view, while the extractor is needed and missing.
+pub fn question(ui: &mut Ui, workspace: &mut Workspace) {
+    if workspace.extraction.consent != Consent::Asking {
+        return;
+    }
+    let answer = if workspace.engine.is_read_only() {
+        let dismissed = banner(ui, Palette::of(ui).accent, &["Dismiss"], |ui| {
+            ui.label("These photos have no regions, and the server lacks the photo extractor. Run this there:");
+            ui.code("boustro get extractor");
+        });
+        dismissed.map(|_| false)
+    } else if workspace.engine.capabilities.can_extract {
+        let place = if workspace.engine.is_remote() { "the server" } else { "this computer" };
+        let question = format!("Download the photo extractor ({} MB)?", DOWNLOAD_BYTES / 1_000_000);
+        let details = format!(
+            "To caption these photos, Boustro needs facebook/detr-resnet-50 and \
+            google/siglip-base-patch16-224 from Hugging Face, once. The photos stay on {place}."
+        );
+        ask(ui, question, &details)
+    } else {
+        let dismissed = banner(ui, Palette::of(ui).accent, &["Dismiss"], |ui| {
+            ui.label("These photos have no regions, and extracting them is for the desktop. Run this there, then drop its packs here:");
+            ui.code("boustro extract PHOTOS --out regions");
+        });
+        dismissed.map(|_| false)
+    };
+    if let Some(agrees) = answer {
+        workspace.extraction.consent = if agrees { Consent::Given } else { Consent::Declined };
+    }
+}
+
+/// A button that brings the question back, once it has been declined.
+pub fn ask_again_button(ui: &mut Ui, workspace: &mut Workspace) {
+    let consent = &mut workspace.extraction.consent;
+    if *consent == Consent::Declined && ui.button("Get the photo extractor…").clicked() {
+        *consent = Consent::Asking;
+    }
+}
+
+/// For the top bar.
+pub fn status(ui: &mut Ui, workspace: &mut Workspace) {
+    ask_again_button(ui, workspace);
+    if let Some((done @ 1.., total)) = workspace.extraction_progress()
+        && workspace.extraction.may_run()
+    {
+        ui.label(soft(ui, format!("Extracting: {} of {}", grouped(done), grouped(total))))
+            .on_hover_text("Photos whose regions are ready. Those on screen go first.");
+    }
+}

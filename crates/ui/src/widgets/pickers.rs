@@ -1,0 +1,78 @@
+//! Drop-down lists.
+
+use boustro_core::formats::table::TableFormat;
+use boustro_engine::Opened;
+use egui::{ComboBox, Response, TextWrapMode, Ui, accesskit::Role};
+
+use super::{describe, shortened};
+use crate::state::{Action, Artefact, Source, TableSubject, Workspace};
+
+/// A drop-down list of named values.
+pub fn picker<T: PartialEq>(
+    ui: &mut Ui,
+    name: &str,
+    width: f32,
+    value: &mut T,
+    choices: impl Iterator<Item = (T, String)>,
+) -> Response {
+    previewing_picker(ui, name, width, value, choices, |_, _| {})
+}
+
+/// A [`picker`] that shows each open entry's response to `preview`, so that hovering can show the choice.
+pub fn previewing_picker<T: PartialEq>(
+    ui: &mut Ui,
+    name: &str,
+    width: f32,
+    value: &mut T,
+    choices: impl Iterator<Item = (T, String)>,
+    mut preview: impl FnMut(&T, &Response),
+) -> Response {
+    let choices: Vec<_> = choices.collect();
+    let current = choices.iter().find(|(choice, _)| choice == value).map_or("", |(_, text)| text);
+    // A row that wraps does not know the width of the list until it is drawn.
+    if ui.layout().main_wrap() && ui.available_size_before_wrap().x < width {
+        ui.end_row();
+    }
+    let combo = ComboBox::from_id_salt(name)
+        .width(width)
+        .height(320.0)
+        .truncate()
+        .selected_text(shortened(current, 32));
+    let shown = combo.show_ui(ui, |ui| {
+        ui.style_mut().wrap_mode = Some(TextWrapMode::Extend);
+        for (choice, text) in choices {
+            let entry = ui.selectable_label(choice == *value, text);
+            preview(&choice, &entry);
+            if entry.clicked() {
+                *value = choice;
+            }
+        }
+    });
+    describe(&shown.response, Role::ComboBox, || name.to_owned());
+    shown.response
+}
+
+/// Every model and results file that can give captions.
+pub fn source_picker(ui: &mut Ui, name: &str, opened: &Opened, source: &mut Source) {
+    let choices = Source::all(opened).map(|choice| match choice {
+        Source::OpenModel => (choice, format!("Open: {}", choice.name(opened))),
+        _ => (choice, choice.name(opened).to_owned()),
+    });
+    picker(ui, name, 200.0, source, choices);
+}
+
+/// A menu of the formats that a table can be saved in.
+pub fn export_table_button(
+    ui: &mut Ui,
+    workspace: &mut Workspace,
+    name: &str,
+    subject: TableSubject,
+) {
+    ui.menu_button(name, |ui| {
+        for (format, name, _) in TableFormat::ALL {
+            if ui.button(format!("{name}…")).clicked() {
+                workspace.action = Some(Action::Export(Artefact::Table(subject, format)));
+            }
+        }
+    });
+}
