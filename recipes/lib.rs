@@ -13,7 +13,6 @@ pub static RECIPES: &[(&str, &str)] = bundled![
     "cbtrans-sc-more",
     "cbtrans-sc-upstream",
     "cbtrans-tandem",
-    "cbtrans-tandem-sc",
     "cblstm",
     "cblstm-sc",
     "futurecap",

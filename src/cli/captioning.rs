@@ -63,6 +63,12 @@ pub struct CaptionOptions {
     /// Ranks finished hypotheses: none, avg, or wu_ and an exponent.
     #[arg(long, value_name = "P", default_value = "none")]
     length_penalty: LengthPenalty,
+    /// Taken from the log-probability of a content word that the sentence has already [default: the model's].
+    #[arg(long, value_name = "P")]
+    repeat_penalty: Option<f32>,
+    /// Words that the caption must have, in order, as in "a dog ... in the snow". `...` is any words or none.
+    #[arg(long, value_name = "PATTERN", allow_hyphen_values = true)]
+    fill: Option<String>,
     /// The words that L2R must write first.
     #[arg(long, value_name = "TEXT")]
     opening: Option<String>,
@@ -72,15 +78,21 @@ pub struct CaptionOptions {
     /// Words that neither flow may choose.
     #[arg(long, value_name = "W,W", value_delimiter = ',')]
     ban: Vec<String>,
+    /// Leave out these regions of each image, counted from 0.
+    #[arg(long, value_name = "N,N", value_delimiter = ',')]
+    hide: Vec<usize>,
     /// Draw each word at random instead of searching.
     #[arg(long)]
     sample: bool,
     /// Seeds --sample.
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
-    /// Add each flow's sentence and scores, and whether the photo is unlike the training photos.
-    #[arg(long)]
+    /// Add each word's confidence, each flow's sentence and scores, and whether the photo is unlike the training photos.
+    #[arg(long, default_value_if("evidence", "true", "true"))]
     pub details: bool,
+    /// Add the details, and for each word the evidence of each region and the attention to it.
+    #[arg(long)]
+    evidence: bool,
     /// Write each image's whole search to this folder, as JSON.
     #[arg(long, value_name = "DIR")]
     trace: Option<PathBuf>,
@@ -101,6 +113,7 @@ impl CaptionOptions {
     pub fn decoding(&self, captioner: &Captioner) -> DecodeOptions {
         let mut edits = Edits {
             banned: self.ban.iter().flat_map(|it| plain_words(it)).collect(),
+            hidden: self.hide.clone(),
             ..Edits::default()
         };
         let directions = captioner.card().architecture.flows.directions();
@@ -128,6 +141,10 @@ impl CaptionOptions {
             ),
             length_penalty: self.length_penalty,
             sample: self.sample.then_some(self.seed),
+            repeat_penalty: self.repeat_penalty,
+            fill: self.fill.clone(),
+            confidence: self.details,
+            evidence: self.evidence,
             ..DecodeOptions::default()
         }
     }
@@ -281,7 +298,13 @@ impl CaptionOptions {
     /// One entry of COCO's result format.
     pub fn result(&self, id: &ImageId, caption: &Caption) -> Value {
         let mut result = json!({ "image_id": id, "caption": caption.text });
+        let numbers = |values: &[f32]| Value::from_iter(values.iter().copied().map(short));
+        if self.evidence {
+            result["evidence"] = caption.evidence.iter().map(|row| numbers(row)).collect();
+            result["attention"] = caption.attention.iter().map(|row| numbers(row)).collect();
+        }
         if self.details {
+            result["confidence"] = numbers(&caption.confidence);
             if let Some(familiarity) = caption.familiarity {
                 result["similarity"] = json!(short(familiarity.similarity));
                 result["unlike_training"] = json!(familiarity.is_unfamiliar);
@@ -294,7 +317,7 @@ impl CaptionOptions {
                 }
                 result[key] = json!({
                     "caption": sentence.text(),
-                    "logps": sentence.logps.iter().copied().map(short).collect::<Vec<_>>(),
+                    "logps": numbers(&sentence.logps),
                     "choice_score": short(sentence.choice_score),
                     "beam_score": short(sentence.beam_score),
                 });

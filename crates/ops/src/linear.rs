@@ -2,10 +2,13 @@
 //!
 //! `y = nonlinearity(residual + Drop(x·Wᵀ + b))`
 
+use std::sync::Arc;
+
 use super::{
     Mask, Tensor,
     cpu::PackedLinear,
     op::Op,
+    tape,
     tensor::{Data, with_all_values},
 };
 use crate::Result;
@@ -54,7 +57,7 @@ pub(super) enum LinearWeights {
         bias: Tensor,
     },
     /// Constant weights on the CPU. They are packed once, and the original is not kept.
-    Packed(PackedLinear),
+    Packed(Arc<PackedLinear>),
 }
 
 /// Its inputs are `x`, the weight, the bias and, if it has one, the residual.
@@ -84,7 +87,7 @@ impl Linear {
         }
         let weights = match weight.data {
             Data::Cpu(_) if !weight.requires_grad() => {
-                let pack = |values: &[&[f32]]| PackedLinear::new(values[0], values[1]);
+                let pack = |values: &[&[f32]]| Arc::new(PackedLinear::new(values[0], values[1]));
                 LinearWeights::Packed(with_all_values(&[&weight, &bias], pack)?)
             }
             _ => LinearWeights::Tensors { weight, bias },
@@ -109,27 +112,26 @@ impl Linear {
             mismatch!("an input {:?} or its residual does not fit the linear layer", x.shape());
         }
         let learns = matches!(&self.weights, LinearWeights::Tensors { weight, .. } if weight.requires_grad());
-        if !learns && (x.requires_grad() || residual.is_some_and(Tensor::requires_grad)) {
-            mismatch!("no gradient passes a frozen weight");
-        }
+        let is_differentiated =
+            learns || x.requires_grad() || residual.is_some_and(Tensor::requires_grad);
         let has_gradient = match nonlinearity {
             Nonlinearity::None => true,
             Nonlinearity::Relu => residual.is_none(),
             Nonlinearity::Gelu => false,
         };
-        if learns && !has_gradient {
+        if is_differentiated && !has_gradient {
             mismatch!("this epilogue is only for inference");
         }
+        let op = LinearOp {
+            inputs: self.inputs,
+            outputs: self.outputs,
+            mask,
+            nonlinearity,
+            has_residual: residual.is_some(),
+            x_requires_grad: x.requires_grad(),
+        };
         match &self.weights {
             LinearWeights::Tensors { weight, bias } => {
-                let op = LinearOp {
-                    inputs: self.inputs,
-                    outputs: self.outputs,
-                    mask,
-                    nonlinearity,
-                    has_residual: residual.is_some(),
-                    x_requires_grad: x.requires_grad(),
-                };
                 op.apply(&Vec::from_iter([x, weight, bias].into_iter().chain(residual)), shape)
             }
             LinearWeights::Packed(packed) => {
@@ -138,7 +140,19 @@ impl Linear {
                 let values = with_all_values(&inputs, |values| {
                     packed.forward(values[0], mask, values.get(1).copied(), nonlinearity)
                 })?;
-                Tensor::new(values, self.outputs, &x.device())
+                let y = Tensor::new(values, self.outputs, &x.device())?;
+                if !is_differentiated {
+                    return Ok(y);
+                }
+                // The weight is frozen, so only `x` and the residual get a gradient.
+                let packed = packed.clone();
+                tape::record(&inputs, y, move |_, y, dy, _| {
+                    let dx = op.x_requires_grad.then(|| {
+                        let backward = |it: &[&[f32]]| packed.input_gradient(&op, it[0], it[1]);
+                        Tensor::new(with_all_values(&[y, dy], backward)?, op.inputs, &y.device())
+                    });
+                    Ok(vec![dx.transpose()?, Some(dy.clone())])
+                })
             }
         }
     }

@@ -105,7 +105,7 @@ impl Checkpoint {
         use sha2::{Digest, Sha256};
         let card = &self.card;
         let mut hash = Sha256::new_with_prefix(
-            json!([card.architecture, card.vocabulary, card.max_length]).to_string(),
+            json!([card.architecture, card.vocabulary, card.max_length, card.decoding]).to_string(),
         );
         for tensor in self.tensors.values() {
             with_values(tensor, |values| hash.update(bytemuck::cast_slice(values)))?;
@@ -122,6 +122,7 @@ impl Checkpoint {
         let card = &self.card;
         json!({
             "architecture": card.architecture,
+            "decoding": card.decoding,
             "parameters": self.tensors.values().map(|tensor| tensor.elem_count()).sum::<usize>(),
             "width": card.feature_width,
             "extractor": card.extractor,

@@ -1,18 +1,24 @@
 //! The beam of one flow, and how one step of beam search extends and prunes it.
 //!
 //! A *slot* is a place in the beam. Slot `j` of one flow is the partner of slot `j` of the other.
+//!
+//! When a pattern is filled, hypotheses compete only with those that have written as many of its
+//! words, as in grid beam search (Hokamp and Liu, 2017). Otherwise the unlikely words that the
+//! pattern asks for would always be put off to the end.
 
 use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 
 use super::{
     DecodeOptions, Endings, LengthPenalty, Sentence,
+    pattern::Constraint,
     predictions::{Next, PENALTY, Prediction, Request},
     trace::{Candidate, Fate, FlowTrace, Slot, Step},
 };
 use crate::{
+    Direction,
     model::ModelCard,
-    text::{EOS, Vocabulary},
+    text::{EOS, Vocabulary, is_content_word},
 };
 
 #[derive(Clone, Default)]
@@ -22,6 +28,8 @@ struct Hypothesis {
     logps: Vec<f32>,
     /// The slot that it had after each step.
     path: Vec<usize>,
+    /// The steps at which it wrote the pattern's words.
+    pattern_steps: Vec<usize>,
     sum: f32,
     has_ended: bool,
 }
@@ -35,8 +43,10 @@ struct Extension {
     token: u32,
     logp: f32,
     sum: f32,
-    /// It repeats a pinned word only so that every slot of the other flow has a partner.
+    /// It is kept only so that every slot of the other flow has a partner.
     is_copy: bool,
+    /// Whether the token is the pattern's next word.
+    meets_pattern: bool,
 }
 
 /// The settings of one step, which all flows share.
@@ -44,7 +54,15 @@ pub struct StepRules<'a> {
     pub options: &'a DecodeOptions,
     pub vocabulary: &'a Vocabulary,
     pub banned: &'a [u32],
-    pub is_last: bool,
+    /// The steps after this one.
+    pub steps_left: usize,
+    /// The hypotheses that are kept, for each count of a pattern's words.
+    pub width: usize,
+    pub repeat_penalty: f32,
+    /// Whether a flow may not stop after a dangling word.
+    pub blocks_stops: bool,
+    /// Whether it may not start with one either: R2L's first word is the caption's last.
+    pub blocks_starts: bool,
     pub has_partner: bool,
     /// Whether a hypothesis that has ended emits only end tokens. This applies only to a beam of
     /// one.
@@ -56,18 +74,37 @@ impl<'a> StepRules<'a> {
         card: &'a ModelCard,
         options: &'a DecodeOptions,
         banned: &'a [u32],
-        is_last: bool,
+        steps_left: usize,
+        is_filling: bool,
     ) -> Self {
+        let card_blocks = options.endings == Endings::Auto && card.decoding.block_endings;
+        let widens = is_filling && options.sample.is_none();
         let pads_after_end =
             card.architecture.capabilities().pads_after_end && options.slots() == 1;
         Self {
             options,
             vocabulary: &card.vocabulary,
             banned,
-            is_last,
-            has_partner: card.architecture.has_partner(),
+            steps_left,
+            width: options.slots().max(if widens {
+                super::search::knob("FILLW", 3.0) as usize
+            } else {
+                1
+            }),
+            repeat_penalty: options.penalty(card),
+            blocks_stops: card_blocks || options.endings == Endings::Block,
+            blocks_starts: card_blocks,
+            has_partner: card.architecture.has_partner() && !is_filling,
             pads_after_end,
         }
+    }
+
+    /// The repeat penalty for writing `token` after `hypothesis`.
+    fn penalty(&self, hypothesis: &Hypothesis, token: u32) -> f32 {
+        let is_repeat = hypothesis.tokens[1..].contains(&token)
+            && self.vocabulary.is_word(token)
+            && is_content_word(self.vocabulary.word(token));
+        if is_repeat { self.repeat_penalty } else { 0.0 }
     }
 }
 
@@ -75,16 +112,23 @@ pub struct Beam {
     slots: Vec<Hypothesis>,
     /// The tokens that this flow must write first.
     pinned: Vec<u32>,
+    constraint: Option<Constraint>,
     record: FlowTrace,
 }
 
 impl Beam {
-    pub fn new(card: &ModelCard, flow: usize, pinned: &[u32]) -> Self {
+    pub fn new(
+        card: &ModelCard,
+        flow: usize,
+        pinned: &[u32],
+        constraint: Option<Constraint>,
+    ) -> Self {
         let direction = card.architecture.flows.directions()[flow];
         let start = Hypothesis { tokens: vec![card.start_token(flow)], ..Default::default() };
         Self {
             slots: vec![start],
             pinned: pinned.to_vec(),
+            constraint,
             record: FlowTrace { direction, steps: vec![], finished: vec![] },
         }
     }
@@ -93,14 +137,21 @@ impl Beam {
         self.slots.len()
     }
 
+    /// With a pattern, the flows' beams differ in size. The last slot stands in for missing ones.
+    fn hypothesis(&self, slot: usize) -> &Hypothesis {
+        &self.slots[slot.min(self.slots.len() - 1)]
+    }
+
     pub fn prefix(&self, slot: usize) -> &[u32] {
-        &self.slots[slot].tokens
+        &self.hypothesis(slot).tokens
     }
 
     /// Whether the search can stop: no unfinished hypothesis can still beat the best finished one.
     /// Without a length penalty, a score can only fall.
     pub fn is_settled(&self, penalty: LengthPenalty) -> bool {
-        let best = self.record.finished.first().map(|sentence| sentence.beam_score);
+        // With a pattern, the runners-up are candidates too, and `fill_slots` drops the beaten.
+        let best = self.record.finished.first().filter(|_| self.constraint.is_none());
+        let best = best.map(|sentence| sentence.beam_score);
         let is_beaten = |slot: &Hypothesis| {
             penalty == LengthPenalty::None && best.is_some_and(|best| best >= slot.sum)
         };
@@ -114,66 +165,144 @@ impl Beam {
         slot: usize,
         sampler: Option<&mut ChaCha8Rng>,
     ) -> Request {
-        let hypothesis = &self.slots[slot];
-        let mut penalised =
-            Vec::from_iter(rules.vocabulary.unknown().filter(|_| rules.options.slots() > 1));
+        let hypothesis = self.hypothesis(slot);
+        let mut penalised = Vec::from_iter(rules.vocabulary.unknown().filter(|_| rules.width > 1));
         penalised.extend(rules.vocabulary.start_tokens().chain(rules.banned.iter().copied()));
-        if rules.options.endings == Endings::Block {
-            self.block_dangling(rules, hypothesis, &mut penalised);
-        }
+        self.block_dangling(rules, hypothesis, &mut penalised);
+        let mut repeats = hypothesis.tokens[1..].to_vec();
+        repeats.retain(|&token| rules.penalty(hypothesis, token) > 0.0);
+        repeats.sort_unstable();
+        repeats.dedup();
         let next = match sampler {
             _ if rules.pads_after_end && hypothesis.has_ended => Next::End,
             Some(sampler) => Next::Sample(sampler.random()),
             None => Next::Best,
         };
-        let pinned = self.pinned.get(hypothesis.logps.len()).copied().filter(|_| slot == 0);
-        Request { penalised, next, pinned }
+        let pinned = match &self.constraint {
+            Some(constraint) => constraint.next_token(hypothesis.pattern_steps.len()),
+            None => self.pinned.get(hypothesis.logps.len()).copied().filter(|_| slot == 0),
+        };
+        Request { penalised, repeats, next, pinned }
     }
 
     /// Takes one step, given the answer to each slot's [`Self::request`]. If they come with
     /// attention, the step is recorded.
-    pub fn advance(&mut self, rules: &StepRules<'_>, predictions: Vec<Prediction>) {
+    pub fn advance(&mut self, rules: &StepRules<'_>, mut predictions: Vec<Prediction>) {
+        predictions.truncate(self.slots.len());
+        let free = self.rank_extensions(&predictions);
+        let (mut extensions, kept) = match (&self.constraint, predictions[0].pinned) {
+            (Some(constraint), _) => self.fill_slots(rules, constraint, free, &predictions),
+            (None, Some(word)) => (self.pin(word, free, rules.width), rules.width),
+            (None, None) => (free, rules.width),
+        };
+        extensions.truncate(kept + rules.width);
+        let kept = kept.min(extensions.len());
+        let (next, fates): (Vec<_>, Vec<_>) =
+            (0..kept).map(|slot| self.extend(rules, slot, &extensions[slot])).unzip();
+        if predictions[0].shown.is_some() {
+            self.record_step(rules, predictions, extensions, &fates);
+        }
+        self.slots = next;
+    }
+
+    /// `fates` are those of the first `extensions`, which were kept.
+    fn record_step(
+        &mut self,
+        rules: &StepRules<'_>,
+        predictions: Vec<Prediction>,
+        mut extensions: Vec<Extension>,
+        fates: &[Fate],
+    ) {
         let word = |token| rules.vocabulary.word(token).to_owned();
-        let (width, pinned) = (rules.options.slots(), predictions[0].pinned);
-        let mut extensions = self.rank_extensions(&predictions);
+        let last_kept = extensions[fates.len() - 1].sum;
         let mut slots = Vec::new();
-        for (slot, (top, attention)) in
+        for (parent, (top, attention)) in
             predictions.into_iter().filter_map(|it| it.shown).enumerate()
         {
+            // A word that only the repeat penalty kept out of the beam is listed too.
+            let hypothesis = &self.slots[parent];
+            for (rank, &(token, unpenalised)) in top.iter().enumerate() {
+                let penalty = rules.penalty(hypothesis, token);
+                let is_listed =
+                    extensions.iter().any(|it| (it.parent, it.token) == (parent, token));
+                let would_stay = !hypothesis.has_ended && hypothesis.sum + unpenalised > last_kept;
+                if penalty > 0.0 && would_stay && !is_listed {
+                    extensions.push(self.extension(parent, rank, (token, unpenalised - penalty)));
+                }
+            }
             let top_words = top.into_iter().map(|(token, logp)| (word(token), logp)).collect();
-            slots.push(Slot { partner: rules.has_partner.then_some(slot), top_words, attention });
+            slots.push(Slot { partner: rules.has_partner.then_some(parent), top_words, attention });
         }
-
-        if let Some(word) = pinned {
-            extensions = self.pin(word, extensions, width);
-        }
-        extensions.truncate(2 * width);
-        let kept = extensions.iter().take(width).enumerate();
-        let (next, fates): (Vec<_>, Vec<_>) =
-            kept.map(|(slot, extension)| self.extend(rules, slot, extension)).unzip();
-        self.slots = next;
-
-        if !slots.is_empty() {
-            let candidates = extensions.iter().enumerate().map(|(index, extension)| Candidate {
+        let candidates = extensions.iter().enumerate().map(|(index, extension)| {
+            let parent = &self.slots[extension.parent];
+            let typed = self.constraint.as_ref().filter(|_| extension.meets_pattern);
+            Candidate {
                 parent: extension.parent,
-                word: word(extension.token),
+                word: typed.map_or_else(
+                    || word(extension.token),
+                    |it| it.words[parent.pattern_steps.len()].clone(),
+                ),
                 is_end: extension.token == EOS,
                 logp: extension.logp,
+                penalty: rules.penalty(parent, extension.token),
                 sum: extension.sum,
                 fate: fates.get(index).copied().unwrap_or(Fate::Pruned),
-            });
-            self.record.steps.push(Step { slots, candidates: candidates.collect() });
+            }
+        });
+        let candidates = candidates.collect();
+        self.record.steps.push(Step { slots, candidates });
+    }
+
+    fn extension(&self, parent: usize, rank: usize, (token, logp): (u32, f32)) -> Extension {
+        let sum = self.slots[parent].sum + logp;
+        Extension { parent, rank, token, logp, sum, is_copy: false, meets_pattern: false }
+    }
+
+    /// The extensions that fit the pattern, and how many of them, from the first on, are kept: the
+    /// best for each count of its words.
+    fn fill_slots(
+        &self,
+        rules: &StepRules<'_>,
+        constraint: &Constraint,
+        mut extensions: Vec<Extension>,
+        predictions: &[Prediction],
+    ) -> (Vec<Extension>, usize) {
+        let met = |extension: &Extension| self.slots[extension.parent].pattern_steps.len();
+        let filler = Extension { is_copy: true, ..extensions[0] };
+        extensions.retain(|it| constraint.allows(met(it), it.token, rules.steps_left));
+        extensions.extend(predictions.iter().enumerate().filter_map(|(parent, prediction)| {
+            let next = self.extension(parent, 0, prediction.pinned?);
+            Some(Extension { meets_pattern: next.token != EOS, ..next })
+        }));
+        // Without a length penalty a score can only fall, so these cannot join the best sentences.
+        let can_fall = rules.options.length_penalty == LengthPenalty::None;
+        let to_beat = self.record.finished.get(rules.width - 1).filter(|_| can_fall);
+        extensions.retain(|it| {
+            !self.slots[it.parent].has_ended
+                && to_beat.is_none_or(|other| it.sum > other.beam_score)
+        });
+        extensions.sort_by(|a, b| b.sum.total_cmp(&a.sum));
+
+        let mut counts = vec![0; constraint.words.len() + 1];
+        let (mut kept, pruned): (Vec<_>, Vec<_>) = extensions.into_iter().partition(|it| {
+            let count = &mut counts[met(it) + usize::from(it.meets_pattern)];
+            *count += 1;
+            *count <= rules.width
+        });
+        if kept.is_empty() {
+            kept.push(filler);
         }
+        let count = kept.len();
+        ([kept, pruned].concat(), count)
     }
 
     /// Each slot's best next tokens, sorted by their new summed log-probability. Ties go by rank
     /// within the parent, and then by parent.
     fn rank_extensions(&self, predictions: &[Prediction]) -> Vec<Extension> {
         let mut extensions = Vec::new();
-        for (parent, (slot, prediction)) in self.slots.iter().zip(predictions).enumerate() {
-            extensions.extend(prediction.next.iter().enumerate().map(|(rank, &(token, logp))| {
-                Extension { parent, rank, token, logp, sum: slot.sum + logp, is_copy: false }
-            }));
+        for (parent, prediction) in predictions.iter().enumerate() {
+            let ranked = prediction.next.iter().enumerate();
+            extensions.extend(ranked.map(|(rank, &choice)| self.extension(parent, rank, choice)));
         }
         extensions.sort_by(|a, b| b.sum.total_cmp(&a.sum).then(a.rank.cmp(&b.rank)));
         extensions
@@ -184,7 +313,7 @@ impl Beam {
     fn pin(&self, (token, logp): (u32, f32), free: Vec<Extension>, width: usize) -> Vec<Extension> {
         let pinned = (0..width.min(free.len())).map(|rank| {
             let sum = if rank == 0 { self.slots[0].sum + logp } else { -PENALTY };
-            Extension { parent: 0, rank, token, logp, sum, is_copy: rank > 0 }
+            Extension { parent: 0, rank, token, logp, sum, is_copy: rank > 0, meets_pattern: false }
         });
         let overruled = free.iter().filter(|extension| {
             free.len() >= width && extension.parent == 0 && extension.token != token
@@ -195,14 +324,25 @@ impl Beam {
     /// Forbids ending on a dangling word such as "with": no EOS after one, and none as the last
     /// word.
     fn block_dangling(&self, rules: &StepRules<'_>, slot: &Hypothesis, penalised: &mut Vec<u32>) {
-        let dangles = |token| {
-            rules.options.dangling_words.blocks(self.record.direction, rules.vocabulary.word(token))
+        let dangles = |direction: Direction, token: u32| {
+            rules.options.dangling_words.blocks(direction, rules.vocabulary.word(token))
         };
-        if slot.tokens.last().copied().is_some_and(dangles) {
+        let all = |direction| {
+            (0..rules.vocabulary.size() as u32).filter(move |&it| dangles(direction, it))
+        };
+        let own = self.record.direction;
+        if rules.blocks_stops && slot.tokens.last().is_some_and(|&last| dangles(own, last)) {
             penalised.push(EOS);
         }
-        if rules.is_last {
-            penalised.extend((0..rules.vocabulary.size() as u32).filter(|&token| dangles(token)));
+        if rules.blocks_stops && rules.steps_left == 0 {
+            penalised.extend(all(own));
+        }
+        if rules.blocks_starts && slot.logps.is_empty() {
+            penalised.extend(all(if own == Direction::L2r {
+                Direction::R2l
+            } else {
+                Direction::L2r
+            }));
         }
     }
 
@@ -210,12 +350,13 @@ impl Beam {
     /// goes on attending to it.
     fn extend(&mut self, rules: &StepRules<'_>, slot: usize, by: &Extension) -> (Hypothesis, Fate) {
         let mut child = self.slots[by.parent].clone();
+        child.pattern_steps.extend(by.meets_pattern.then_some(child.logps.len()));
         child.tokens.push(by.token);
         child.logps.push(by.logp);
         child.path.push(slot);
         child.sum = by.sum;
         child.has_ended |= by.is_copy;
-        let ends = by.token == EOS || rules.is_last;
+        let ends = by.token == EOS || rules.steps_left == 0;
         let fate = match (child.has_ended, ends) {
             (true, _) => Fate::Filler,
             (false, true) => Fate::Finished,
@@ -233,7 +374,13 @@ impl Beam {
 
     fn finish(&mut self, rules: &StepRules<'_>, hypothesis: &Hypothesis) {
         let tokens = hypothesis.tokens[1..].iter().take_while(|&&token| token != EOS);
-        let words: Vec<_> = tokens.map(|&token| rules.vocabulary.word(token).to_owned()).collect();
+        let mut words: Vec<_> =
+            tokens.map(|&token| rules.vocabulary.word(token).to_owned()).collect();
+        if let Some(constraint) = &self.constraint {
+            for (&step, typed) in hypothesis.pattern_steps.iter().zip(&constraint.words) {
+                words[step].clone_from(typed);
+            }
+        }
         // An empty sentence is scored by its end token.
         let scored = &hypothesis.logps[..words.len().max(1)];
         let sentence = Sentence {

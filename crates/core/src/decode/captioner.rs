@@ -1,6 +1,8 @@
 //! [`Captioner`], the entry point for decoding: it encodes images and runs searches with one model
 //! or an ensemble.
 
+use std::borrow::Cow;
+
 use boustro_ops::{on_spinning_workers, on_worker};
 use serde::{Deserialize, Serialize};
 
@@ -131,21 +133,65 @@ impl Captioner {
         options: &DecodeOptions,
         record: bool,
     ) -> Result<Trace> {
-        let encoded = self.encode(std::slice::from_ref(regions))?;
-        Ok(self.decode(&encoded, &[Job::default()], options, record)?.remove(0))
+        let images = std::slice::from_ref(regions);
+        Ok(self.decode_images(images, &[Job::default()], options, record)?.remove(0))
+    }
+
+    /// [`Self::encode`] and [`Self::decode`], with the options that need the regions themselves:
+    /// hiding some, and evidence.
+    #[doc(hidden)]
+    pub fn decode_images(
+        &self,
+        images: &[Regions],
+        jobs: &[Job],
+        options: &DecodeOptions,
+        record: bool,
+    ) -> Result<Vec<Trace>> {
+        let (hidden, record) = (&options.edits.hidden, record || options.evidence);
+        let visible: Cow<'_, _> = match hidden.is_empty() {
+            true => images.into(),
+            false => images.iter().map(|it| it.without(hidden)).collect::<Result<_>>()?,
+        };
+        let mut traces = self.decode(&self.encode(&visible)?, jobs, options, record)?;
+        for (trace, job) in traces.iter_mut().zip(jobs) {
+            if options.evidence {
+                self.explain(&visible[job.image], trace)?;
+            }
+            if record && !hidden.is_empty() {
+                trace.restore_hidden(&images[job.image].places);
+            }
+        }
+        Ok(traces)
     }
 
     #[doc(hidden)]
     pub fn encode(&self, images: &[Regions]) -> Result<Encoded> {
-        let encode = |(model, _): &(Model, f32)| model.encode(images, &mut Pass::without_dropout());
         Ok(Encoded {
-            memories: on_worker(|| self.members.iter().map(encode).collect::<Result<_>>())?,
+            memories: self.encode_only(images)?.memories,
             places: images.iter().map(|regions| self.card().places(regions)).collect(),
             familiarities: images
                 .iter()
                 .map(|it| Some(self.photo_clusters.as_ref()?.familiarity(it)))
                 .collect(),
         })
+    }
+
+    /// An encoding that can only be scored, since it describes neither the regions nor the photos.
+    pub(super) fn encode_only(&self, images: &[Regions]) -> Result<Encoded> {
+        let encode = |(model, _): &(Model, f32)| model.encode(images, &mut Pass::without_dropout());
+        let memories = on_worker(|| self.members.iter().map(encode).collect::<Result<_>>())?;
+        Ok(Encoded { memories, places: Vec::new(), familiarities: Vec::new() })
+    }
+
+    fn members<'a>(&'a self, encoded: &'a Encoded) -> impl Iterator<Item = EnsembleMember<'a>> {
+        let members = self.members.iter().zip(&encoded.memories);
+        members.map(|((model, weight), memory)| EnsembleMember { model, memory, weight: *weight })
+    }
+
+    /// The models that score a given sentence: all that vote word by word, or else the first.
+    pub(super) fn scorers<'a>(&'a self, encoded: &'a Encoded) -> Vec<EnsembleMember<'a>> {
+        let count = if self.ensemble == Ensemble::Word { self.members.len() } else { 1 };
+        self.members(encoded).take(count).collect()
     }
 
     /// Runs the jobs as one batch. Without `record`, the traces hold results but no steps.
@@ -159,17 +205,10 @@ impl Captioner {
     ) -> Result<Vec<Trace>> {
         options.validate()?;
         Error::unless_within("the beam size", options.beam, 1..=self.max_beam)?;
-        let members = self.members.iter().zip(&encoded.memories);
-        let members = members.map(|((model, weight), memory)| EnsembleMember {
-            model,
-            memory,
-            weight: *weight,
-        });
         let wanted = options.flow.directions();
-        let has_wanted_flow = |member: &EnsembleMember<'_>| {
-            member.model.card().architecture.flows.directions().iter().any(|d| wanted.contains(d))
-        };
-        let members: Vec<_> = members.filter(has_wanted_flow).collect();
+        let has_wanted_flow =
+            |member: &EnsembleMember<'_>| member.directions().iter().any(|it| wanted.contains(it));
+        let members: Vec<_> = self.members(encoded).filter(has_wanted_flow).collect();
         if members.is_empty() {
             let cause = format!("the model has no {} flow", wanted[0]);
             return Err(Error::new(cause, "Leave out --flow"));

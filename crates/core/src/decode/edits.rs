@@ -78,17 +78,22 @@ impl super::Trace {
     #[doc(hidden)]
     pub fn restore_hidden(&mut self, all: &[crate::images::regions::Place]) {
         let (hidden, visible) = (&self.edits.hidden, self.regions.len());
-        for slot in
-            self.flows.iter_mut().flat_map(|flow| &mut flow.steps).flat_map(|step| &mut step.slots)
-        {
-            let rows = slot.attention.regions.chunks(visible).flat_map(|row| {
-                let mut weights = row.iter().copied();
-                (0..all.len()).map(move |region| {
-                    if hidden.contains(&region) { 0.0 } else { weights.next().unwrap_or(0.0) }
-                })
-            });
-            slot.attention.regions = rows.collect();
+        let slots =
+            self.flows.iter_mut().flat_map(|flow| &mut flow.steps).flat_map(|it| &mut it.slots);
+        let lists = slots.map(|slot| &mut slot.attention.regions);
+        for list in lists.chain(&mut self.caption.evidence).chain(&mut self.caption.attention) {
+            *list = list
+                .chunks(visible)
+                .flat_map(|row| with_zeros_at(hidden, row, all.len()))
+                .collect();
         }
         self.regions = all.to_vec();
     }
+}
+
+/// Spreads the values of the `visible` regions over all `count` regions, with zeros for the `hidden`.
+pub fn with_zeros_at(hidden: &[usize], visible: &[f32], count: usize) -> Vec<f32> {
+    let mut values = visible.iter().copied();
+    let value = |region| if hidden.contains(&region) { 0.0 } else { values.next().unwrap_or(0.0) };
+    (0..count).map(value).collect()
 }

@@ -7,11 +7,14 @@ mod device_choice;
 #[cfg(test)]
 mod device_tests;
 mod edits;
+mod evidence;
 mod options;
+mod pattern;
 mod predictions;
 mod rescore;
 mod rollout;
 mod saved;
+mod scoring;
 mod search;
 mod standing;
 #[cfg(test)]
@@ -20,9 +23,11 @@ pub mod trace;
 
 pub use captioner::{Captioner, Encoded, Ensemble, Job};
 pub use device_choice::{Searches, model_for, open_model, open_models};
-pub use edits::Edits;
+pub use edits::{Edits, with_zeros_at};
 pub use options::{DecodeOptions, Endings, LengthPenalty};
+pub use pattern::Pattern;
 pub use rescore::Rescored;
-pub use rollout::{Rollout, Sampling};
+pub use rollout::{Rollout, Sampling, complete_alone};
+pub use scoring::{DOUBT_THRESHOLD, is_doubted};
 pub use standing::{Standing, Verdict};
 pub use trace::{Caption, Sentence, Trace};

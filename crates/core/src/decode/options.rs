@@ -5,7 +5,7 @@ use std::str::FromStr;
 use boustro_ops::Activation;
 use serde::{Deserialize, Serialize};
 
-use super::Edits;
+use super::{Edits, Pattern};
 use crate::{
     Error, Result,
     model::{Flows, MAX_LENGTH, ModelCard},
@@ -34,6 +34,17 @@ pub struct DecodeOptions {
     pub length_penalty: LengthPenalty,
     /// Draws each word at random, with this seed, instead of searching.
     pub sample: Option<u64>,
+    /// Taken from the log-probability of a content word that the sentence has already.
+    pub repeat_penalty: Option<f32>,
+    /// A pattern that the caption must fit, such as `"a dog ... in the snow"`. It has these words,
+    /// as they are typed and in this order, and `...` stands for any words or none. The flows then
+    /// write independently, whatever λ is, and both score every sentence that either found.
+    pub fill: Option<String>,
+    /// Whether to fill in [`Caption::confidence`](super::Caption::confidence).
+    pub confidence: bool,
+    /// Whether to fill in [`Caption::evidence`](super::Caption::evidence) and
+    /// [`Caption::attention`](super::Caption::attention).
+    pub evidence: bool,
     #[doc(hidden)]
     pub edits: Edits,
     /// Takes every step, even when the result can no longer change.
@@ -49,10 +60,14 @@ impl Default for DecodeOptions {
             activation: None,
             max_length: None,
             flow: Flows::Both,
-            endings: Endings::Keep,
+            endings: Endings::Auto,
             dangling_words: WordLists::default(),
             length_penalty: LengthPenalty::None,
             sample: None,
+            repeat_penalty: None,
+            fill: None,
+            confidence: false,
+            evidence: false,
             edits: Edits::default(),
             run_all_steps: false,
         }
@@ -66,8 +81,43 @@ impl DecodeOptions {
         Self { beam: card.architecture.beam(), ..Self::default() }
     }
 
+    /// The papers' search, whatever a model's card asks for.
+    #[doc(hidden)]
+    pub fn plain() -> Self {
+        Self { endings: Endings::Keep, repeat_penalty: Some(0.0), ..Self::default() }
+    }
+
+    /// The repeat penalty in force.
+    #[doc(hidden)]
+    pub fn penalty(&self, card: &ModelCard) -> f32 {
+        self.repeat_penalty.unwrap_or(card.decoding.repeat_penalty)
+    }
+
+    /// The pattern to fill, unless it asks for no word.
+    pub(super) fn pattern(&self) -> Result<Option<Pattern>> {
+        let pattern = self.fill.as_deref().map(Pattern::parse).transpose()?;
+        let Some(pattern) = pattern.filter(|it| !it.words.is_empty()) else { return Ok(None) };
+        if self.edits.pinned.iter().any(|words| !words.is_empty()) {
+            return Err(Error::new(
+                "a pattern cannot be combined with a pinned opening or ending",
+                "Put those words into the pattern, as in: a dog ... in the snow",
+            ));
+        }
+        if let Some(limit) = self.max_length.filter(|&limit| limit < pattern.words.len()) {
+            let cause = format!("the pattern has more words than the maximum length, {limit}");
+            return Err(Error::new(cause, "Shorten it, or raise that limit"));
+        }
+        Ok(Some(pattern))
+    }
+
     #[doc(hidden)]
     pub fn validate(&self) -> Result<()> {
+        self.pattern()?;
+        Error::unless_within(
+            "the repeat penalty",
+            self.repeat_penalty.unwrap_or(0.0),
+            0.0..=100.0,
+        )?;
         Error::unless_within("the beam size", self.beam, 1..=1000)?;
         Error::unless_within("λ", self.lambda.unwrap_or(0.0), -100.0..=100.0)?;
         Error::unless_within("the maximum length", self.max_length.unwrap_or(1), 1..=MAX_LENGTH)
@@ -85,8 +135,10 @@ impl DecodeOptions {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Endings {
-    /// Leave the caption as written.
+    /// As the model's card says: the default model allows none at either end, and others keep them.
     #[default]
+    Auto,
+    /// Leave the caption as written.
     Keep,
     /// Remove "with", "in", "on", "of" and "and" from where the flow stopped, as the authors do.
     Trim,

@@ -29,8 +29,10 @@ pub enum Next {
 /// What a hypothesis asks of its row of log-probabilities.
 pub struct Request {
     pub penalised: Vec<u32>,
+    /// The tokens that get the repeat penalty, each once.
+    pub repeats: Vec<u32>,
     pub next: Next,
-    /// A token whose log-probability is wanted, without any penalty.
+    /// A token whose log-probability is wanted, with no penalty but that for a repeat.
     pub pinned: Option<u32>,
 }
 
@@ -47,12 +49,14 @@ pub fn predict(
     mut logps: Tensor,
     requests: Vec<Request>,
     width: usize,
+    repeat_penalty: f32,
     attention: Option<AttentionMaps>,
 ) -> Result<Vec<Prediction>> {
     let rows = requests.len();
-    let (mut penalised, mut nexts, mut pins) = (vec![], vec![], vec![]);
+    let (mut penalised, mut repeats, mut nexts, mut pins) = (vec![], vec![], vec![], vec![]);
     for request in requests {
         penalised.push(request.penalised);
+        repeats.push(request.repeats);
         nexts.push(request.next);
         pins.push(request.pinned);
     }
@@ -60,10 +64,13 @@ pub fn predict(
         |next: &Next| if let Next::Sample(uniform) = next { Some(*uniform) } else { None };
 
     // Each kind of choice is made for all rows, if any row needs it.
+    let top_words = attention.is_some().then(|| top_k(&logps, TOP_WORDS)).transpose()?;
+    if repeats.iter().any(|tokens| !tokens.is_empty()) {
+        penalise(&mut logps, &repeats, repeat_penalty)?;
+    }
     let pinned_tokens = Vec::from_iter(pins.iter().map(|token| token.unwrap_or(EOS)));
     let pinned =
         pins.iter().any(Option::is_some).then(|| pick(&logps, &pinned_tokens)).transpose()?;
-    let top_words = attention.is_some().then(|| top_k(&logps, TOP_WORDS)).transpose()?;
     penalise(&mut logps, &penalised, PENALTY)?;
     let best = nexts.contains(&Next::Best).then(|| top_k(&logps, width)).transpose()?;
     let ends = nexts.contains(&Next::End).then(|| pick(&logps, &vec![EOS; rows])).transpose()?;

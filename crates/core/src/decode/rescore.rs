@@ -4,10 +4,11 @@
 use boustro_ops::{choices, log_softmax, pick};
 use serde::{Deserialize, Serialize};
 
-use super::{Captioner, DecodeOptions, Encoded, Job};
+use super::{Captioner, DecodeOptions, Encoded, Job, Sentence};
 use crate::{
     Direction, Result,
     model::{Coupling, Pair, Pass},
+    text::is_repeat,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -61,12 +62,13 @@ impl Captioner {
             // from the search.
             None => {
                 let trace = self.decode(encoded, &[Job::default()], options, false)?.remove(0);
-                trace
-                    .caption
-                    .finalists
-                    .into_iter()
-                    .map(|sentence| (sentence.words, sentence.logps))
-                    .unzip()
+                let unpenalised = |Sentence { words, mut logps, .. }| {
+                    for index in (0..words.len()).filter(|&index| is_repeat(&words, index)) {
+                        logps[index] += options.penalty(card);
+                    }
+                    (words, logps)
+                };
+                trace.caption.finalists.into_iter().map(unpenalised).unzip()
             }
         };
         let alone = force(&sentences, 0.0)?;

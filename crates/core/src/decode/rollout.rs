@@ -1,4 +1,4 @@
-//! Generates the sentences that self-critical training rewards, by sampling or by beam search.
+//! Generates the sentences that training learns from, by sampling or by beam search.
 
 use boustro_ops::{choices, download_all, sample, top_k};
 use rand::Rng;
@@ -10,8 +10,8 @@ use super::{
     search::{EnsembleMember, search},
 };
 use crate::{
-    Model, Result,
-    model::{Memory, StepInput},
+    Model, Regions, Result,
+    model::{Memory, Pass, StepInput},
     text::EOS,
 };
 
@@ -52,8 +52,7 @@ impl Rollout {
     /// The best `count` sentences of a one-flow model's beam search, for each image.
     pub fn beams(model: &Model, memory: &Memory, images: usize, count: usize) -> Result<Vec<Self>> {
         let jobs: Vec<_> = (0..images).map(|image| Job { image, ..Job::default() }).collect();
-        let options =
-            DecodeOptions { beam: count, run_all_steps: true, ..DecodeOptions::default() };
+        let options = DecodeOptions { beam: count, run_all_steps: true, ..DecodeOptions::plain() };
         let traces =
             search(&[EnsembleMember { model, memory, weight: 1.0 }], &jobs, &options, false)?;
         let mut rollouts = Vec::new();
@@ -70,6 +69,28 @@ impl Rollout {
     }
 }
 
+/// Each flow completes its opening greedily, at λ = 0. `openings` has an index into `images` and
+/// the tokens of each flow. Returns the tokens of each flow's whole sentence.
+pub fn complete_alone(
+    model: &Model,
+    images: &[Regions],
+    openings: &[(usize, [Vec<u32>; 2])],
+) -> Result<Vec<Vec<Vec<u32>>>> {
+    let memory = &model.encode(images, &mut Pass::without_dropout())?;
+    let jobs = Vec::from_iter(openings.iter().map(|(image, tokens)| Job {
+        image: *image,
+        pinned: Some(tokens.clone()),
+        ..Job::default()
+    }));
+    let options = DecodeOptions { beam: 1, lambda: Some(0.0), ..DecodeOptions::default() };
+    let traces = search(&[EnsembleMember { model, memory, weight: 1.0 }], &jobs, &options, false)?;
+    let tokens = |words: &[String]| {
+        Vec::from_iter(words.iter().filter_map(|word| model.card().vocabulary.token(word)))
+    };
+    let finalists = traces.iter().map(|trace| &trace.caption.finalists);
+    Ok(finalists.map(|flows| flows.iter().map(|it| tokens(&it.words)).collect()).collect())
+}
+
 impl Sampling {
     /// Samples the rest of `rollouts`, which hold only their start tokens.
     pub fn run(
@@ -81,7 +102,7 @@ impl Sampling {
     ) -> Result<()> {
         let card = model.card();
         let (coupling, flows) =
-            (card.architecture.coupling(), card.architecture.flows.directions().len());
+            (card.architecture.training_coupling(), card.architecture.flows.directions().len());
         let mut session = model.session(memory, rollouts.len() * flows * 14);
         let pads_after_end = card.architecture.capabilities().pads_after_end;
         let mut must_stop = vec![[false; 2]; rollouts.len()];

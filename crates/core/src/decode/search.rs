@@ -6,15 +6,23 @@ use rand_chacha::ChaCha8Rng;
 use tracing::info_span;
 
 use super::{
-    Caption, DecodeOptions, Endings, Job, Trace,
+    Caption, DecodeOptions, Endings, Job, Sentence, Trace,
     beam::{Beam, StepRules},
     predictions::predict,
+    scoring::{Tokenised, joint_log_probability, score},
     trace::{FlowTrace, reading_order},
 };
 use crate::{
-    Model, Result,
-    model::{Coupling, Memory, StepInput},
+    Direction, Flows, Model, Result,
+    model::{Coupling, MAX_LENGTH, Memory, StepInput},
 };
+
+pub fn knob(name: &str, default: f32) -> f32 {
+    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
+}
+
+/// The steps that a long pattern leaves for its gaps, beyond a model's usual limit.
+const GAP_STEPS: usize = 8;
 
 /// A model in a word-level ensemble, with its encoding of the images.
 pub struct EnsembleMember<'a> {
@@ -24,6 +32,10 @@ pub struct EnsembleMember<'a> {
 }
 
 impl EnsembleMember<'_> {
+    pub(super) fn directions(&self) -> &'static [Direction] {
+        self.model.card().architecture.flows.directions()
+    }
+
     fn coupling(&self, job: &Job, options: &DecodeOptions) -> Coupling {
         let trained = &self.model.card().architecture;
         Coupling {
@@ -40,13 +52,17 @@ struct SearchState<'a> {
 }
 
 impl SearchState<'_> {
+    fn slot_count(&self) -> usize {
+        self.beams.iter().map(Beam::slot_count).max().unwrap_or(0)
+    }
+
     /// Slot `j` of one flow is paired with slot `j` of the other.
     fn step_inputs(
         &self,
         search: usize,
         coupling: Coupling,
     ) -> impl Iterator<Item = StepInput<'_>> {
-        (0..self.beams[0].slot_count()).map(move |slot| StepInput {
+        (0..self.slot_count()).map(move |slot| StepInput {
             search,
             image: self.job.image,
             coupling,
@@ -65,15 +81,26 @@ pub fn search(
     let card = members[0].model.card();
     let directions = card.architecture.flows.directions();
     // The authors give an ensemble 40 steps.
-    let max_length =
-        options.max_length.unwrap_or(if members.len() > 1 { 40 } else { card.max_length });
+    let usual_length = if members.len() > 1 { 40 } else { card.max_length };
+    let pattern = options.pattern()?;
+    let pattern_length =
+        pattern.as_ref().map_or(0, |it| (it.words.len() + GAP_STEPS).min(MAX_LENGTH));
+    let max_length = options.max_length.unwrap_or(usual_length.max(pattern_length));
+    // With a pattern, hypotheses of the same rank have nothing in common, so none has a partner.
+    let coupling = |member: &EnsembleMember<'_>, job: &Job| match member.coupling(job, options) {
+        coupling if pattern.is_some() => Coupling { lambda: 0.0, ..coupling },
+        coupling => coupling,
+    };
     let edits = options.edits.tokens(card)?;
     let mut searches = Vec::new();
     for job in jobs {
         let pinned = job.pinned.as_ref().unwrap_or(&edits.pinned);
-        let beams = (0..directions.len()).map(|flow| Beam::new(card, flow, &pinned[flow]));
+        let beams = directions.iter().enumerate().map(|(flow, &direction)| {
+            let constraint = pattern.as_ref().map(|it| it.for_flow(direction, &card.vocabulary));
+            Ok(Beam::new(card, flow, &pinned[flow], constraint.transpose()?))
+        });
         let sampler = options.sample.map(|seed| generator(seed, &job.name, 0));
-        searches.push(SearchState { job, beams: beams.collect(), sampler });
+        searches.push(SearchState { job, beams: beams.collect::<Result<_>>()?, sampler });
     }
     let cache_rows = jobs.len() * directions.len() * options.slots() * max_length.min(24);
     let mut sessions: Vec<_> =
@@ -88,7 +115,7 @@ pub fn search(
         let mut outputs = Vec::new();
         for (member, session) in members.iter().zip(&mut sessions) {
             let step_inputs = active.iter().flat_map(|&index| {
-                searches[index].step_inputs(index, member.coupling(&jobs[index], options))
+                searches[index].step_inputs(index, coupling(member, &jobs[index]))
             });
             let is_first = outputs.is_empty();
             outputs.push(session.step(&step_inputs.collect::<Vec<_>>(), record && is_first)?);
@@ -97,22 +124,26 @@ pub fn search(
         let logps = average(members, outputs.into_iter().map(|output| output.log_probabilities))?;
 
         // The rows are ordered by search, then slot, then flow.
-        let rules = StepRules::new(card, options, &edits.banned, step + 1 == max_length);
+        let rules =
+            StepRules::new(card, options, &edits.banned, max_length - 1 - step, pattern.is_some());
         let mut requests = Vec::new();
         for &index in &active {
+            let slots = searches[index].slot_count();
             let SearchState { beams, sampler, .. } = &mut searches[index];
-            for slot in 0..beams[0].slot_count() {
+            for slot in 0..slots {
                 requests
                     .extend(beams.iter().map(|beam| beam.request(&rules, slot, sampler.as_mut())));
             }
         }
-        let mut predictions = predict(logps, requests, options.slots(), attention)?.into_iter();
+        let mut predictions =
+            predict(logps, requests, rules.width, rules.repeat_penalty, attention)?.into_iter();
 
         let _span = info_span!("extend beams").entered();
         for &index in &active {
+            let slots = searches[index].slot_count();
             let beams = &mut searches[index].beams;
             let mut by_flow: Vec<_> = beams.iter().map(|_| Vec::new()).collect();
-            let own = predictions.by_ref().take(beams.len() * beams[0].slot_count());
+            let own = predictions.by_ref().take(beams.len() * slots);
             for (flow, prediction) in (0..beams.len()).cycle().zip(own) {
                 by_flow[flow].push(prediction);
             }
@@ -128,9 +159,15 @@ pub fn search(
 
     let (layers, heads) = card.architecture.attention_shape();
     let into_trace = |search: SearchState<'_>| {
-        let Coupling { lambda, activation } = members[0].coupling(search.job, options);
+        let Coupling { lambda, activation } = coupling(&members[0], search.job);
         let flows: Vec<_> = search.beams.into_iter().map(Beam::into_record).collect();
-        Trace {
+        let finalists = match pattern {
+            Some(_) if options.flow == Flows::Both => {
+                rank_by_all_flows(members, search.job, &flows, options)?
+            }
+            _ => flows.iter().map(|flow| flow.finished[0].clone()).collect(),
+        };
+        Ok(Trace {
             format: Trace::FORMAT.to_owned(),
             version: Trace::VERSION,
             lambda,
@@ -143,16 +180,70 @@ pub fn search(
             model: None,
             edits: options.edits.clone(),
             regions: Vec::new(),
-            caption: choose(&flows, options),
+            caption: choose(finalists, options, pattern.is_none()),
             flows,
-        }
+        })
     };
-    Ok(searches.into_iter().map(into_trace).collect())
+    let mut traces: Vec<_> = searches.into_iter().map(into_trace).collect::<Result<_>>()?;
+    if options.confidence {
+        add_confidence(members, jobs, &mut traces)?;
+    }
+    Ok(traces)
+}
+
+fn add_confidence(
+    members: &[EnsembleMember<'_>],
+    jobs: &[Job],
+    traces: &mut [Trace],
+) -> Result<()> {
+    let vocabulary = &members[0].model.card().vocabulary;
+    let captions = traces.iter().map(|trace| Tokenised::of_caption(vocabulary, &trace.caption));
+    let captions: Vec<_> = captions.collect::<Result<_>>()?;
+    let sentences = jobs.iter().zip(&captions).map(|(job, it)| (job.image, &it.tokens[..]));
+    let scores = score(members, &Vec::from_iter(sentences))?;
+    for ((trace, caption), flows) in traces.iter_mut().zip(&captions).zip(scores) {
+        trace.caption.confidence = caption.confidence(&flows);
+    }
+    Ok(())
+}
+
+/// Each flow's best sentence by the judgement of all flows, with that as its `choice_score`.
+///
+/// A flow writes the words before a pattern's word without knowing that it comes, as in "a
+/// airplanes". The other flow meets them after that word, and notices.
+fn rank_by_all_flows(
+    members: &[EnsembleMember<'_>],
+    job: &Job,
+    flows: &[FlowTrace],
+    options: &DecodeOptions,
+) -> Result<Vec<Sentence>> {
+    let card = members[0].model.card();
+    let best_of = |flow: &FlowTrace| {
+        let candidates = &flow.finished
+            [..flow.finished.len().min(options.slots().max(knob("FILLC", 5.0) as usize))];
+        let tokenised = candidates.iter().map(|sentence| {
+            let words = flow.direction.reorder(sentence.words.iter().map(String::as_str));
+            Tokenised::new(&card.vocabulary, words)
+        });
+        let tokenised: Vec<_> = tokenised.collect::<Result<_>>()?;
+        let sentences = Vec::from_iter(tokenised.iter().map(|it| (job.image, &it.tokens[..])));
+        let ranked =
+            candidates.iter().zip(score(members, &sentences)?).map(|(sentence, scores)| {
+                let total = joint_log_probability(&scores, &sentence.words, options.penalty(card));
+                let choice_score =
+                    total / ((sentence.words.len() + 1) as f32).powf(knob("FILLA", 1.0));
+                Sentence { choice_score, ..sentence.clone() }
+            });
+        let best =
+            ranked.reduce(|best, it| if it.choice_score > best.choice_score { it } else { best });
+        Ok(best.expect("a search finishes at least one sentence"))
+    };
+    flows.iter().map(best_of).collect()
 }
 
 /// The ensemble's log-probabilities, `ln(Σ w·p / Σ w)`: probabilities are averaged, not their
 /// logarithms.
-fn average(
+pub(super) fn average(
     members: &[EnsembleMember<'_>],
     mut each: impl Iterator<Item = Tensor>,
 ) -> Result<Tensor> {
@@ -167,17 +258,25 @@ fn average(
 
 /// Chooses the caption among the flows' best sentences: the higher mean log-probability wins, and a
 /// tie goes to L2R.
-fn choose(flows: &[FlowTrace], options: &DecodeOptions) -> Caption {
-    let finalists: Vec<_> = flows.iter().map(|flow| flow.finished[0].clone()).collect();
-    let allowed =
-        (0..flows.len()).filter(|&flow| options.flow.directions().contains(&flows[flow].direction));
+fn choose(finalists: Vec<Sentence>, options: &DecodeOptions, may_trim: bool) -> Caption {
+    let is_allowed = |flow: &usize| options.flow.directions().contains(&finalists[*flow].direction);
+    let allowed = (0..finalists.len()).filter(is_allowed);
     let beats = |a: usize, b: usize| finalists[a].choice_score > finalists[b].choice_score;
     let chosen = allowed.reduce(|best, flow| if beats(flow, best) { flow } else { best });
     let chosen = chosen.expect("the captioner has checked that the model has such a flow");
     let winner = &finalists[chosen];
     let words = match options.endings {
-        Endings::Trim => options.dangling_words.trim(winner.direction, &winner.words),
-        Endings::Keep | Endings::Block => &winner.words,
+        Endings::Trim if may_trim => options.dangling_words.trim(winner.direction, &winner.words),
+        _ => &winner.words,
     };
-    Caption { text: reading_order(winner.direction, words), chosen, finalists, familiarity: None }
+    let text = reading_order(winner.direction, words);
+    Caption {
+        text,
+        chosen,
+        finalists,
+        confidence: Vec::new(),
+        evidence: Vec::new(),
+        attention: Vec::new(),
+        familiarity: None,
+    }
 }

@@ -18,6 +18,18 @@ pub struct Caption {
     pub chosen: usize,
     /// Each flow's best sentence.
     pub finalists: Vec<Sentence>,
+    /// For each word of `text`, the geometric mean of its probabilities in the flows. It is empty
+    /// unless [`DecodeOptions::confidence`](super::DecodeOptions::confidence) is set.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub confidence: Vec<f32>,
+    /// `[word][region]`: by how much a region's presence raises the word's confidence, on average.
+    /// It is empty unless [`DecodeOptions::evidence`](super::DecodeOptions::evidence) is set.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<Vec<f32>>,
+    /// `[word][region]`: the attention with which the winner wrote the word, in the layer that points
+    /// best, averaged over its heads. It comes with `evidence`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attention: Vec<Vec<f32>>,
     /// How like the training photos the image is, where the model can tell.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
@@ -25,6 +37,13 @@ pub struct Caption {
 }
 
 impl Caption {
+    /// How many of the winner's words `text` has: all, unless it was trimmed.
+    pub(super) fn kept_words(&self) -> usize {
+        let Sentence { direction, words, .. } = self.winner();
+        let is_text = |count: &usize| reading_order(*direction, &words[..*count]) == self.text;
+        (0..words.len()).rev().find(is_text).unwrap_or(words.len())
+    }
+
     /// The finalist that became the caption.
     pub fn winner(&self) -> &Sentence {
         &self.finalists[self.chosen]
@@ -39,11 +58,13 @@ pub struct Sentence {
     pub direction: Direction,
     /// In generation order, without the end token.
     pub words: Vec<String>,
-    /// One for each word, then one for the end token unless the length limit came first.
+    /// One for each word, then one for the end token unless the length limit came first. They
+    /// include the repeat penalty.
     pub logps: Vec<f32>,
     /// What ranks it within its flow: the sum of `logps`, over the length penalty.
     pub beam_score: f32,
-    /// What ranks it against the other flow: the mean log-probability of its words.
+    /// What ranks it against the other flow: the mean log-probability of its words. When a pattern
+    /// is filled, that is taken over both flows.
     pub choice_score: f32,
     /// For each entry of `logps`, the index of its candidate at that step of the trace.
     #[doc(hidden)]
@@ -137,10 +158,18 @@ pub struct Candidate {
     pub parent: usize,
     pub word: String,
     pub is_end: bool,
+    /// With the penalty.
     pub logp: f32,
+    /// What was taken from `logp` because the hypothesis has this word already.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub penalty: f32,
     /// The running sum by which it was ranked.
     pub sum: f32,
     pub fate: Fate,
+}
+
+fn is_zero(value: &f32) -> bool {
+    *value == 0.0
 }
 
 /// What the search did with a candidate.

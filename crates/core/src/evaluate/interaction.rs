@@ -28,7 +28,7 @@ impl Interaction {
     /// Takes each image's features, its references, and the caption that `options` gave it.
     ///
     /// Returns `None`, and reads no image, unless the models share both flows and a vocabulary. So
-    /// too when sampling, where L2R would also change by chance.
+    /// too when sampling, where L2R would also change by chance, and when filling a pattern.
     pub fn measure<'a>(
         captioner: &Captioner,
         options: &DecodeOptions,
@@ -38,9 +38,10 @@ impl Interaction {
         let fits = |card: &ModelCard| {
             card.architecture.flows == Flows::Both && card.vocabulary == *vocabulary
         };
-        if options.sample.is_some() || !captioner.cards().all(fits) {
+        if options.sample.is_some() || options.fill.is_some() || !captioner.cards().all(fits) {
             return Ok(None);
         }
+        let options = &DecodeOptions { confidence: false, evidence: false, ..options.clone() };
         let mut counts = Self::default();
         let mut batch = Vec::new();
         for image in images {
@@ -78,7 +79,7 @@ impl Interaction {
             ..Job::default()
         };
         let jobs: Vec<_> = endings.iter().enumerate().map(job).collect();
-        let traces = captioner.decode(&captioner.encode(&images)?, &jobs, options, false)?;
+        let traces = captioner.decode_images(&images, &jobs, options, false)?;
         for (trace, ending) in traces.iter().zip(&endings) {
             let last_word = captioner.card().vocabulary.word(ending[0]);
             let l2r = &trace.caption.finalists[0];

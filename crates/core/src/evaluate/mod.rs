@@ -106,6 +106,6 @@ impl Batcher<'_> {
             ..Job::default()
         };
         let jobs: Vec<_> = indices.iter().enumerate().map(job).collect();
-        self.captioner.decode(&self.captioner.encode(regions)?, &jobs, self.options, self.record)
+        self.captioner.decode_images(regions, &jobs, self.options, self.record)
     }
 }

@@ -3,6 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Error, Result};
+
 /// The feature vectors of an image's regions, and where those regions are.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Regions {
@@ -47,6 +49,19 @@ impl Regions {
             width: self.width,
             places: kept.iter().map(|&row| self.places[row].clone()).collect(),
         }
+    }
+
+    /// The image without the regions `hidden`, which are counted from 0. One must remain.
+    pub fn without(&self, hidden: &[usize]) -> Result<Self> {
+        let count = self.count();
+        if let Some(region) = hidden.iter().find(|&&region| region >= count) {
+            let cause = format!("there is no region {region} to hide: the image has {count}");
+            return Err(Error::new(cause, format!("Name regions from 0 to {}", count - 1)));
+        }
+        if (0..count).all(|region| hidden.contains(&region)) {
+            return Err(Error::new("all regions of the image are hidden", "Keep at least one"));
+        }
+        Ok(self.clone().only(|region| !hidden.contains(region)))
     }
 
     /// The length of each feature vector.

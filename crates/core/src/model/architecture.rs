@@ -70,6 +70,11 @@ pub struct Architecture {
     pub encoder_layers: usize,
     pub decoder_layers: usize,
 
+    // CBTrans
+    /// Unless it is 0, each layer reads the partner flow through projections of its own, of this
+    /// width. That is Boustro's extension; in the paper the flows share them.
+    pub partner_width: usize,
+
     // CBLSTM
     pub embedding_width: usize,
     pub attention_width: usize,
@@ -95,6 +100,7 @@ impl Default for Architecture {
             heads: 8,
             encoder_layers: 6,
             decoder_layers: 6,
+            partner_width: 0,
             embedding_width: 1024,
             attention_width: 512,
             memory_slots: 40,
@@ -147,9 +153,15 @@ impl Architecture {
         self.capabilities().pseudo_regions
     }
 
-    /// The λ and activation that the model is trained with.
+    /// The λ and activation that the model decodes with by default.
     pub fn coupling(&self) -> Coupling {
         Coupling { lambda: self.lambda, activation: self.activation }
+    }
+
+    /// The coupling with which a flow's own weights are trained. Partner projections are left out
+    /// of that, and have a stage of their own.
+    pub fn training_coupling(&self) -> Coupling {
+        if self.partner_width > 0 { Coupling::INDEPENDENT } else { self.coupling() }
     }
 
     /// The beam size of the model's paper.
@@ -164,6 +176,7 @@ impl Architecture {
             ("heads", self.heads, 1..=128),
             ("encoder-layers", self.encoder_layers, 0..=96),
             ("decoder-layers", self.decoder_layers, 1..=96),
+            ("partner-width", self.partner_width, 0..=8192),
             ("embedding-width", self.embedding_width, 1..=8192),
             ("attention-width", self.attention_width, 1..=8192),
             ("memory-slots", self.memory_slots, 0..=1024),
@@ -173,6 +186,10 @@ impl Architecture {
             Error::unless_within(name, value, range)?;
         }
         self.config().validate()?;
+        if self.partner_width > 0 && (self.family, self.flows) != (Family::Cbtrans, Flows::Both) {
+            let cause = "only a CBTrans with both flows can have partner projections";
+            return Err(Error::new(cause, "Set partner-width to 0, or use such a model"));
+        }
         Error::unless_within("lambda", self.lambda, -100.0..=100.0)
     }
 }

@@ -26,6 +26,8 @@ pub struct AttentionMaps {
     /// For each layer of a transformer, `[head, term, word]`. The terms are the own flow and, if
     /// `has_partner`, the partner's.
     pub(super) words: Vec<Tensor>,
+    /// Laid out like `words`, and replaces its second term, in a model with partner projections.
+    pub(super) partner_words: Vec<Tensor>,
     pub(super) has_partner: bool,
     /// For each hypothesis, how many regions and how many words it sees.
     pub(super) counts: Vec<[usize; 2]>,
@@ -33,12 +35,14 @@ pub struct AttentionMaps {
 
 impl AttentionMaps {
     pub fn tensors(&self) -> impl Iterator<Item = &Tensor> {
-        self.regions.iter().chain(&self.words)
+        self.regions.iter().chain(&self.words).chain(&self.partner_words)
     }
 
     /// `values` are those of [`Self::tensors`].
     pub fn unpack(&self, values: &[Vec<f32>]) -> Vec<Attention> {
         let (regions, words) = values.split_at(self.regions.len());
+        let (words, separate) = words.split_at(self.words.len());
+        let partner_words = if separate.is_empty() { words } else { separate };
         let terms = 1 + usize::from(self.has_partner);
         // The first `count` weights of one term, for every layer and head.
         let gather = |layers: &[Vec<f32>], row: usize, [term, terms]: [usize; 2], count: usize| {
@@ -53,7 +57,12 @@ impl AttentionMaps {
         let of_row = |(row, &[region_count, word_count]): (usize, &[usize; 2])| Attention {
             regions: gather(regions, row, [0, 1], region_count),
             own: gather(words, row, [0, terms], word_count),
-            partner: gather(words, row, [1, terms], if self.has_partner { word_count } else { 0 }),
+            partner: gather(
+                partner_words,
+                row,
+                [1, terms],
+                if self.has_partner { word_count } else { 0 },
+            ),
         };
         self.counts.iter().enumerate().map(of_row).collect()
     }

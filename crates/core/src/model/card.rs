@@ -23,6 +23,8 @@ pub struct ModelCard {
     pub vocabulary: Vocabulary,
     /// The default limit on decoding steps.
     pub max_length: usize,
+    #[serde(default)]
+    pub decoding: DecodeDefaults,
     /// The decoder layer whose attention points best at objects on the validation split.
     pub pointing_layer: Option<usize>,
     /// The ids of all images that the model was trained on, sorted.
@@ -31,6 +33,22 @@ pub struct ModelCard {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub photo_clusters: Option<super::PhotoClusters>,
     pub history: Vec<Stage>,
+}
+
+/// How a model decodes unless it is told otherwise. The defaults are the papers'.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct DecodeDefaults {
+    /// Taken from the log-probability of a content word that the sentence has already.
+    pub repeat_penalty: f32,
+    /// Whether a sentence may have a dangling word at neither of its ends.
+    pub block_endings: bool,
+}
+
+impl DecodeDefaults {
+    pub fn validate(&self) -> Result<()> {
+        Error::unless_within("the repeat penalty", self.repeat_penalty, 0.0..=100.0)
+    }
 }
 
 /// One training run in a model's history.
@@ -55,6 +73,7 @@ impl ModelCard {
             extractor: None,
             vocabulary,
             max_length: 20,
+            decoding: DecodeDefaults::default(),
             pointing_layer: None,
             training_images: Vec::new(),
             photo_clusters: None,
@@ -64,6 +83,7 @@ impl ModelCard {
 
     pub fn validate(&self) -> Result<()> {
         self.architecture.validate()?;
+        self.decoding.validate()?;
         Error::unless_within("the feature width", self.feature_width, 1..=65_536)?;
         Error::unless_within("the vocabulary size", self.vocabulary.size(), 2..=1 << 20)?;
         Error::unless_within("the pointing layer", self.attention_layer(), 0..=self.last_layer())?;

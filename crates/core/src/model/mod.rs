@@ -31,7 +31,7 @@ mod transformer;
 pub use architecture::{Architecture, Family, Flows};
 pub use attention_maps::{Attention, AttentionMaps};
 use boustro_ops::Device;
-pub use card::{MAX_LENGTH, ModelCard, Stage};
+pub use card::{DecodeDefaults, MAX_LENGTH, ModelCard, Stage};
 pub use features::{FEATURE_MEAN, FEATURE_SCALE};
 pub use futurecap::{FUTURECAP_BEAM, TEACHER_PREFIX, separate_teacher};
 pub use network::Memory;
@@ -42,6 +42,7 @@ pub use photo_clusters::{DecodedClusters, Familiarity, PhotoClusters, mean_featu
 pub use session::{Session, StepInput, StepOutput};
 pub use teacher_forcing::{DecoderInput, DecoderOutput, FlowInput, MaskedSentence, Pair};
 use tracing::info_span;
+pub use transformer::is_partner_tensor;
 
 use self::{
     network::{MaskedDecoder, Network},
@@ -62,6 +63,10 @@ pub struct Model {
 pub struct Coupling {
     pub lambda: f32,
     pub activation: Activation,
+}
+
+impl Coupling {
+    pub const INDEPENDENT: Self = Self { lambda: 0.0, activation: Activation::Relu };
 }
 
 impl Model {

@@ -24,7 +24,7 @@ impl ModelCard {
         let (tokens, random) = (self.vocabulary.size() as u32, &mut generator(0, "words", 0));
         let mut sentence = || (0..words).map(|_| random.random_range(1..tokens)).collect();
         let (coupling, flows) =
-            (self.architecture.coupling(), self.architecture.flows.directions());
+            (self.architecture.training_coupling(), self.architecture.flows.directions());
         let pair = |index: usize| Pair {
             image: index / per_image,
             sentences: flows.iter().map(|_| sentence()).collect(),

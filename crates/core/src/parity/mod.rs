@@ -19,7 +19,7 @@ use crate::{
     decode::{Ensemble, Job, Rollout},
     metrics::{Reward, RewardKind},
     model::{Coupling, DecoderOutput, ModelCard, Pair, Pass, Tensors},
-    train::{CrossEntropy, Learner, Optimiser, SelfCritical},
+    train::{CrossEntropy, Learner, Optimiser, SelfCritical, Trained},
 };
 
 const TOLERANCE: f32 = 1e-4;
@@ -221,8 +221,14 @@ fn check_training(reference: &Recordings, name: &str) {
     let expected = &reference.expected["models"][name]["xe"];
     let Checkpoint { card, tensors, .. } = reference.checkpoint(name);
     let pairs = reference.pairs(parse(&expected["lambda"]));
-    let mut learner =
-        Learner::new(card.clone(), &tensors, None, true, &boustro_ops::Device::Cpu).unwrap();
+    let mut learner = Learner::new(
+        card.clone(),
+        &tensors,
+        None,
+        Trained::StudentAndTeacher,
+        &boustro_ops::Device::Cpu,
+    )
+    .unwrap();
     let gradients_of = |learner: &Learner, label_smoothing| {
         let objective = CrossEntropy { label_smoothing, ..CrossEntropy::default() };
         let (pass, random) = (&mut Pass::without_dropout(), &mut generator(0, "", 0));
@@ -334,7 +340,14 @@ fn check_self_critical(reference: &Recordings, name: &str) {
     }
 
     let (learner, pass) = (
-        Learner::new(card.clone(), &tensors, None, true, &boustro_ops::Device::Cpu).unwrap(),
+        Learner::new(
+            card.clone(),
+            &tensors,
+            None,
+            Trained::StudentAndTeacher,
+            &boustro_ops::Device::Cpu,
+        )
+        .unwrap(),
         &mut Pass::without_dropout(),
     );
     let (loss, gradients) = learner

@@ -1,6 +1,7 @@
 //! Text processing: the vocabulary, the tokenisers, and the word lists for bad endings.
 
 pub mod characters;
+mod content_words;
 mod direction;
 pub mod endings;
 mod labels;
@@ -8,6 +9,7 @@ pub mod objects;
 pub mod ptb;
 mod vocabulary;
 
+pub use content_words::{has_repeat, is_content_word, is_repeat};
 pub use direction::Direction;
 pub use labels::names;
 pub use vocabulary::{EOS, EOS_WORD, Vocabulary, plain_words};

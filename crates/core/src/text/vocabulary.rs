@@ -69,6 +69,13 @@ impl Vocabulary {
         self.ids.get(word).copied().or_else(|| self.unknown())
     }
 
+    /// The token for a word as people type it, with any capitals and punctuation, or else `UNK`.
+    pub fn typed_token(&self, typed: &str) -> Option<u32> {
+        let known = |word: &str| self.ids.get(word).copied().filter(|&token| self.is_word(token));
+        let plain = || known(&plain_words(typed).collect::<String>());
+        known(typed).or_else(plain).or_else(|| self.unknown())
+    }
+
     /// Whether `token` is neither the EOS, `UNK` nor a start token.
     pub fn is_word(&self, token: u32) -> bool {
         token != EOS && !is_special(self.word(token))

@@ -2,7 +2,7 @@
 
 use boustro_ops::{Device, DropoutRng, random::generator};
 
-use super::{CrossEntropy, Learner, Optimiser, recipe::BatchConfig};
+use super::{CrossEntropy, Learner, Optimiser, Trained, recipe::BatchConfig};
 use crate::{
     Regions, Result,
     devices::Devices,
@@ -20,7 +20,8 @@ pub fn timed_step(
     (images, pairs): (Vec<Regions>, Vec<Pair>),
     device: &Device,
 ) -> Result<impl FnMut() -> Result<()> + use<>> {
-    let (mut learner, mut step) = (Learner::new(card.clone(), tensors, None, true, device)?, 0);
+    let (mut learner, mut step) =
+        (Learner::new(card.clone(), tensors, None, Trained::StudentAndTeacher, device)?, 0);
     Ok(move || {
         step += 1;
         let pass =

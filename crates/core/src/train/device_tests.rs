@@ -15,7 +15,7 @@ use boustro_ops::{
 };
 
 use super::{
-    Calibration, CrossEntropy, Learner, Optimiser, SelfCritical, learner::Gradients,
+    Calibration, CrossEntropy, Learner, Optimiser, SelfCritical, Trained, learner::Gradients,
     objective::Advantage,
 };
 use crate::{
@@ -87,8 +87,11 @@ impl Run {
     }
 
     fn learner(&self, weights: &Tensors, state: Option<Tensors>, device: &Device) -> Learner {
-        let teacher_learns = matches!(self.objective, Objective::CrossEntropy(_));
-        Learner::new(self.card.clone(), weights, state, teacher_learns, device).unwrap()
+        let trained = match self.objective {
+            Objective::CrossEntropy(_) => Trained::StudentAndTeacher,
+            _ => Trained::Student,
+        };
+        Learner::new(self.card.clone(), weights, state, trained, device).unwrap()
     }
 
     fn resume(&self, learner: &Learner, device: &Device) -> Learner {

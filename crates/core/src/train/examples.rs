@@ -14,7 +14,7 @@ use crate::{
     data::{Catalog, Reference},
     evaluate::images_in,
     model::{Architecture, Coupling, ModelCard, Pair},
-    text::Vocabulary,
+    text::{Vocabulary, has_repeat},
 };
 
 /// The images to learn from: the train split, or all that have no split where there is none.
@@ -146,6 +146,16 @@ impl Examples {
         tokens().filter(|&&other| other == token).count() as f64 / tokens().count() as f64
     }
 
+    /// The share of the captions that have some content word twice.
+    pub fn repeat_share(&self, vocabulary: &Vocabulary) -> f64 {
+        let captions = || self.images.iter().flat_map(|(_, captions)| captions);
+        let repeats = |caption: &&Vec<u32>| {
+            let known = caption.iter().filter(|&&token| vocabulary.is_word(token));
+            has_repeat(&Vec::from_iter(known.map(|&token| vocabulary.word(token))))
+        };
+        captions().filter(repeats).count() as f64 / captions().count() as f64
+    }
+
     /// Changes if an image or a caption does, so that a run cannot resume on other data unnoticed.
     pub fn fingerprint(&self, catalog: &Catalog) -> String {
         let mut hash = Sha256::new();
@@ -211,7 +221,7 @@ fn caption_pairs(
     let mut pairs = Vec::new();
     for indices in pair_up(captions.len(), settings, random) {
         let [first, mut second] = indices.map(|index| &captions[index]);
-        let mut coupling = architecture.coupling();
+        let mut coupling = architecture.training_coupling();
         // At 0 no number is drawn, so that the setting leaves the rest of the batch unchanged.
         if settings.same_caption > 0.0 && random.random::<f32>() < settings.same_caption {
             second = first;

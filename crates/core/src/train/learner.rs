@@ -10,15 +10,48 @@ use boustro_ops::{
 use super::{
     Optimiser,
     objective::{Loss, TokenLosses},
+    recipe::StageKind,
 };
 use crate::{
     Error, Model, Result,
-    model::{DeviceTensors, FEATURE_MEAN, FEATURE_SCALE, ModelCard, TEACHER_PREFIX, Tensors},
+    model::{
+        DeviceTensors, FEATURE_MEAN, FEATURE_SCALE, ModelCard, TEACHER_PREFIX, Tensors,
+        is_partner_tensor,
+    },
 };
 
 /// The stored names of each weight's optimiser state: Adam's `exp_avg` and `exp_avg_sq`, and the
 /// weight's exponential moving average.
 const STATE: [&str; 3] = ["mean", "square", "average"];
+
+/// Which of a model's weights are trained. The others are frozen.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trained {
+    /// All but CBTrans's partner projections.
+    StudentAndTeacher,
+    /// All but those and FutureCap's teacher.
+    Student,
+    PartnerProjections,
+}
+
+impl Trained {
+    pub fn in_stage(stage: StageKind, is_calibrating: bool) -> Self {
+        match stage {
+            StageKind::CrossEntropy if !is_calibrating => Self::StudentAndTeacher,
+            StageKind::CrossEntropy | StageKind::SelfCritical => Self::Student,
+            StageKind::Tandem => Self::PartnerProjections,
+        }
+    }
+
+    fn includes(self, name: &str) -> bool {
+        match self {
+            _ if [FEATURE_MEAN, FEATURE_SCALE].contains(&name) => false,
+            Self::StudentAndTeacher => !is_partner_tensor(name),
+            Self::Student => !is_partner_tensor(name) && !name.starts_with(TEACHER_PREFIX),
+            Self::PartnerProjections => is_partner_tensor(name),
+        }
+    }
+}
 
 pub struct Learner {
     model: Model,
@@ -40,19 +73,16 @@ pub struct Gradients {
 
 impl Learner {
     /// Starts from `tensors`, with the `saved` optimiser state of an earlier run or a new one.
-    /// FutureCap's teacher is frozen unless `teacher_learns`.
     pub fn new(
         card: ModelCard,
         tensors: &Tensors,
         saved: Option<Tensors>,
-        teacher_learns: bool,
+        trained: Trained,
         device: &Device,
     ) -> Result<Self> {
         let (mut constants, mut names, mut initial) = (Tensors::new(), Vec::new(), Vec::new());
         for (name, tensor) in tensors {
-            if [FEATURE_MEAN, FEATURE_SCALE].contains(&name.as_str())
-                || (name.starts_with(TEACHER_PREFIX) && !teacher_learns)
-            {
+            if !trained.includes(name) {
                 constants.insert(name.clone(), tensor.clone());
                 continue;
             }

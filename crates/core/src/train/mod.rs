@@ -32,7 +32,7 @@ pub use comparison::{RunComparison, RunSummary, runs_in};
 pub use data::Hooks;
 pub use device_choice::{timed_step, training_device};
 pub use events::Event;
-pub use learner::Learner;
+pub use learner::{Learner, Trained};
 pub use log::{Log, Step};
 pub use log_reader::{LogReader, LogUpdate};
 pub use objective::{Calibration, CrossEntropy, SelfCritical};

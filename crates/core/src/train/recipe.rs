@@ -7,12 +7,12 @@ use boustro_recipes::RECIPES;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use super::{Calibration, CrossEntropy, Optimiser, SelfCritical};
+use super::{Calibration, CrossEntropy, Optimiser, SelfCritical, objective::Tandem};
 use crate::{
     Error, InFile, Result,
     files::{Bytes, roots},
     formats,
-    model::{Architecture, DropoutRates, MAX_LENGTH},
+    model::{Architecture, DecodeDefaults, DropoutRates, MAX_LENGTH},
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -26,7 +26,10 @@ pub struct Recipe {
     #[serde(rename = "self-critical")]
     pub self_critical: SelfCritical,
     pub calibration: Calibration,
+    pub tandem: Tandem,
     pub optimiser: Optimiser,
+    /// What the model's card gets. If nothing is set here, a starting model keeps its own.
+    pub decoding: DecodeDefaults,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -64,6 +67,8 @@ pub enum StageKind {
     /// For FutureCap, the joint stage and then calibration.
     CrossEntropy,
     SelfCritical,
+    /// Only CBTrans's partner projections learn.
+    Tandem,
 }
 
 impl Default for RunSettings {
@@ -226,9 +231,19 @@ impl Recipe {
     }
 
     pub fn validate(&self) -> Result<()> {
-        let Self { run, model, batch, dropout, objective, self_critical, calibration, optimiser } =
-            self;
+        let Self {
+            run,
+            model,
+            batch,
+            dropout,
+            objective,
+            self_critical,
+            calibration,
+            optimiser,
+            ..
+        } = self;
         model.validate()?;
+        self.decoding.validate()?;
         let counts = [
             ("seed", run.seed, 0..=i64::MAX as u64),
             ("epochs", run.epochs, 1..=1_000_000),
@@ -240,6 +255,7 @@ impl Recipe {
             ("decay-epochs", optimiser.decay_epochs, 1..=1_000_000),
             ("sampling-epochs", objective.sampling_epochs, 1..=1_000_000),
             ("samples", self_critical.samples as u64, 2..=100),
+            ("given-words", self.tandem.given_words as u64, 0..=MAX_LENGTH as u64),
             ("captions-per-image", batch.captions_per_image as u64, 1..=100),
             ("max-words", batch.max_words as u64, 1..=MAX_LENGTH as u64 - 4),
         ];
@@ -286,6 +302,10 @@ impl Recipe {
                 "only a one-flow model can learn from its beams",
                 "Set beams to false",
             ));
+        }
+        if run.stage == StageKind::Tandem && model.partner_width == 0 {
+            let cause = "the tandem stage trains partner projections, and the model has none";
+            return Err(Error::new(cause, "Set partner-width, such as to 128"));
         }
         if calibration.share > 0.0 && !model.has_teacher() {
             let cause = "calibration needs FutureCap with its teacher";

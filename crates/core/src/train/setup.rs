@@ -11,6 +11,7 @@ use super::{
     drift::DriftLimit,
     examples::{Examples, build_vocabulary, feature_statistics, training_images},
     fingerprint::Fingerprint,
+    learner::Trained,
     memory::{self, DataSize},
     recipe::{BatchConfig, StageKind},
     run_folder::RunFolder,
@@ -24,11 +25,15 @@ use crate::{
     data::ImageRecord,
     metrics::Reward,
     model::{
-        FEATURE_MEAN, FEATURE_SCALE, ModelCard, PhotoClusters, Stage, Tensors, add_words,
-        initial_tensors, mean_feature, separate_teacher,
+        DecodeDefaults, FEATURE_MEAN, FEATURE_SCALE, ModelCard, PhotoClusters, Stage, Tensors,
+        add_words, initial_tensors, mean_feature, separate_teacher,
     },
     outputs::check_folder,
 };
+
+/// A starting model loses its repeat penalty if more than this share of the training captions repeat
+/// a word, as they do in a language whose articles count as content words. In COCO it is 6%.
+const MAX_REPEAT_SHARE: f64 = 0.2;
 
 impl Trainer {
     /// Checks the data, and only then creates the run folder.
@@ -140,12 +145,11 @@ impl Trainer {
                 Error::new(cause, "Leave it at 0, or start a new run").in_file(folder.path())
             );
         }
-        let is_self_critical = recipe.run.stage == StageKind::SelfCritical;
-        let teacher_learns = !is_self_critical && progress.calibration_start.is_none();
+        let trained = Trained::in_stage(recipe.run.stage, progress.calibration_start.is_some());
         let batch = BatchConfig { images: recipe.batch.images.min(images.len()), ..recipe.batch };
         let device =
             training_device(&card, &tensors, &batch, data_size.regions_per_image, &hooks.devices);
-        let learner = Learner::new(card.clone(), &tensors, state, teacher_learns, &device)?;
+        let learner = Learner::new(card.clone(), &tensors, state, trained, &device)?;
         let reward = recipe.uses_reward().then(|| {
             Reward::new(recipe.self_critical.reward, &examples.captions(), recipe.batch.max_words)
         });
@@ -253,6 +257,12 @@ fn first_checkpoint(
                 (card.architecture.lambda, card.architecture.activation) =
                     (recipe.model.lambda, recipe.model.activation);
             }
+            if recipe.run.stage == StageKind::Tandem && card.architecture.partner_width == 0 {
+                card.architecture.partner_width = recipe.model.partner_width;
+                for (name, tensor) in initial_tensors(&card, recipe.run.seed)? {
+                    tensors.entry(name).or_insert(tensor);
+                }
+            }
             recipe.model = card.architecture.clone();
             if recipe.run.add_words {
                 let vocabulary = build_vocabulary(catalog, images, recipe.run.min_word_count)?;
@@ -264,8 +274,9 @@ fn first_checkpoint(
             feature_statistics(data, images, &card, hooks)?;
             (card, tensors, training.filter(|_| recipe.optimiser.inherit))
         }
-        None if is_self_critical => {
-            let cause = "self-critical training refines a trained model";
+        None if recipe.run.stage != StageKind::CrossEntropy => {
+            let stage = if is_self_critical { "self-critical" } else { "tandem" };
+            let cause = format!("{stage} training refines a trained model");
             return Err(Error::new(cause, "Name one with --from"));
         }
         None => {
@@ -288,6 +299,13 @@ fn first_checkpoint(
         separate_teacher(&mut card, &mut tensors)?;
     }
     describe_photos(&mut card, data, images, is_fresh)?;
+    if recipe.decoding != DecodeDefaults::default() {
+        card.decoding = recipe.decoding;
+    } else if Examples::new(catalog, images, &card.vocabulary).repeat_share(&card.vocabulary)
+        > MAX_REPEAT_SHARE
+    {
+        card.decoding.repeat_penalty = 0.0;
+    }
     card.max_length = card.max_length.max(recipe.batch.max_words + 4);
     card.training_images.extend(images.iter().map(|&index| catalog.training_key(index)));
     card.training_images.sort();

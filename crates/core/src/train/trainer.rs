@@ -12,7 +12,8 @@ use super::{
     examples::{Batch, Examples},
     fingerprint::Fingerprint,
     imprint::imprint_words,
-    learner::Gradients,
+    learner::{Gradients, Trained},
+    objective::Tandem,
     recipe::StageKind,
     run_folder::RunFolder,
     tensorboard::TensorBoardLog,
@@ -176,14 +177,13 @@ impl Trainer {
         let recipe = &self.config.recipe;
         let (limit, count) = (recipe.optimiser.max_drift, self.progress.new_words);
         if count > 0 {
-            let teacher_learns = recipe.run.stage != StageKind::SelfCritical;
+            let trained = Trained::in_stage(recipe.run.stage, false);
             let (model, weights) = (self.learner.frozen()?, self.learner.weights()?);
             let max_words = recipe.batch.max_words;
             let weights =
                 imprint_words(&model, weights, count, &self.examples, &self.data, max_words)
                     .map_err(|error| self.save_if_unreadable(error))?;
-            self.learner =
-                Learner::new(self.card.clone(), &weights, None, teacher_learns, self.device())?;
+            self.learner = Learner::new(self.card.clone(), &weights, None, trained, self.device())?;
             self.progress.new_words = 0;
         }
         if limit > 0.0 {
@@ -197,8 +197,8 @@ impl Trainer {
         let (share, length) =
             (f64::from(self.config.recipe.calibration.share), self.schedule_length());
         let is_due = self.step() + (share * length as f64).round() as u64 >= length;
-        let is_self_critical = self.config.recipe.run.stage == StageKind::SelfCritical;
-        if !is_due || is_self_critical || self.progress.calibration_start.is_some() {
+        let is_joint = self.config.recipe.run.stage == StageKind::CrossEntropy;
+        if !is_due || !is_joint || self.progress.calibration_start.is_some() {
             return Ok(());
         }
         let mut averaged = self.learner.averaged_weights()?;
@@ -209,7 +209,7 @@ impl Trainer {
             self.card.clone(),
             &weights,
             Some(self.learner.state()?),
-            false,
+            Trained::Student,
             self.learner.device(),
         )?;
         (self.progress.calibration_start, self.progress.best_cider) = (Some(self.step()), None);
@@ -300,6 +300,14 @@ impl Trainer {
                 let (rollouts, advantages) = sample(reward, random)?;
                 self.learner.gradients(|model| {
                     recipe.self_critical.evaluate(model, images, &rollouts, &advantages, pass)
+                })
+            }
+            (None, _) if recipe.run.stage == StageKind::Tandem => {
+                let frozen = self.learner.frozen()?;
+                let examples =
+                    on_worker(|| recipe.tandem.examples(&frozen, images, pairs, random))?;
+                self.learner.gradients(|model| {
+                    Tandem::evaluate(model, images, &examples, plain.label_smoothing, pass)
                 })
             }
             (None, _) => {

@@ -2,7 +2,7 @@
 
 use super::data::TrainingData;
 use crate::{
-    Captioner, DecodeOptions, Model, Result, Split,
+    Captioner, DecodeOptions, Endings, Model, Result, Split,
     evaluate::{Batcher, Pointing, PointingScores, bad_ending_rates, images_in, scorer_for},
     metrics::{Scorer, Scores},
 };
@@ -44,7 +44,9 @@ impl Validation {
 
     pub fn score(&self, data: &TrainingData, model: Model) -> Result<ValidationScores> {
         let _span = tracing::info_span!("validation").entered();
-        let options = &DecodeOptions { beam: 1, ..DecodeOptions::default() };
+        // Bad endings are left in, so that their rate can be watched.
+        let options =
+            &DecodeOptions { beam: 1, endings: Endings::Keep, ..DecodeOptions::default() };
         let (captioner, catalog) = (&Captioner::from(model), data.catalog());
         let (mut captions, mut pointing) = (Vec::new(), Pointing::default());
         let regions = self.images.iter().map(|&index| Ok((index, data.regions(index)?)));

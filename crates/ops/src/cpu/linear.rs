@@ -19,13 +19,30 @@ use crate::{
 pub struct PackedLinear {
     weight: Packed,
     bias: Vec<f32>,
+    /// The weight as the backward pass reads it. It is made when a gradient first passes.
+    transposed: OnceLock<Packed>,
 }
 
 impl PackedLinear {
     /// `weight` is `[outputs, inputs]`.
     pub fn new(weight: &[f32], bias: &[f32]) -> Self {
         let weight = Packed::new(MatrixView::new(weight, weight.len() / bias.len()).t());
-        Self { weight, bias: bias.to_vec() }
+        Self { weight, bias: bias.to_vec(), transposed: OnceLock::new() }
+    }
+
+    /// `dx = dz·W`, given the output `y` of `op` and its gradient `dy`.
+    pub(crate) fn input_gradient(&self, op: &LinearOp, y: &[f32], dy: &[f32]) -> Vec<f32> {
+        // This is computed before `get_or_init`, because a thread that waits for a parallel matmul
+        // may take up another backward pass through the same layer.
+        let made = self.transposed.get().is_none().then(|| {
+            // `I·Wᵀ` recovers the weight from its packed form.
+            let mut identity = vec![0.0; op.inputs * op.inputs];
+            identity.iter_mut().step_by(op.inputs + 1).for_each(|one| *one = 1.0);
+            let weight = self.weight.matmul(MatrixView::new(&identity, op.inputs), None);
+            Packed::new(MatrixView::new(&weight, op.outputs).t())
+        });
+        let transposed = self.transposed.get_or_init(|| made.expect("it was missing above"));
+        transposed.matmul(MatrixView::new(&op.epilogue_backward(y, dy).0, op.outputs), None)
     }
 
     /// The epilogue is applied to each stretch of the output while it is still in the cache.

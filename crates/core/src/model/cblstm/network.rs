@@ -132,6 +132,7 @@ impl Cblstm {
             heads: 1,
             regions: vec![additive_weights(inputs, region_ranges(memory, images))?],
             words: Vec::new(),
+            partner_words: Vec::new(),
             has_partner: false,
             counts: images.iter().map(|&image| [memory.rows[image].len(), 0]).collect(),
         })

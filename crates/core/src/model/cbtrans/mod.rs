@@ -7,6 +7,8 @@
 //! H = A(Q, K, V) + λ · act(A(Q, K′, V′))
 //! ```
 //!
+//! With a `partner-width`, that term has projections of its own: see `transformer/partner.rs`.
+//!
 //! Where the paper and its authors' program differ, this follows the program, so that their
 //! checkpoints give the same numbers.
 
@@ -35,6 +37,7 @@ impl CbtransConfig {
             embedding: EmbeddingStyle::Scaled,
             first_position: 0,
             output_bias: true,
+            partner_width: architecture.partner_width,
             memory_slots: 0,
             pseudo_regions: None,
         })
@@ -55,7 +58,7 @@ impl NetworkConfig for CbtransConfig {
             attention_layers: self.0.decoder_layers,
             attention_heads: self.0.heads,
             default_beam: 2,
-            pads_after_end: false,
+            pads_after_end: self.0.partner_width > 0,
             saves_attention: true,
             has_teacher: false,
             pseudo_regions: None,

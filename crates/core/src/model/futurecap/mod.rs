@@ -52,6 +52,7 @@ impl FuturecapConfig {
             embedding: EmbeddingStyle::Unscaled,
             first_position: 1,
             output_bias: false,
+            partner_width: 0,
             memory_slots: architecture.memory_slots,
             pseudo_regions: Some(architecture.pseudo_regions).filter(|&count| count > 0),
         };

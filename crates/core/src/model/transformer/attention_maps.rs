@@ -19,6 +19,15 @@ pub struct SavedLayer {
     pub cross_queries: Tensor,
     /// `[key rows, 2d]`. In step-by-step decoding, this is the whole cache.
     pub self_keys_values: Tensor,
+    /// Those with which the partner flow is read, where they are not self-attention's.
+    pub partner: Option<Projections>,
+}
+
+/// The inputs of one multi-head attention.
+pub struct Projections {
+    pub heads: Heads,
+    pub queries: Tensor,
+    pub keys_values: Tensor,
 }
 
 /// What a teacher-forced pass keeps, so that any target's attention can be recomputed.
@@ -53,14 +62,17 @@ pub(super) fn attention_maps(
         word_spans.push(Span { queries, first_visible: own.len(), keys: own, partner });
     }
     let (region_spans, word_spans) = (Spans::new(region_spans), Spans::new(word_spans));
-    let (mut regions, mut words) = (vec![], vec![]);
+    let (mut regions, mut words, mut partner_words) = (vec![], vec![], vec![]);
     for (layer, cross_keys_values) in layers.iter().zip(&memory.keys_values) {
-        let SavedLayer { heads, self_queries, cross_queries, self_keys_values } = layer;
+        let SavedLayer { heads, self_queries, cross_queries, self_keys_values, partner } = layer;
         regions.push(heads.weights(cross_queries, cross_keys_values, &region_spans)?);
         words.push(heads.weights(self_queries, self_keys_values, &word_spans)?);
+        if let Some(Projections { heads, queries, keys_values }) = partner {
+            partner_words.push(heads.weights(queries, keys_values, &word_spans)?);
+        }
     }
     let (heads, has_partner) = (layers[0].heads.count, word_spans.terms == 2);
-    Ok(AttentionMaps { heads, regions, words, has_partner, counts })
+    Ok(AttentionMaps { heads, regions, words, partner_words, has_partner, counts })
 }
 
 impl DecoderOutput {

@@ -19,6 +19,8 @@ pub struct TransformerConfig {
     pub first_position: usize,
     /// Whether the linear layer that gives the logits has a bias.
     pub output_bias: bool,
+    /// The width of the decoder's separate attention to the partner flow, or 0 if it has none.
+    pub partner_width: usize,
     /// The number of learnt keys and values that each encoder layer attends to beside the regions.
     pub memory_slots: usize,
     /// If an image is one feature vector: the number of regions that a linear layer expands it to.
@@ -49,11 +51,13 @@ impl TransformerConfig {
     }
 
     pub fn validate(&self) -> Result<()> {
-        if self.width.is_multiple_of(self.heads) {
-            return Ok(());
+        for (name, width) in [("width", self.width), ("partner-width", self.partner_width)] {
+            if !width.is_multiple_of(self.heads) {
+                let cause = format!("{name} {width} cannot be split among {} heads", self.heads);
+                return Err(Error::new(cause, "Use a width that is a multiple of the head count"));
+            }
         }
-        let cause = format!("width {} cannot be split among {} heads", self.width, self.heads);
-        Err(Error::new(cause, "Use a width that is a multiple of the head count"))
+        Ok(())
     }
 
     pub fn describe(&self) -> String {
@@ -66,7 +70,8 @@ impl TransformerConfig {
         let Self { width: d, feed_forward: hidden, encoder_layers, decoder_layers, .. } = *self;
         NetworkSize {
             weights: self.encoder_weights(feature_width) + self.decoder_weights(vocabulary_size),
-            activations_per_token: 6 * d + decoder_layers * (17 * d + hidden),
+            activations_per_token: 6 * d
+                + decoder_layers * (17 * d + hidden + 6 * self.partner_width),
             activations_per_region: encoder_layers * (10 * d + hidden) + 4 * decoder_layers * d,
         }
     }
@@ -81,6 +86,7 @@ impl TransformerConfig {
     pub fn decoder_weights(&self, vocabulary_size: usize) -> f64 {
         let [d, hidden, tokens] =
             [self.width, self.feed_forward, vocabulary_size].map(|n| n as f64);
-        2.0 * tokens * d + self.decoder_layers as f64 * d * (8.0 * d + 2.0 * hidden)
+        let partner = 4.0 * self.partner_width as f64;
+        2.0 * tokens * d + self.decoder_layers as f64 * d * (8.0 * d + 2.0 * hidden + partner)
     }
 }

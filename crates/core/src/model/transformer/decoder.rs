@@ -9,6 +9,7 @@ use super::{
     EmbeddingStyle, NormPosition, TransformerConfig,
     attention_maps::SavedLayer,
     layers::{AttentionLayer, FeedForward, linear, norm},
+    partner::{PARTNER, PartnerAttention, PartnerRows},
 };
 use crate::{
     Result,
@@ -50,8 +51,17 @@ pub struct DecoderActivations {
     pub layers: Vec<SavedLayer>,
 }
 
+/// One layer's keys and values of the words so far. Rows are only ever appended.
+#[derive(Clone)]
+pub struct LayerCache {
+    pub own: RowCache,
+    /// Those of the partner projections, in the same rows. It stays empty in a model without them.
+    pub partner: RowCache,
+}
+
 struct DecoderLayer {
     self_attention: AttentionLayer,
+    partner_attention: Option<PartnerAttention>,
     cross_attention: AttentionLayer,
     feed_forward: FeedForward,
 }
@@ -80,6 +90,9 @@ impl Decoder {
             let source = source.at(index);
             Ok(DecoderLayer {
                 self_attention: AttentionLayer::new(config, &source.at("words"))?,
+                partner_attention: (config.partner_width > 0)
+                    .then(|| PartnerAttention::new(config, &source.at(PARTNER)))
+                    .transpose()?,
                 cross_attention: AttentionLayer::new(config, &source.at("regions"))?,
                 feed_forward: FeedForward::new(config, &source.at("feed_forward"))?,
             })
@@ -116,11 +129,13 @@ impl Decoder {
     /// them.
     pub fn forward(
         &self,
-        rows: DecoderRows,
+        mut rows: DecoderRows,
         memory: &Memory,
-        mut caches: Option<&mut [RowCache]>,
+        mut caches: Option<&mut [LayerCache]>,
         pass: &mut Pass,
     ) -> Result<DecoderActivations> {
+        let partner_rows = (self.layers[0].partner_attention.as_ref())
+            .and_then(|_| PartnerRows::take_from(&mut rows.word_spans));
         let (word_spans, region_spans) =
             (Spans::new(rows.word_spans), Spans::new(rows.region_spans));
 
@@ -135,8 +150,9 @@ impl Decoder {
             let input = layer.self_attention.input(&x)?;
             let self_queries = layer.self_attention.queries(&input)?;
             let mut self_keys_values = layer.self_attention.keys_values(&input)?;
-            if let Some(caches) = caches.as_deref_mut() {
-                self_keys_values = caches[index].append(&self_keys_values)?;
+            let mut cache = caches.as_deref_mut().map(|caches| &mut caches[index]);
+            if let Some(cache) = &mut cache {
+                self_keys_values = cache.own.append(&self_keys_values)?;
             }
             x = layer.self_attention.forward(
                 &x,
@@ -145,6 +161,18 @@ impl Decoder {
                 &word_spans,
                 pass,
             )?;
+
+            // Step-by-step decoding projects at λ = 0 too, for the attention maps.
+            let mut partner = None;
+            if let Some(attention) = &layer.partner_attention
+                && (partner_rows.is_some() || cache.is_some())
+            {
+                let projected = attention.project(&input, cache.map(|it| &mut it.partner))?;
+                if let Some(rows) = &partner_rows {
+                    x = attention.forward(&x, &projected, rows)?;
+                }
+                partner = Some(projected);
+            }
 
             let cross_queries = layer.cross_attention.queries(&layer.cross_attention.input(&x)?)?;
             let regions = &memory.keys_values[index];
@@ -156,6 +184,7 @@ impl Decoder {
                 self_queries,
                 cross_queries,
                 self_keys_values,
+                partner,
             });
         }
         if rows.outputs.len() < x.rows() {

@@ -9,12 +9,14 @@ mod decoder;
 mod encoder;
 mod forward;
 mod layers;
+mod partner;
 mod session;
 
 pub(super) use attention_maps::SavedAttention;
 pub(super) use config::{EmbeddingStyle, NormPosition, TransformerConfig};
 pub(super) use decoder::{Decoder, DecoderRows, frequency, sinusoids};
 pub(super) use encoder::Encoder;
+pub use partner::is_partner_tensor;
 
 use self::session::TransformerSession;
 use super::{

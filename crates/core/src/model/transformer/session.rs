@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use super::{
     Decoder, DecoderRows,
     attention_maps::{ShownRow, attention_maps},
+    decoder::LayerCache,
 };
 use crate::{
     Result,
@@ -31,8 +32,7 @@ struct TrieKey {
 pub(super) struct TransformerSession<'a> {
     decoder: &'a Decoder,
     memory: &'a Memory,
-    /// Each layer's self-attention keys and values. Rows are only ever appended.
-    caches: Vec<RowCache>,
+    caches: Vec<LayerCache>,
     /// The cache row of every position that has been computed.
     trie: FxHashMap<TrieKey, u32>,
 }
@@ -63,14 +63,15 @@ impl Session for TransformerSession<'_> {
 
 impl<'a> TransformerSession<'a> {
     pub fn new(decoder: &'a Decoder, memory: &'a Memory, expected_rows: usize) -> Self {
-        let caches = vec![RowCache::new(expected_rows); memory.keys_values.len()];
+        let [own, partner] = [expected_rows; 2].map(RowCache::new);
+        let caches = vec![LayerCache { own, partner }; memory.keys_values.len()];
         Self { decoder, memory, caches, trie: FxHashMap::default() }
     }
 
     /// Adds to `rows` the positions of `input` that are not in the cache. Returns, for each flow,
     /// the cache row of every position.
     fn plan(&mut self, input: &StepInput<'_>, rows: &mut DecoderRows) -> Vec<Vec<u32>> {
-        let (cached, start) = (self.caches[0].rows(), rows.tokens.len());
+        let (cached, start) = (self.caches[0].own.rows(), rows.tokens.len());
         let (mut paths, mut computed) = (Vec::new(), Vec::new());
         for (flow, prefix) in input.prefixes.iter().enumerate() {
             let partner = input.prefixes.get(1 - flow).filter(|_| input.coupling.lambda != 0.0);

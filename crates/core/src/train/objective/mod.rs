@@ -1,9 +1,10 @@
-//! The training losses: cross-entropy, FutureCap's calibration, and self-critical training. Each
-//! returns a tensor to differentiate, and the [`TokenLosses`] to log.
+//! The training losses: cross-entropy, FutureCap's calibration, self-critical training and the
+//! tandem stage. Each returns a tensor to differentiate, and the [`TokenLosses`] to log.
 
 mod calibration;
 mod cross_entropy;
 mod self_critical;
+mod tandem;
 #[cfg(test)]
 mod tests;
 
@@ -13,8 +14,9 @@ pub use cross_entropy::CrossEntropy;
 #[cfg(test)]
 pub use self_critical::Advantage;
 pub use self_critical::SelfCritical;
+pub use tandem::Tandem;
 
-use crate::model::Pair;
+use crate::model::{DecoderInput, Pair};
 
 /// The losses that are logged for a batch, as means over its target tokens.
 pub struct Loss {
@@ -38,6 +40,12 @@ impl TokenLosses {
     fn of_pairs(losses: &Tensor, pairs: &[Pair]) -> Self {
         let lengths = pairs.iter().flat_map(|pair| &pair.sentences).map(|words| words.len() + 1);
         let flows = pairs[0].sentences.len();
+        Self { tensor: losses.detach(), lengths: lengths.collect(), flows, reward: None }
+    }
+
+    fn of_inputs(losses: &Tensor, inputs: &[DecoderInput]) -> Self {
+        let lengths = inputs.iter().flat_map(|input| &input.flows).map(|flow| flow.targets.len());
+        let flows = inputs[0].flows.len();
         Self { tensor: losses.detach(), lengths: lengths.collect(), flows, reward: None }
     }
 

@@ -137,7 +137,7 @@ impl SelfCritical {
         };
         DecoderInput {
             image: rollout.image,
-            coupling: card.architecture.coupling(),
+            coupling: card.architecture.training_coupling(),
             flows: rollout.tokens.iter().enumerate().map(flow_input).collect(),
         }
     }
@@ -166,12 +166,8 @@ impl SelfCritical {
         let losses =
             cross_entropy(&logits, output.targets, 0.0)?.rescale(Axis::Rows, weights.collect())?;
         let reward = flows().map(|(_, earned)| earned.reward).sum::<f32>() / flows().count() as f32;
-        let logged = TokenLosses {
-            tensor: losses.detach(),
-            lengths: flows().map(|(flow_input, _)| flow_input.targets.len()).collect(),
-            flows: inputs[0].flows.len(),
-            reward: Some(reward),
-        };
+        let logged =
+            TokenLosses { reward: Some(reward), ..TokenLosses::of_inputs(&losses, &inputs) };
         Ok((losses.mean()?, logged))
     }
 }

@@ -14,7 +14,7 @@ use crate::{
         Family, MaskedSentence, ModelCard, Pass, TEACHER_PREFIX, Tensors, initial_tensors,
         separate_teacher, toy,
     },
-    train::{Learner, Optimiser},
+    train::{Learner, Optimiser, Trained},
 };
 
 struct LossFixture {
@@ -62,9 +62,14 @@ impl LossFixture {
     }
 
     fn gradients(&self, teacher_learns: bool, objective: Objective<'_>) -> Tensors {
-        let learner =
-            Learner::new(self.card.clone(), &self.tensors, None, teacher_learns, &Device::Cpu)
-                .unwrap();
+        let learner = Learner::new(
+            self.card.clone(),
+            &self.tensors,
+            None,
+            if teacher_learns { Trained::StudentAndTeacher } else { Trained::Student },
+            &Device::Cpu,
+        )
+        .unwrap();
         learner.measure(|model| objective(self, model)).1
     }
 
@@ -402,7 +407,7 @@ fn guidance_draws_attention_to_the_named_object() {
             card.clone(),
             &initial_tensors(&card, 0).unwrap(),
             None,
-            true,
+            Trained::StudentAndTeacher,
             &Device::Cpu,
         )
         .unwrap();
