@@ -3,15 +3,14 @@
 use std::{
     io,
     net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener},
-    path::{self, Path, PathBuf},
+    path::{self, PathBuf},
     sync::mpsc,
 };
 
 use boustro_core::{
     DataPaths, Error, InFile, Result,
     checkpoint::{DEFAULT_MODEL, bundled_file},
-    data::box_folder,
-    files::{cache_folder, folder_of, roots::Roots},
+    files::{cache_folder, roots::Roots},
     net::socket::TOKEN_VARIABLE,
     process::{signals, terminal::note},
 };
@@ -35,7 +34,7 @@ pub struct Args {
     /// The model that clients open on: a bundled name, a checkpoint, a run folder or the authors' .pth.
     #[arg(long, value_name = "MODEL", default_value = DEFAULT_MODEL)]
     model: PathBuf,
-    /// A folder that clients may use. It may be repeated [default: the data's and the runs' folders].
+    /// A folder that clients may use. It may be repeated [default: the data, the model and the runs].
     #[arg(long = "root", value_name = "DIR")]
     roots: Vec<PathBuf>,
     /// Where new runs go [default: runs in the first --root, or else in the user's data folder].
@@ -84,16 +83,13 @@ pub fn run(args: Args) -> Result<()> {
     }
     let runs_folder = args.runs.or_else(|| Some(roots.first()?.join("runs")));
     let runs_folder = path::absolute(runs_folder.unwrap_or_else(usual_runs_folder))?;
-    if roots.is_empty() {
-        roots = usual_roots(data.as_ref(), &model, &runs_folder);
-    }
-    Roots::new(&roots)?.check(&runs_folder)?;
 
     let machine = sysinfo::System::host_name().unwrap_or_else(|_| "SERVER".into());
-    let config = Config {
+    let mut config = Config {
         data,
         model,
-        roots: roots.clone(),
+        roots,
+        companions: Vec::new(),
         runs_folder,
         is_read_only: args.read_only,
         token: token.clone(),
@@ -103,8 +99,13 @@ pub fn run(args: Args) -> Result<()> {
         device: (args.compute.apply()?.clone(), args.compute.device),
         host: Host { cache: cache_folder().ok(), extractor: args.extractor, ..Host::default() },
     };
+    if config.roots.is_empty() {
+        config.share_only_what_is_named()?;
+    }
+    Roots::new(&config.roots)?.check(&config.runs_folder)?;
+    let roots = config.roots.clone();
     let server = Server::start(listener, config)?;
-    rayon::broadcast(|_| server.roots().confine_thread());
+    server.roots().confine_process();
     let (stop, stopped) = mpsc::channel();
     signals::catch_and(move || _ = stop.send(()));
 
@@ -158,26 +159,6 @@ fn listen(host: &str, port: Option<u16>) -> Result<TcpListener> {
         None => format!("another program listens on port {} of {host}", ports.end()),
     };
     Err(Error::new(cause, "Choose another --port or --host"))
-}
-
-/// The folders of the data and the runs. A model that is one file shares only that file.
-fn usual_roots(data: Option<&DataPaths>, model: &Path, runs_folder: &Path) -> Vec<PathBuf> {
-    let folder = |path: &Path| if path.is_dir() { path } else { folder_of(path) }.to_owned();
-    let mut roots = Vec::new();
-    for path in data.into_iter().flat_map(DataPaths::all) {
-        roots.push(folder(path));
-        roots.extend(box_folder(path));
-    }
-    match model.extension() {
-        _ if bundled_file(model).is_some() => {}
-        // The authors' checkpoints have their infos file beside them.
-        Some(extension) if extension == "pth" => roots.push(folder(model)),
-        _ => roots.push(model.to_owned()),
-    }
-    roots.push(runs_folder.to_owned());
-    roots.sort();
-    roots.dedup();
-    roots
 }
 
 /// The address, and on a second line the command that forwards it to a laptop.

@@ -2,6 +2,7 @@
 //! the data and files that they read and write.
 
 #![deny(unsafe_code)]
+#![cfg_attr(test, allow(clippy::disallowed_methods))]
 
 pub mod checkpoint;
 pub mod confidence;
@@ -10,12 +11,14 @@ pub mod decode;
 pub mod devices;
 pub mod evaluate;
 pub mod extract;
+#[allow(clippy::disallowed_methods, reason = "this is where paths are checked")]
 pub mod files;
 pub mod formats;
 pub mod images;
 pub mod metrics;
 pub mod model;
 #[cfg(not(target_arch = "wasm32"))]
+#[allow(clippy::disallowed_methods, reason = "no client of a server chooses where downloads go")]
 pub mod net;
 pub mod outputs;
 #[cfg(test)]

@@ -9,6 +9,7 @@
 //! `remote`. A static web site has a single web worker for all lanes (`web`).
 
 #![deny(unsafe_code)]
+#![cfg_attr(test, allow(clippy::disallowed_methods))]
 
 mod export;
 mod extraction;
@@ -26,6 +27,7 @@ mod runs;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod server;
 mod session;
+#[allow(clippy::disallowed_methods, reason = "a server stores no settings")]
 mod settings;
 pub mod site;
 #[cfg(all(feature = "gui", not(target_arch = "wasm32")))]

@@ -10,6 +10,7 @@
 
 #![cfg(feature = "gui")]
 #![deny(unsafe_code)]
+#![cfg_attr(test, allow(clippy::disallowed_methods))]
 
 mod app;
 mod caption_export;

@@ -15,6 +15,7 @@ pub use bundled::{
 };
 pub use native::Precision;
 use serde_json::json;
+pub use upstream::find_infos;
 #[cfg(test)]
 pub use upstream::tensor_sources;
 

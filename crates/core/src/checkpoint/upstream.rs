@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Checkpoint, native::finite_tensor};
 use crate::{
     Error, InFile, Result,
-    files::{Bytes, files_in},
+    files::{Bytes, disk::files_beside},
     formats::{torch, torch::Infos},
     model::{Architecture, FEATURE_MEAN, FEATURE_SCALE, Family, Flows, ModelCard, Stage, Tensors},
     text::Vocabulary,
@@ -58,11 +58,10 @@ pub fn import(path: &Path, bytes: &[u8]) -> Result<Checkpoint> {
 
 /// The `infos_*.pkl` beside a checkpoint. Where there are several, it has the same suffix:
 /// `model-best.pth` pairs with `infos_<id>-best.pkl`, and `model-3000.pth` with `infos_<id>-3000.pkl`.
-fn find_infos(checkpoint: &Path) -> Result<PathBuf> {
+pub fn find_infos(checkpoint: &Path) -> Result<PathBuf> {
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let folder = checkpoint.parent().filter(|folder| *folder != Path::new(""));
-    let mut found = files_in(folder.unwrap_or(Path::new(".")))?;
-    found.retain(|path| name(path).starts_with("infos") && name(path).ends_with(".pkl"));
+    let is_infos = |path: &Path| name(path).starts_with("infos") && name(path).ends_with(".pkl");
+    let mut found = files_beside(checkpoint, is_infos)?;
     let suffix = |path: &Path| {
         let name = name(path);
         let last = name.rsplit_once('-')?.1.split('.').next()?.to_owned();

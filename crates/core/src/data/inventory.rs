@@ -8,12 +8,11 @@ use std::{
 };
 
 use rustc_hash::FxHashSet;
-use walkdir::WalkDir;
 
 use super::{DataPaths, TableKind, file_log::FileLog, splits::SplitList};
 use crate::{
-    Error, InFile, Result,
-    files::{Bytes, is_file, roots},
+    InFile, Result,
+    files::{Bytes, disk, is_file, roots},
     formats::{FileKind, Source, limits, recognise_source},
     images::image_id::without_photo_extension,
 };
@@ -141,43 +140,20 @@ impl Inventory {
             }
         }
         if let Some(boxes) = box_folder(path).filter(|_| wanted.contains(&DataPart::Features)) {
-            roots::check(&boxes)?;
             self.add_folder(&boxes, &[DataPart::Features])?;
         }
         Ok(())
     }
 
     fn add_folder(&mut self, root: &Path, wanted: &[DataPart]) -> Result<()> {
-        let is_hidden = |name: &str| name.starts_with('.') || name == "__MACOSX";
-        let walk = WalkDir::new(root)
-            .follow_links(true)
-            .sort_by(|left, right| left.path().as_os_str().cmp(right.path().as_os_str()));
-        let mut walk = walk.into_iter().filter_entry(|entry| {
-            entry.depth() == 0 || !is_hidden(&entry.file_name().to_string_lossy())
-        });
+        let walk = disk::Walk::new(root, |entry| {
+            let name = entry.file_name().to_string_lossy();
+            entry.depth() == 0 || !(name.starts_with('.') || name == "__MACOSX")
+        })?;
         let real_root = fs::canonicalize(root).in_file(root)?;
-        while let Some(entry) = walk.next() {
-            let entry = match entry {
-                Ok(entry) => entry,
-                Err(error) => {
-                    let path = error.path().unwrap_or(root).to_owned();
-                    let looped =
-                        || Error::new("this link leads to a folder above it", "Remove the link");
-                    self.log
-                        .skip(error.into_io_error().map_or_else(looped, Error::from).in_file(path));
-                    continue;
-                }
-            };
+        for entry in walk {
+            let Some(entry) = self.log.tolerate(entry, false)? else { continue };
             let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
-            if entry.path_is_symlink()
-                && let Err(error) = roots::check(path)
-            {
-                self.log.skip(error);
-                if entry.file_type().is_dir() {
-                    walk.skip_current_dir();
-                }
-                continue;
-            }
             limits::FOLDER_DEPTH.check(entry.depth()).in_file(path)?;
             let is_companion =
                 ["lock.mdb", ".lmdb-lock", ".lineidx"].iter().any(|end| name.ends_with(end))
@@ -286,13 +262,14 @@ impl FoundFile {
     /// opened.
     pub fn neighbours(&self, kinds: &[FileKind], likely: impl Fn(&Path) -> bool) -> Vec<Self> {
         let Source::Disk { path, .. } = &self.source else { return Vec::new() };
-        let entries = fs::read_dir(folder_of(path)).into_iter().flatten().flatten();
-        let may_fit = |name: &str| kind_by_name(name).is_none_or(|kind| kinds.contains(&kind));
-        let files = entries
-            .filter(|entry| may_fit(&entry.file_name().to_string_lossy()))
-            .map(|entry| path.with_file_name(entry.file_name()))
-            .filter(|path| likely(path) && path.is_file())
-            .filter_map(|path| Self::new(&path, false).ok());
+        let is_wanted = |path: &Path| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            kind_by_name(&name).is_none_or(|kind| kinds.contains(&kind))
+                && likely(path)
+                && path.is_file()
+        };
+        let paths = disk::files_beside(path, is_wanted).unwrap_or_default();
+        let files = paths.iter().filter_map(|path| Self::new(path, false).ok());
         let mut neighbours: Vec<_> = files.filter(|found| kinds.contains(&found.kind)).collect();
         neighbours.sort_by(|left, right| left.path.cmp(&right.path));
         neighbours

@@ -5,7 +5,6 @@
 //! after those, so shards can share a folder, and their number can change between runs.
 
 use std::{
-    fs,
     io::Cursor,
     ops::ControlFlow,
     path::Path,
@@ -20,7 +19,7 @@ use super::{NAME, Views};
 use crate::{
     Error, ImageId, InFile, Regions, Result,
     data::{Dataset, ImageRecord},
-    files::write_atomically,
+    files::{disk, write_atomically},
     formats::{FileKind, Source, pack, pack::PhotoDigest, recognise},
 };
 
@@ -63,9 +62,9 @@ pub fn finished(folder: &Path) -> Result<Finished> {
     if folder.is_file() {
         return Err(Error::new("this is a file", "Name a folder for the regions").in_file(folder));
     }
-    fs::create_dir_all(folder).in_file(folder)?;
+    disk::create_dir_all(folder)?;
     let mut finished = Finished::default();
-    for entry in fs::read_dir(folder).in_file(folder)? {
+    for entry in disk::read_dir(folder)? {
         let path = entry.in_file(folder)?.path();
         if path.extension().is_some_and(|extension| extension == "safetensors") {
             for (id, digest) in photos_in(&path).in_file(&path)? {

@@ -39,7 +39,7 @@ fn write(entry: &Path, regions: &Regions) -> Result<()> {
     // With all 32 bits, a photo gets the same caption the second time.
     let mut writer = pack::Writer::new(Cursor::new(Vec::new()), true);
     writer.add(&ImageId::Number(0), regions)?;
-    write_atomically(entry, |file| writer.finish(file, Some(NAME)))
+    unconfined(|| write_atomically(entry, |file| writer.finish(file, Some(NAME))))
 }
 
 #[cfg(test)]

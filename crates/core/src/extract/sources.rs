@@ -99,17 +99,17 @@ impl ModelFiles {
     #[cfg(not(target_arch = "wasm32"))]
     pub fn download(folder: Option<&Path>, watcher: Watcher<'_>) -> Result<Self> {
         let hub = Hub::from_environment()?;
-        let mut fetch = |file: HubFile| match folder {
-            Some(folder) => hub.fetch_to(&file, &file.under(folder), watcher),
-            None => hub.fetch(&file, watcher),
-        };
-        let (detr_config, detr) = (fetch(DETR_CONFIG)?, fetch(DETR)?);
-        let siglip =
-            folder.map_or_else(|| cached_siglip(&hub), |folder| paths_in(folder)[2].clone());
-        let download =
-            || super::vision_tower::download(&hub, &SIGLIP, &SIGLIP_PARTS, &siglip, watcher);
-        crate::files::roots::unconfined(download)?;
-        Ok(Self { detr_config, detr, siglip })
+        crate::files::roots::unconfined(|| {
+            let mut fetch = |file: HubFile| match folder {
+                Some(folder) => hub.fetch_to(&file, &file.under(folder), watcher),
+                None => hub.fetch(&file, watcher),
+            };
+            let (detr_config, detr) = (fetch(DETR_CONFIG)?, fetch(DETR)?);
+            let siglip =
+                folder.map_or_else(|| cached_siglip(&hub), |folder| paths_in(folder)[2].clone());
+            super::vision_tower::download(&hub, &SIGLIP, &SIGLIP_PARTS, &siglip, watcher)?;
+            Ok(Self { detr_config, detr, siglip })
+        })
     }
 
     #[cfg(target_arch = "wasm32")]

@@ -4,14 +4,14 @@
 //! the two stretches with the vision tower are requested by their byte ranges, each checked against
 //! its own SHA-256, and put together as a safetensors file of their own.
 
-use std::{fs, ops::Range, path::Path};
+use std::{ops::Range, path::Path};
 
 use serde_json::{Map, Value, json};
 
 use super::{Watcher, progress::HubFile};
 use crate::{
     Error, InFile, Result,
-    files::{Bytes, write_atomically},
+    files::{Bytes, disk, write_atomically},
     net::hub::Hub,
 };
 
@@ -48,7 +48,7 @@ pub fn download(
         })?;
     }
     drop(contents);
-    (0..parts.len()).for_each(|index| _ = fs::remove_file(path(index)));
+    (0..parts.len()).for_each(|index| _ = disk::remove_file(&path(index)));
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! Reading files lazily, and writing them so that an interruption never leaves half of one.
 
+pub mod disk;
 pub mod received;
 pub mod roots;
 pub mod temporary;
@@ -84,8 +85,7 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
             .cloned()
             .collect());
     }
-    roots::check(folder)?;
-    Ok(fs::read_dir(folder)?.flatten().map(|entry| entry.path()).collect())
+    Ok(disk::read_dir(folder)?.flatten().map(|entry| entry.path()).collect())
 }
 
 /// The folder that holds `path`: `.` for a bare name.

@@ -1,27 +1,42 @@
-//! Confines a thread's file access to some folders, as `boustro serve --root` requires.
+//! Confines file access to some files and folders, as `boustro serve` requires.
 //!
-//! Every function that opens a user's file calls [`check`] first. The check therefore also covers
-//! the paths that a client never names: symbolic links inside a data folder, a checkpoint's
-//! companion files, and the paths in recipes and run configs.
+//! Every function of `files` that opens, lists, makes or deletes calls [`check`] first. The check
+//! therefore also covers the paths that a client never names: symbolic links inside a data folder, a
+//! checkpoint's companion files, and the paths in recipes and run configs.
+//!
+//! `boustro serve` confines its whole process, so a new thread starts confined. A server inside
+//! another program, as in the tests, confines the threads that it starts.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
+    collections::HashSet,
     fs,
     path::{self, Component, Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use crate::{Error, Result};
 
 const MAX_PATH_BYTES: usize = 4096;
 
+static OF_PROCESS: OnceLock<Roots> = OnceLock::new();
+
 thread_local! {
-    static CURRENT: RefCell<Roots> = RefCell::default();
+    static OF_THREAD: RefCell<Roots> = RefCell::default();
+    static ACCESS: Cell<Access> = const { Cell::new(Access::UserFiles) };
 }
 
-/// The files and folders that may be used, with all links resolved. The default allows everything.
+/// Whose files a thread is using at the moment.
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    UserFiles,
+    Tables,
+    OwnFiles,
+}
+
+/// The files and folders that may be used, with all links resolved. The default sets no limit.
 #[derive(Clone, Default)]
-pub struct Roots(Option<Arc<[PathBuf]>>);
+pub struct Roots(Option<Arc<HashSet<PathBuf>>>);
 
 impl Roots {
     /// The paths need not exist yet.
@@ -30,17 +45,23 @@ impl Roots {
             resolve(path)
                 .ok_or_else(|| Error::new("this path leads nowhere", "Check it").in_file(path))
         };
-        Ok(Self(Some(paths.into_iter().map(real).collect::<Result<_>>()?)))
+        Ok(Self(Some(Arc::new(paths.into_iter().map(real).collect::<Result<_>>()?))))
     }
 
     /// Those of the calling thread, to hand on to a thread that it starts.
     pub fn current() -> Self {
-        CURRENT.with_borrow(Clone::clone)
+        OF_THREAD.with_borrow(Clone::clone)
+    }
+
+    /// Confines all present and future threads that have no roots of their own. Only the first call
+    /// counts.
+    pub fn confine_process(&self) {
+        _ = OF_PROCESS.set(self.clone());
     }
 
     /// Confines the calling thread for the rest of its life.
     pub fn confine_thread(&self) {
-        CURRENT.set(self.clone());
+        OF_THREAD.set(self.clone());
     }
 
     pub fn confine_pool(&self, pool: &rayon::ThreadPool) {
@@ -51,25 +72,26 @@ impl Roots {
 
     /// Confines the calling thread while `work` runs.
     pub fn within<T>(&self, work: impl FnOnce() -> T) -> T {
-        struct Restore(Roots);
-
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                self.0.confine_thread();
-            }
-        }
-
-        let _restore = Restore(CURRENT.replace(self.clone()));
+        let before = OF_THREAD.replace(self.clone());
+        let _restore = OnDrop(|| before.confine_thread());
         work()
     }
 
     /// The message is the same whether or not the path exists.
     pub fn check(&self, path: &Path) -> Result<()> {
-        let Some(roots) = &self.0 else { return Ok(()) };
+        let roots = self.0.as_ref().or_else(|| OF_PROCESS.get()?.0.as_ref());
+        let Some(roots) = roots.filter(|_| ACCESS.get() != Access::OwnFiles) else { return Ok(()) };
         if path.as_os_str().len() > MAX_PATH_BYTES {
             return Err(Error::new("the path is too long", "Check it"));
         }
-        if resolve(path).is_some_and(|real| roots.iter().any(|root| real.starts_with(root))) {
+        let is_table_of_shared_file = |real: &Path| {
+            ACCESS.get() == Access::Tables
+                && is_table(real)
+                && roots.iter().any(|root| root.parent() == real.parent() && root.is_file())
+        };
+        if resolve(path).is_some_and(|real| {
+            real.ancestors().any(|above| roots.contains(above)) || is_table_of_shared_file(&real)
+        }) {
             return Ok(());
         }
         Err(Error::new(
@@ -80,14 +102,40 @@ impl Roots {
     }
 }
 
+struct OnDrop<F: FnMut()>(F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
 /// Fails if the calling thread is confined, and `path` leads outside its roots.
 pub fn check(path: &Path) -> Result<()> {
-    CURRENT.with_borrow(|roots| roots.check(path))
+    OF_THREAD.with_borrow(|roots| roots.check(path))
 }
 
 /// Runs `work` without confinement. It is for Boustro's own files: the caches and the extractor.
 pub fn unconfined<T>(work: impl FnOnce() -> T) -> T {
-    Roots::default().within(work)
+    with_access(Access::OwnFiles, work)
+}
+
+/// Lets `work` also use the tables of corrections beside a file that is shared without its folder.
+/// They have rows on the folder's other photos too, so no client may open them as data.
+pub fn with_tables<T>(work: impl FnOnce() -> T) -> T {
+    with_access(Access::Tables, work)
+}
+
+/// Whether this is named like a table of corrections, or like a hidden file that goes with one.
+pub fn is_table(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    (name.starts_with("boustro-") && name.ends_with(".csv")) || name.starts_with(".boustro")
+}
+
+fn with_access<T>(access: Access, work: impl FnOnce() -> T) -> T {
+    let before = ACCESS.replace(access);
+    let _restore = OnDrop(|| ACCESS.set(before));
+    work()
 }
 
 /// Where a path leads, or would lead if its missing folders were made. `None` for a broken link,
@@ -133,5 +181,24 @@ mod tests {
         }
         assert!(check(folder.path()).is_ok());
         assert!(roots.within(|| unconfined(|| check(folder.path()))).is_ok());
+    }
+
+    /// It runs itself again in a process of its own, because confinement cannot be undone.
+    #[test]
+    fn in_a_confined_process_a_new_thread_starts_confined() {
+        const VARIABLE: &str = "BOUSTRO_TEST_ROOT";
+        let Some(root) = std::env::var_os(VARIABLE).map(PathBuf::from) else {
+            let folder = tempfile::tempdir().unwrap();
+            let mut own = std::process::Command::new(std::env::current_exe().unwrap());
+            own.arg("in_a_confined_process").env(VARIABLE, folder.path().join("root"));
+            let report = String::from_utf8(own.output().unwrap().stdout).unwrap();
+            return assert!(report.contains("ok. 1 passed"), "{report}");
+        };
+        Roots::new([&root]).unwrap().confine_process();
+        let passes = move || {
+            let paths = [root.join("file"), root.with_file_name("other")];
+            Roots::default().within(|| paths.map(|path| check(&path).is_ok()))
+        };
+        assert_eq!(std::thread::spawn(passes).join().unwrap(), [true, false]);
     }
 }

@@ -12,7 +12,8 @@ use std::{
 use sha2::{Digest, Sha256};
 use tempfile::{Builder, NamedTempFile, TempDir};
 
-use super::{files_in, folder_of};
+use super::{disk, files_in, folder_of, roots};
+use crate::Result;
 
 const PREFIX: &str = ".boustro-";
 const SUFFIX: &str = ".part";
@@ -66,7 +67,9 @@ pub fn remove_leftovers(folder: &Path, target: &Path) {
 
 /// Deletes a file or a folder. A leftover that cannot be deleted is no reason to stop.
 pub fn remove(path: &Path) {
-    _ = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    if roots::check(path).is_ok() {
+        _ = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    }
 }
 
 /// A folder in which an output of many files is put together. It is deleted when it is dropped.
@@ -78,8 +81,8 @@ pub struct Staging {
 
 impl Staging {
     /// Makes one inside `parent`, after deleting the leftovers of earlier attempts at `target`.
-    pub fn new(parent: &Path, target: &Path) -> io::Result<Self> {
-        fs::create_dir_all(parent)?;
+    pub fn new(parent: &Path, target: &Path) -> Result<Self> {
+        disk::create_dir_all(parent)?;
         remove_leftovers(parent, target);
         let (prefix, mut builder) = (prefix_for(target), Builder::new());
         #[cfg(unix)]
@@ -101,14 +104,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn leftovers_are_deleted_but_not_what_is_in_use_or_for_another_output() -> io::Result<()> {
+    fn leftovers_are_deleted_but_not_what_is_in_use_or_for_another_output() -> Result<()> {
         let folder = tempfile::tempdir()?;
         let [target, other] = ["out", "other"].map(|name| folder.path().join(name));
         let (live_file, live_folder) = (file_for(&target)?, Staging::new(folder.path(), &target)?);
         // A kill releases the locks and deletes nothing.
         let dead_folder = Staging::new(folder.path(), &target)?;
         drop(dead_folder._lock);
-        let dead = [dead_folder.folder.keep(), file_for(&target)?.into_temp_path().keep()?];
+        let dead = [dead_folder.folder.keep(), file_for(&target)?.into_temp_path().keep().unwrap()];
         let unrelated = file_for(&other)?.into_temp_path();
 
         // A process that another test starts shares the locks for an instant.

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use super::{folder_of, temporary};
+use super::{folder_of, roots, temporary};
 use crate::{Error, InFile, Result};
 
 /// As many links as Linux follows in one path.
@@ -94,6 +94,7 @@ fn replace(
     write: impl FnOnce(&mut dyn Write) -> Result<()>,
     sync: fn(&File) -> io::Result<()>,
 ) -> Result<()> {
+    roots::check(path)?;
     let write_to = |file: &File| -> Result<()> {
         let mut writer = BufWriter::new(file);
         write(&mut writer)?;
@@ -116,14 +117,19 @@ fn replace(
     sync(temporary.as_file())?;
     // Windows locks are mandatory, so this one would keep readers out of the renamed file.
     _ = temporary.as_file().unlock();
-    rename(temporary.path(), &target)?;
+    rename_with_retries(temporary.path(), &target)?;
     temporary.disable_cleanup(true);
     Ok(())
 }
 
 /// Windows may refuse to replace a file while a reader or a virus scanner has it open, so there
 /// the rename is tried again for up to half a minute.
-pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    [from, to].into_iter().try_for_each(roots::check)?;
+    Ok(rename_with_retries(from, to)?)
+}
+
+fn rename_with_retries(from: &Path, to: &Path) -> io::Result<()> {
     const SHARING_VIOLATION: i32 = 32;
     let is_in_use = |error: &io::Error| {
         error.kind() == ErrorKind::PermissionDenied

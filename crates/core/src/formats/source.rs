@@ -1,7 +1,7 @@
 //! A file that is read piece by piece, so that its size does not matter.
 
 use std::{
-    fs::{self, File, Metadata},
+    fs::{self, Metadata},
     io::{Cursor, Read, Seek, SeekFrom},
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
@@ -10,7 +10,7 @@ use std::{
 
 use crate::{
     Error, InFile, Result,
-    files::{Bytes, received, roots},
+    files::{Bytes, disk, received, roots},
 };
 
 /// A file on disk or in memory. A file on disk is not held open between reads, and takes no memory
@@ -97,7 +97,7 @@ impl Source {
         let over = |bytes: &Bytes| Box::new(Cursor::new(Shared(bytes.clone()))) as Box<dyn Reader>;
         match self {
             Self::Disk { path, stamp: opened, map } => {
-                let file = File::open(path)?;
+                let file = disk::open(path)?;
                 if stamp(&file.metadata()?) != *opened {
                     return Err(Error::new(
                         "the file changed after it was opened",

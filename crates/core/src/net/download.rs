@@ -95,7 +95,8 @@ impl Download<'_> {
             part.set_len(0).in_file(&path)?;
             return Err(self.unexpected("what arrived has the wrong checksum").in_file(self.url));
         }
-        part.sync_all().and_then(|()| rename(&path, target)).in_file(target)
+        part.sync_all().in_file(target)?;
+        rename(&path, target).in_file(target)
     }
 
     /// Waits for the lock on the partial file, so that only one of a job's shards downloads it.

@@ -12,7 +12,7 @@ use std::{
 use crate::{
     DataPaths, Dataset, Error, InFile, Result,
     checkpoint::{BEST, CONFIG, EVENTS, LAST, bundled_names},
-    files::{Destination, files_in, folder_of, temporary},
+    files::{Destination, disk, files_in, folder_of, temporary},
     formats::FileKind,
 };
 
@@ -89,7 +89,7 @@ impl Inputs {
             return Err(io::Error::from(ErrorKind::IsADirectory)).in_file(out);
         }
         if target.exists() {
-            File::options().write(true).open(&target).in_file(out)?;
+            disk::open_with(File::options().write(true), out)?;
         }
         check_writable(folder_of(&target)).in_file(out)?;
         temporary::remove_leftovers(folder_of(&target), &target);

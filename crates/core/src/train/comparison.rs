@@ -6,12 +6,11 @@ use std::{
 };
 
 use serde::Serialize;
-use walkdir::WalkDir;
 
 use super::{Log, RunConfig};
 use crate::{
     Error, InFile, Result,
-    files::roots,
+    files::disk::Walk,
     formats::table::{Cell, Table, TableFormat},
 };
 
@@ -21,12 +20,8 @@ const DEPTH: usize = 3;
 
 /// `folder` if it is a run, and else the runs inside it, by name.
 pub fn runs_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    roots::check(folder)?;
+    let mut walk = Walk::new(folder, |entry| entry.file_type().is_dir() && entry.depth() <= DEPTH)?;
     std::fs::metadata(folder).in_file(folder)?;
-    let walk = WalkDir::new(folder).max_depth(DEPTH).follow_links(true).sort_by_file_name();
-    let mut walk = walk
-        .into_iter()
-        .filter_entry(|entry| entry.file_type().is_dir() && roots::check(entry.path()).is_ok());
     let mut runs = Vec::new();
     while let Some(entry) = walk.next() {
         if let Some(run) = entry.ok().filter(|entry| RunConfig::exists_in(entry.path())) {

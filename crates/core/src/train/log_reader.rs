@@ -1,7 +1,6 @@
 //! Reading a run's log as it grows, whichever process writes it.
 
 use std::{
-    fs::File,
     io::{self, Read, Seek, SeekFrom},
     path::Path,
 };
@@ -9,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{Event, run_folder::has_writer};
-use crate::{InFile, Result, checkpoint::EVENTS};
+use crate::{InFile, Result, checkpoint::EVENTS, files::disk};
 
 #[derive(Default)]
 pub struct LogReader {
@@ -46,8 +45,7 @@ impl LogReader {
     /// Reads the events since the last call. A half-written line is left for the next.
     pub fn read(&mut self, folder: &Path) -> Result<LogUpdate> {
         let path = &folder.join(EVENTS);
-        crate::files::roots::check(path)?;
-        let mut file = File::open(path).in_file(path)?;
+        let mut file = disk::open(path)?;
         let has_writer = has_writer(folder);
         let mut read_from = |start| -> io::Result<Vec<u8>> {
             let mut bytes = Vec::new();

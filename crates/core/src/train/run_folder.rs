@@ -16,7 +16,7 @@ use super::{
 use crate::{
     DataPaths, Error, InFile, Result,
     checkpoint::{BEST, CONFIG, EVENTS, LAST},
-    files::{files_in, roots, temporary, write_atomically},
+    files::{disk, files_in, roots, temporary, write_atomically},
 };
 
 /// The file that the training process locks. A Windows lock would keep readers out of the log.
@@ -82,7 +82,7 @@ pub struct RunFolder {
 
 /// Whether some process is training in this folder now.
 pub(super) fn has_writer(folder: &Path) -> bool {
-    File::open(folder.join(LOCKED)).is_ok_and(|file| {
+    disk::open(&folder.join(LOCKED)).is_ok_and(|file| {
         let is_locked = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
         _ = file.unlock();
         is_locked
@@ -101,22 +101,11 @@ impl RunFolder {
     }
 
     pub fn lock(path: &Path) -> Result<Self> {
-        // Each of the files may be a link, and writing follows links.
-        for name in [CONFIG, EVENTS, LOCKED, LAST, BEST] {
-            roots::check(&path.join(name))?;
-        }
-        fs::create_dir_all(path).in_file(path)?;
+        disk::create_dir_all(path)?;
         // Not in append mode, in which Windows allows neither locking nor truncating.
-        let open = |name| {
-            let file = path.join(name);
-            File::options()
-                .read(true)
-                .write(true)
-                .create(true)
-                .truncate(false)
-                .open(&file)
-                .in_file(file)
-        };
+        let mut options = File::options();
+        options.read(true).write(true).create(true).truncate(false);
+        let open = |name| disk::open_with(&options, &path.join(name));
         let lock = open(LOCKED)?;
         // Some network file systems cannot lock at all; that is no reason not to train.
         // A window that watches the run takes the lock for an instant, so this tries a few times.
@@ -144,7 +133,7 @@ impl RunFolder {
         let files = files_in(&self.path).into_iter().flatten();
         files
             .filter(|file| temporary::is_temporary(file))
-            .for_each(|file| _ = fs::remove_file(file));
+            .for_each(|file| _ = disk::remove_file(&file));
     }
 
     pub fn path(&self) -> &Path {

@@ -14,7 +14,7 @@ use prost::Message;
 use web_time::{SystemTime, UNIX_EPOCH};
 
 use super::Event;
-use crate::{Direction, InFile, Result};
+use crate::{Direction, InFile, Result, files::disk};
 
 #[derive(Message)]
 struct Record {
@@ -85,7 +85,7 @@ impl TensorBoardLog {
                 let path = self.folder.join(name);
                 records.push(Record { file_version: Some("brain.Event:2".into()), ..at(0) });
                 records.push(Record { session_log: Some(RESTART), ..at(self.first_step) });
-                none.insert(File::create_new(&path).in_file(path)?)
+                none.insert(disk::create_new(&path)?)
             }
         };
         records.push(Record { summary: Some(Summary { values }), ..at(event.step()) });

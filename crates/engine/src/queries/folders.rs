@@ -1,12 +1,11 @@
 //! The query that lists a server's folders, for choosing a path on it.
 
 use std::{
-    fs,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use boustro_core::{InFile, files::roots};
+use boustro_core::files::{disk, roots};
 use serde::{Deserialize, Serialize};
 
 use crate::{Lane, Need, Query, Reply, Worker};
@@ -62,7 +61,7 @@ impl Query for ListFolder {
             return Ok(Arc::new(self.roots(listed)));
         }
         let mut names = Vec::new();
-        for entry in fs::read_dir(folder).in_file(folder)?.flatten() {
+        for entry in disk::read_dir(folder)?.flatten() {
             let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else {
                 continue;
             };

@@ -13,13 +13,12 @@ use std::{
 
 use boustro_core::{
     Error, InFile, Result,
-    files::Bytes,
+    files::{Bytes, disk::Walk},
     net::{socket, socket::ServerAddress},
 };
 use futures_util::{SinkExt, StreamExt};
 use tokio::{sync::Notify, time::timeout};
 use tokio_tungstenite::tungstenite::Message;
-use walkdir::WalkDir;
 
 use super::{
     client::{Client, unreachable},
@@ -124,8 +123,8 @@ fn files_under(path: &Path) -> Result<Vec<(PathBuf, Bytes)>> {
         entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
     };
     let mut files = Vec::new();
-    for entry in WalkDir::new(path).follow_links(true).into_iter().filter_entry(is_visible) {
-        let entry = entry.map_err(std::io::Error::from).in_file(path)?;
+    for entry in Walk::new(path, is_visible)? {
+        let entry = entry?;
         if entry.file_type().is_file() {
             let bytes = Bytes::open(entry.path())?;
             check_upload_length(bytes.len() as u64).in_file(entry.path())?;

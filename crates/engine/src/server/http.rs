@@ -3,7 +3,7 @@
 //! Only the last part of a path counts, and the page uses relative addresses. So the server works
 //! under any path prefix, whether or not a proxy strips it.
 
-use std::{net::IpAddr, sync::Arc};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use axum::{
     Router,
@@ -11,13 +11,33 @@ use axum::{
     http::{HeaderMap, StatusCode, Uri, header, uri::Authority},
     response::{IntoResponse, Redirect, Response},
     routing::get,
+    serve::Listener,
 };
+use hyper::server::conn::http1;
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use tokio::net::TcpListener;
 
 use super::{Config, State, connection};
 use crate::remote::wire::MAX_REQUEST_BYTES;
 
-pub fn router(state: Arc<State>) -> Router {
-    Router::new().fallback(get(respond)).with_state(state)
+/// A connection that has not sent a whole request's header in this time is closed.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Answers requests for ever. `axum::serve` would do the same, but has no time limit.
+pub async fn serve(mut listener: TcpListener, state: Arc<State>) {
+    let router: Router = Router::new().fallback(get(respond)).with_state(state);
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+    loop {
+        let (stream, _) = Listener::accept(&mut listener).await;
+        // Otherwise a small answer can wait 40 ms for the acknowledgement of the one before.
+        _ = stream.set_nodelay(true);
+        let service = TowerToHyperService::new(router.clone());
+        tokio::spawn(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
+    }
 }
 
 async fn respond(

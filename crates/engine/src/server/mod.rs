@@ -5,12 +5,14 @@
 //! All sessions share the engine's [`Resources`] and [`SharedRuns`], and the folder of `uploads`.
 
 mod connection;
+#[allow(clippy::disallowed_methods, reason = "it makes the files of tests")]
 pub mod fixture;
 mod http;
 mod outbox;
 mod page;
 pub mod relay;
 mod session;
+mod sharing;
 #[cfg(test)]
 mod tests;
 mod uploads;
@@ -22,7 +24,6 @@ use std::{
     thread::JoinHandle,
 };
 
-use axum::serve::ListenerExt;
 use boustro_core::{
     DataPaths, Error, Result, checkpoint::bundled_file, devices::Devices, files::roots::Roots,
 };
@@ -43,6 +44,8 @@ pub struct Config {
     pub model: PathBuf,
     /// The files and folders that clients may use.
     pub roots: Vec<PathBuf>,
+    /// Files that go with those among the roots, such as a photo's sidecar. They are not listed.
+    pub companions: Vec<PathBuf>,
     pub runs_folder: PathBuf,
     pub is_read_only: bool,
     pub token: String,
@@ -92,6 +95,7 @@ impl Config {
             data: None,
             model: boustro_core::checkpoint::DEFAULT_MODEL.into(),
             roots: vec![folder.to_owned()],
+            companions: Vec::new(),
             runs_folder: folder.join("runs"),
             is_read_only: false,
             token: new_token()?,
@@ -108,7 +112,8 @@ impl Server {
     /// Opens the data and the model, and then serves on a thread of its own.
     pub fn start(listener: TcpListener, config: Config) -> Result<Self> {
         let uploads = Uploads::new()?;
-        let roots = Roots::new(config.roots.iter().chain([&uploads.folder().to_owned()]))?;
+        let shared = config.roots.iter().chain(&config.companions);
+        let roots = Roots::new(shared.chain([&uploads.folder().to_owned()]))?;
         let (mut resources, warnings) =
             Resources::open(roots, config.device.clone(), config.data.clone(), &config.model)?;
         resources.listed_roots.clone_from(&config.roots);
@@ -131,12 +136,10 @@ impl Server {
         listener.set_nonblocking(true)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
-        // Otherwise a small answer can wait 40 ms for the acknowledgement of the one before.
-        let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
         let (stop, stopped) = oneshot::channel();
-        let router = http::router(state.clone());
+        let serving = http::serve(listener, state.clone());
         let thread = std::thread::spawn(move || {
-            runtime.spawn(axum::serve(listener, router).into_future());
+            runtime.spawn(serving);
             _ = runtime.block_on(stopped);
         });
         Ok(Self { address, warnings, state, network: Some((stop, thread)) })

@@ -246,6 +246,56 @@ fn links_inside_a_folder_do_not_lead_outside() {
 }
 
 #[test]
+fn a_named_file_is_shared_with_its_own_companions_and_without_its_folder() {
+    let folder = TempDir::new().unwrap();
+    let home = folder.path().join("home");
+    copy_files("assets/photos", &home);
+    copy_files("tests/fixtures/upstream/cblstm", &home);
+    let table = home.join("boustro-captions.csv");
+    fs::write(&table, "file_name,caption\ncows.jpg,my cows\nhens.jpg,my hens\n").unwrap();
+    let fixture = Fixture::start(Arc::new(folder), |config| {
+        config.data = Some(DataPaths { data: vec![home.join("cows.jpg")], ..DataPaths::default() });
+        config.model = home.join("model-best.pth");
+        config.share_only_what_is_named().unwrap();
+    });
+    assert_eq!(fixture.server.warnings, [""; 0]);
+    let mut client = fixture.client();
+    for other in [&home, &home.join("hens.jpg"), &home.join("captions.json"), &table] {
+        assert_has(
+            &client.open(Open { unsorted: vec![other.clone()], ..Open::default() }),
+            OUTSIDE,
+        );
+    }
+    assert_has(&client.run(RunCommand::Start(home.join("run"), job(&[]))), OUTSIDE);
+    let listing = client.ask("ListFolder", json!({ "typed": home, "revision": 0 }));
+    assert!(listing.contains("cows.jpg") && !listing.contains("hens.jpg"), "{listing}");
+
+    let data = search(&fixture, 0, 2)["image"]["data"].clone();
+    let sidecars = json!({ "data": data, "model": "m", "captions": [[0, "some cows"]] });
+    client.send(&json!({ "Request": { "Command": { "WriteSidecars": sidecars } } }));
+    assert_eq!(fs::read_to_string(home.join("cows.txt")).unwrap(), "some cows\n");
+}
+
+#[test]
+fn a_request_that_is_never_finished_is_closed() {
+    let fixture = Fixture::default();
+    let starts = [
+        "",
+        "GET / HTTP/1.1\r\nHost: loc",
+        "GET / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\nabc",
+    ];
+    let streams = starts.map(|start| {
+        let mut stream = fixture.stream();
+        stream.write_all(start.as_bytes()).unwrap();
+        stream
+    });
+    for mut stream in streams {
+        // It fails if the stream's own, longer time limit passes first.
+        stream.read_to_end(&mut Vec::new()).unwrap();
+    }
+}
+
+#[test]
 fn recipes_and_run_configs_do_not_lead_outside() {
     let fixture = Fixture::default();
     let (secret, run) = (fixture.path("secret"), fixture.path("root/runs/a"));

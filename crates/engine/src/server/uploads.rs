@@ -1,13 +1,15 @@
 //! Files that clients upload. They are kept in a temporary folder until the server stops.
 
 use std::{
-    fs,
     io::Write,
     path::{Component, Path, PathBuf},
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
 };
 
-use boustro_core::{Error, InFile, Result};
+use boustro_core::{
+    Error, InFile, Result,
+    files::{disk, temporary},
+};
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::remote::wire::{MAX_TOTAL_UPLOAD_BYTES, MAX_UPLOADS, UploadPiece, check_upload_length};
@@ -16,8 +18,27 @@ const MAX_NAME_PARTS: usize = 32;
 
 pub struct Uploads {
     folder: TempDir,
-    /// How many files have been begun, and their bytes.
-    used: Mutex<(usize, u64)>,
+    used: Usage,
+}
+
+/// How many files are stored or under way, and their bytes.
+type Usage = Arc<Mutex<(usize, u64)>>;
+
+/// An unfinished upload's share of the limits. It is given back if the upload is dropped.
+struct Reservation {
+    /// `None` once the file is stored.
+    used: Option<Usage>,
+    length: u64,
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        if let Some(used) = &self.used {
+            let (files, bytes) = &mut *used.lock().unwrap_or_else(PoisonError::into_inner);
+            *files -= 1;
+            *bytes -= self.length;
+        }
+    }
 }
 
 /// Takes one client's files.
@@ -28,7 +49,7 @@ pub struct Receiver {
 
 struct Unfinished {
     name: String,
-    length: u64,
+    reservation: Reservation,
     written: u64,
     file: NamedTempFile,
 }
@@ -40,7 +61,7 @@ impl Uploads {
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
         let folder = builder.prefix("boustro-uploads-").tempdir().in_file(std::env::temp_dir())?;
-        Ok(Self { folder, used: Mutex::default() })
+        Ok(Self { folder, used: Usage::default() })
     }
 
     pub fn folder(&self) -> &Path {
@@ -52,10 +73,10 @@ impl Uploads {
     }
 
     pub fn delete(&self) {
-        _ = fs::remove_dir_all(self.folder());
+        temporary::remove(self.folder());
     }
 
-    fn reserve(&self, length: u64) -> Result<()> {
+    fn reserve(&self, length: u64) -> Result<Reservation> {
         check_upload_length(length)?;
         let (files, bytes) = &mut *self.used.lock().unwrap_or_else(PoisonError::into_inner);
         if *files == MAX_UPLOADS || *bytes + length > MAX_TOTAL_UPLOAD_BYTES {
@@ -65,7 +86,7 @@ impl Uploads {
         }
         *files += 1;
         *bytes += length;
-        Ok(())
+        Ok(Reservation { used: Some(self.used.clone()), length })
     }
 }
 
@@ -76,24 +97,25 @@ impl Receiver {
 
     /// A file appears only when it is whole. After an error, its other pieces are ignored.
     pub fn receive(&mut self, uploads: &Uploads, piece: &UploadPiece) -> Result<()> {
-        let mut upload = match self.unfinished.take() {
+        let mut upload = match self.unfinished.take().filter(|_| piece.offset > 0) {
             _ if piece.offset == 0 => Self::begin(uploads, piece)?,
             Some(upload) if (&upload.name, upload.written) == (&piece.name, piece.offset) => upload,
             _ => return Ok(()),
         };
         upload.written += piece.bytes.len() as u64;
-        if upload.written > upload.length {
+        if upload.written > upload.reservation.length {
             return Err(Error::new("the upload is longer than it was said to be", "Try again"));
         }
         upload.file.write_all(&piece.bytes)?;
-        if upload.written < upload.length {
+        if upload.written < upload.reservation.length {
             self.unfinished = Some(upload);
             return Ok(());
         }
         let path = self.folder.join(&upload.name);
-        fs::create_dir_all(path.parent().unwrap_or(&self.folder))?;
+        disk::create_dir_all(path.parent().unwrap_or(&self.folder))?;
         // Renaming leaves an earlier file of that name intact for whoever has it open.
         upload.file.persist(path).map_err(|failure| failure.error)?;
+        upload.reservation.used = None;
         Ok(())
     }
 
@@ -103,9 +125,9 @@ impl Receiver {
         if !is_plain || !(1..=MAX_NAME_PARTS).contains(&parts().count()) {
             return Err(Error::new("an upload needs a plain relative name", "Rename the file"));
         }
-        uploads.reserve(piece.file_length)?;
+        let reservation = uploads.reserve(piece.file_length)?;
         let file = NamedTempFile::new_in(uploads.folder())?;
-        Ok(Unfinished { name: piece.name.clone(), length: piece.file_length, written: 0, file })
+        Ok(Unfinished { name: piece.name.clone(), reservation, written: 0, file })
     }
 }
 
@@ -118,8 +140,26 @@ mod tests {
     fn all_uploads_together_are_limited_in_bytes_and_in_number() {
         let accepted = |length| {
             let uploads = Uploads::new().unwrap();
-            (0..20_000).take_while(|_| uploads.reserve(length).is_ok()).count()
+            Vec::from_iter((0..20_000).map_while(|_| uploads.reserve(length).ok())).len()
         };
         assert_eq!([MAX_UPLOAD_BYTES + 1, MAX_UPLOAD_BYTES, 1].map(accepted), [0, 8, 10_000]);
+    }
+
+    #[test]
+    fn only_finished_uploads_count_against_the_limits() {
+        let uploads = Uploads::new().unwrap();
+        let piece = |file_length| UploadPiece {
+            name: "a".into(),
+            file_length,
+            offset: 0,
+            bytes: vec![0; 3].into(),
+        };
+        for client in 0..20 {
+            let mut receiver = uploads.receiver(client);
+            for length in [MAX_UPLOAD_BYTES, 3, MAX_UPLOAD_BYTES] {
+                receiver.receive(&uploads, &piece(length)).unwrap();
+            }
+        }
+        assert_eq!(*uploads.used.lock().unwrap(), (20, 60));
     }
 }

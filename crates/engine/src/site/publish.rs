@@ -2,18 +2,17 @@
 
 use std::{
     collections::BTreeSet,
-    env, fs,
+    env,
     path::{Component, Path, PathBuf},
 };
 
 use boustro_core::{
     Error, InFile, Result,
     data::{BUNDLED_FOLDER, Layout, Listing},
-    files::{files_in, temporary, temporary::Staging, write_without_sync},
+    files::{disk, files_in, temporary, temporary::Staging, write_without_sync},
     outputs::{Inputs, check_folder},
 };
 use serde::de::DeserializeOwned;
-use walkdir::WalkDir;
 
 use super::{FORMAT, MANIFEST, OWN_FOLDER, Site};
 
@@ -58,8 +57,8 @@ impl Target {
     /// Deletes the earlier site's files that the `staged` one lacks, then copies that in.
     pub(super) fn publish(&self, staged: &Path) -> Result<()> {
         let mut files = BTreeSet::new();
-        for entry in WalkDir::new(staged) {
-            let entry = entry.map_err(std::io::Error::from).in_file(staged)?;
+        for entry in disk::Walk::new(staged, |_| true)? {
+            let entry = entry?;
             let relative = entry.path().strip_prefix(staged).map(Path::to_owned);
             files.extend(relative.ok().filter(|_| entry.file_type().is_file()));
         }
@@ -72,17 +71,17 @@ impl Target {
         for file in stale {
             let path = self.folder.join(file);
             if path.is_file() {
-                fs::remove_file(&path).in_file(&path)?;
+                disk::remove_file(&path)?;
             }
             // This fails, as it should, on a folder that still holds something.
             for folder in file.ancestors().skip(1).filter(|folder| *folder != Path::new("")) {
-                _ = fs::remove_dir(self.folder.join(folder));
+                _ = disk::remove_dir(&self.folder.join(folder));
             }
         }
         let mut files = Vec::from_iter(files);
         files.sort_by_key(|file| (file != Path::new(MANIFEST), !is_list(file)));
         files.iter().try_for_each(|file| {
-            let bytes = fs::read(staged.join(file)).in_file(staged)?;
+            let bytes = disk::read(&staged.join(file))?;
             write_without_sync(&self.folder.join(file), &bytes)
         })
     }
@@ -94,7 +93,7 @@ fn is_list(file: &Path) -> bool {
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    serde_json::from_slice(&fs::read(path).ok()?).ok()
+    serde_json::from_slice(&disk::read(path).ok()?).ok()
 }
 
 /// The files that a site's manifest and catalogs name.

@@ -11,7 +11,7 @@ use boustro_core::{
     Dataset, Error, InFile, Regions, Result,
     checkpoint::{Checkpoint, DEFAULT_MODEL, Precision, bundled_file, bundled_names},
     data::{BUNDLED_FOLDER, Catalog, ImageRecord, Layout, Listing},
-    files::temporary::Staging,
+    files::{temporary::Staging, write_without_sync},
     formats::pack,
     images::picture::{PHOTO_SIDE, THUMBNAIL_SIDE, as_jpeg, shrink},
 };
@@ -68,11 +68,7 @@ impl Writer {
     }
 
     fn put(&self, file: &Path, bytes: &[u8]) -> Result<()> {
-        let path = self.staging.path().join(file);
-        path.parent()
-            .map_or(Ok(()), fs::create_dir_all)
-            .and_then(|()| fs::write(&path, bytes))
-            .in_file(&path)
+        write_without_sync(&self.staging.path().join(file), bytes)
     }
 
     fn put_large(&mut self, file: &Path, bytes: &[u8]) -> Result<()> {

@@ -1,6 +1,8 @@
 //! Tests of the GPU back end's own parts: the kernels' arguments, the pool, pacing, and failures.
 //! What the kernels compute is tested in `tests`.
 
+#![allow(clippy::disallowed_methods)]
+
 use std::{collections::BTreeSet, sync::atomic::Ordering::Relaxed};
 
 use super::{

@@ -1,5 +1,6 @@
 //! The ways to run the explorer on a desktop: in a window, or without one.
 
+#[allow(clippy::disallowed_methods, reason = "it makes its own temporary data")]
 mod bench;
 mod bench_server;
 mod figure;

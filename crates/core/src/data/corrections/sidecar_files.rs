@@ -2,8 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
-    io::Write,
     path::{Path, PathBuf},
 };
 
@@ -12,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::{Table, TableKind, parent};
 use crate::{
     Dataset, Error, InFile, Result,
-    files::{Bytes, roots, write_atomically},
+    files::{Bytes, disk, write_atomically, write_without_sync},
     formats::text,
 };
 
@@ -29,11 +27,10 @@ pub fn read(file: &Path) -> Result<Vec<String>> {
 
 /// Without lines, the file is deleted.
 pub fn write(file: &Path, lines: &[String]) -> Result<()> {
-    roots::check(file)?;
     if !lines.is_empty() {
         write_atomically(file, |file| Ok(writeln!(file, "{}", lines.join("\n"))?))
     } else if file.exists() {
-        fs::remove_file(file).in_file(file)
+        disk::remove_file(file)
     } else {
         Ok(())
     }
@@ -42,7 +39,8 @@ pub fn write(file: &Path, lines: &[String]) -> Result<()> {
 impl Dataset {
     /// Each photo's sidecar: the one that it has, or `dog.txt`, or `dog.jpg.txt` if there is also a
     /// `dog.png`.
-    pub(super) fn sidecar_paths(&self) -> impl Fn(usize) -> Option<PathBuf> {
+    #[doc(hidden)]
+    pub fn sidecar_paths(&self) -> impl Fn(usize) -> Option<PathBuf> {
         let mut stems = FxHashMap::<_, usize>::default();
         for photo in self.catalog.images.iter().filter_map(|image| image.photo.as_ref()) {
             *stems.entry(photo.with_extension("")).or_default() += 1;
@@ -95,9 +93,8 @@ impl Dataset {
             }
             table.write()?;
             for (_, _, file, caption) in entries {
-                let written =
-                    fs::File::create_new(file).and_then(|mut it| writeln!(it, "{caption}"));
-                written.in_file(file)?;
+                // Written whole or not at all: a repeat would skip the photo of an empty text.
+                write_without_sync(file, format!("{caption}\n").as_bytes())?;
             }
         }
         Ok(by_folder.values().map(Vec::len).sum())

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::{
     Error, ImageId, InFile, Result,
     data::{Catalog, names},
-    files::{Bytes, roots, write_atomically},
+    files::{Bytes, disk, roots::with_tables, write_atomically},
     formats::{spreadsheet, text},
 };
 
@@ -71,7 +71,8 @@ impl Table {
         let mut table = Self::empty(kind, folder);
         if table.path.exists() {
             let path = table.path.clone();
-            table.parse(&text::decode(&Bytes::open(&path)?).in_file(&path)?).in_file(&path)?;
+            let bytes = with_tables(|| Bytes::open(&path))?;
+            table.parse(&text::decode(&bytes).in_file(&path)?).in_file(&path)?;
             table.find_images(folder, catalog);
         }
         Ok(table)
@@ -167,13 +168,14 @@ impl Table {
 
     /// A table without rows is deleted.
     pub fn write(&self) -> Result<()> {
-        roots::check(&self.path)?;
-        if !self.rows.is_empty() {
-            write_atomically(&self.path, |file| Ok(file.write_all(self.to_text().as_bytes())?))
-        } else if self.path.exists() {
-            std::fs::remove_file(&self.path).in_file(&self.path)
-        } else {
-            Ok(())
-        }
+        with_tables(|| {
+            if !self.rows.is_empty() {
+                write_atomically(&self.path, |file| Ok(file.write_all(self.to_text().as_bytes())?))
+            } else if self.path.exists() {
+                disk::remove_file(&self.path)
+            } else {
+                Ok(())
+            }
+        })
     }
 }

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     Result,
-    files::{cache_folder, write_atomically},
+    files::{cache_folder, disk, roots::unconfined, write_atomically},
     formats::{Source, Stamp, features::Index},
 };
 
@@ -34,7 +34,9 @@ pub fn load_or_build<Location: Serialize + DeserializeOwned>(
     };
     let hash = Sha256::digest(fs::canonicalize(path)?.as_os_str().as_encoded_bytes());
     let place = cache_folder().map(|folder| folder.join(format!("indexes/{hash:.32x}.json")));
-    let load = |place: &Path| serde_json::from_slice::<Cached<_>>(&fs::read(place).ok()?).ok();
+    let load = |place: &Path| {
+        serde_json::from_slice::<Cached<_>>(&unconfined(|| disk::read(place)).ok()?).ok()
+    };
     if let Some(cached) = place.as_deref().ok().and_then(load)
         && (cached.version, cached.stamp) == (VERSION, stamp)
     {
@@ -43,8 +45,10 @@ pub fn load_or_build<Location: Serialize + DeserializeOwned>(
     let mut index = build(source)?;
     let cached = Cached { version: VERSION, stamp, index: &index };
     let saved = place.and_then(|place| {
-        write_atomically(&place, |file| {
-            Ok(serde_json::to_writer(file, &cached).map_err(std::io::Error::from)?)
+        unconfined(|| {
+            write_atomically(&place, |file| {
+                Ok(serde_json::to_writer(file, &cached).map_err(std::io::Error::from)?)
+            })
         })
     });
     if let Err(error) = saved {

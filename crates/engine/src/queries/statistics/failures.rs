@@ -11,7 +11,7 @@ use boustro_core::{
         failures::{ExaminedImage, FailureSummary, Written, captions_in},
         symptoms::{Symptoms, examine},
     },
-    files::write_atomically,
+    files::{disk, roots::unconfined, write_atomically},
 };
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -102,7 +102,7 @@ impl Statistic for Failures {
             let key = json!([env!("CARGO_PKG_VERSION"), model.fingerprint, self.system.options]);
             let file = folder.join("captions-2").join(hash(key.to_string()) + ".json");
             // A file that cannot be read is a cache miss.
-            let json = std::fs::read(&file).unwrap_or_default();
+            let json = unconfined(|| disk::read(&file)).unwrap_or_default();
             sum.cache = serde_json::from_slice(&json).unwrap_or_default();
             sum.cache_file = Some(file);
         }
@@ -145,8 +145,10 @@ impl Statistic for Failures {
             && std::mem::take(&mut sum.has_unsaved_entries)
         {
             // If the cache cannot be written, the work is only done again.
-            _ = write_atomically(file, |file| {
-                Ok(serde_json::to_writer(file, &sum.cache).map_err(std::io::Error::from)?)
+            _ = unconfined(|| {
+                write_atomically(file, |file| {
+                    Ok(serde_json::to_writer(file, &sum.cache).map_err(std::io::Error::from)?)
+                })
             });
         }
         let summary = FailureSummary::of(&sum.images);
