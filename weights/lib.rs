@@ -19,6 +19,16 @@ pub static MODELS: &[(&str, Option<&[u8]>)] = checkpoints![
     "cbtrans-tandem"
 ];
 
+/// Each model's CIDEr on the 500 COCO test photos, as `README.md` lists it.
+pub static TEST_CIDER: &[(&str, f64)] = &[
+    ("cbtrans", 111.6),
+    ("cbtrans-sc", 118.0),
+    ("cbtrans-sc-upstream", 110.1),
+    ("cblstm", 102.0),
+    ("futurecap", 107.9),
+    ("cbtrans-tandem", 109.3),
+];
+
 /// JSON: the centres of the photos that the models were trained on.
 pub static PHOTO_CLUSTERS: &str = include_str!("photo-clusters.json");
 

@@ -117,12 +117,61 @@ visit("a link to a comparison keeps its systems and its image", `#${new URLSearc
 visit("a nonsensical part of a link is left out, with a notice", "#view=flows&lambda=lots", async (visitor) => {
   assert.equal(await visitor.settle(), `A part of the link was left out: “lambda” cannot be “lots”.\n${caption("polar-bear.jpg")}`);
   await visitor.photograph("nonsense");
-  const notices = { "model=../x": "has no model “../x”", "image=nobody.jpg": "has no image nobody.jpg", "word=9.9.9": "does not have" };
+  const notices = { "image=nobody.jpg": "has no image nobody.jpg", "word=9.9.9": "does not have" };
   for (const [fragment, notice] of Object.entries(notices)) {
     await visitor.page.evaluate((fragment) => (location.hash = fragment), fragment);
     await visitor.frames();
     assert.match(await visitor.settle(), new RegExp(`${notice}.*\na polar bear`));
   }
+});
+
+visit("a link to a model that the site lacks shows no other model's caption", "#view=flows&model=../x", async (visitor) => {
+  assert.equal(await visitor.settle(), "This link needs the model “../x”.");
+  assert.equal((await visitor.place()).model, "../x");
+  await visitor.photograph("missing-model");
+});
+
+visit("a results file outlasts Back and Forward, and after a reload it is asked for", "#view=compare", async (visitor) => {
+  const file = join(folder, "their_results.json");
+  writeFileSync(file, JSON.stringify([{ image_id: "cows.jpg", caption: "a cow" }, { image_id: "sheep.jpg", caption: "a bus" }]));
+  await visitor.settle();
+  const before = await visitor.place();
+  await visitor.drop(file);
+  const chosen = await visitor.place();
+  assert.match(chosen.b, /^results:.*their_results.json_/);
+  for (const [move, place] of [["goBack", before], ["goForward", chosen]]) {
+    await visitor.page[move]();
+    await visitor.frames();
+    assert.deepEqual([await visitor.settle(), await visitor.place()], ["", place]);
+  }
+  await visitor.page.reload();
+  assert.match(await visitor.settle(), /^This link needs the results “.*their_results.json”/);
+  assert.deepEqual(await visitor.place(), chosen);
+  await visitor.photograph("missing-results");
+});
+
+visit("Find failures is one entry in the history, whichever images are worst meanwhile", "#view=gallery", async (visitor) => {
+  const entries = () => visitor.page.evaluate(() => history.length);
+  await visitor.settle();
+  const before = await entries();
+  await visitor.click(590, 62);
+  assert.deepEqual([(await visitor.place()).of, await entries()], ["open", before + 1]);
+});
+
+visit("a ban outlasts a change of model", "#view=flows&model=cbtrans&image=cows.jpg", async (visitor) => {
+  const usual = await visitor.settle();
+  await visitor.click(1075, 72);
+  await visitor.click(1190, 250);
+  await visitor.page.keyboard.type(usual.split(" ")[1]);
+  const banned = await visitor.press("Enter");
+  await visitor.photograph("ban");
+  assert.notEqual(banned, usual);
+  await visitor.page.evaluate(() => (location.hash = "view=flows&model=cblstm&image=cows.jpg"));
+  await visitor.sees(caption("cows.jpg", "--model", "cblstm"));
+  await visitor.settle();
+  await visitor.page.goBack();
+  await visitor.frames();
+  assert.equal(await visitor.settle(), banned);
 });
 
 visit("every view fetches what it needs and can be exported", "#view=gallery", async (visitor) => {
@@ -226,6 +275,28 @@ for (const deviceScaleFactor of IS_FIREFOX ? [] : [1, 3]) {
       assert.ok(!(await top()).equals(before));
     },
     { viewport: { width: 360, height: 640 }, deviceScaleFactor, hasTouch: true, isMobile: true },
+  );
+}
+
+if (!IS_FIREFOX) {
+  visit(
+    "on a phone, the first swipe scrolls, and so do swipes on the captions",
+    "#view=gallery",
+    async (visitor) => {
+      const top = () => visitor.page.screenshot({ clip: { x: 0, y: 200, width: 360, height: 60 } });
+      await visitor.settle();
+      const gallery = await top();
+      await visitor.swipe([180, 560], -150);
+      assert.ok(!(await top()).equals(gallery));
+
+      await visitor.press("f");
+      const photo = await top();
+      await visitor.swipe([340, 600], -250);
+      await visitor.swipe([340, 600], -250);
+      assert.ok(!(await top()).equals(photo));
+      await visitor.photograph("phone-swiped");
+    },
+    { viewport: { width: 360, height: 640 }, hasTouch: true, isMobile: true },
   );
 }
 

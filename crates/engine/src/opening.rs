@@ -1,6 +1,7 @@
 //! Opening data, models, results and traces. What fails to open leaves what was open as it was.
 
 use std::{
+    hash::BuildHasher,
     ops::Range,
     path::{Path, PathBuf},
     sync::{Arc, PoisonError},
@@ -18,6 +19,7 @@ use boustro_core::{
     model::ModelCard,
 };
 use boustro_ops::DeviceChoice;
+use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -149,7 +151,7 @@ impl Session {
         let id = self.new_id();
         let (data, model) = rayon::join(
             || request.data.as_ref().map(|source| self.open_data(source, id, request.earlier_data)),
-            || request.model.as_deref().map(|path| self.load_model(path, id)),
+            || request.model.as_deref().map(|path| self.load_model(path)),
         );
         let data = data.and_then(|data| or_note(data, &mut errors));
         let model = model.and_then(|model| or_note(model, &mut errors));
@@ -167,9 +169,8 @@ impl Session {
 
         let (models_before, results_before) = (self.added_models.len(), self.results.len());
         for path in &request.added_models {
-            let id = self.new_id();
             let model = self.check_room(self.added_models.len());
-            let model = model.and_then(|()| self.load_model(path, id));
+            let model = model.and_then(|()| self.load_model(path));
             self.added_models.extend(or_note(model, &mut errors));
         }
         for path in &request.results {
@@ -241,10 +242,10 @@ impl Session {
         Ok(undo)
     }
 
-    fn load_model(&self, path: &Path, id: u64) -> Result<OpenModel> {
+    fn load_model(&self, path: &Path) -> Result<OpenModel> {
         match &self.host.server {
             Some(server) => server.model(path),
-            None => load_model(path, &self.devices, id, Captioner::from),
+            None => load_model(path, &self.devices, Captioner::from),
         }
     }
 
@@ -319,7 +320,6 @@ fn distinct_names(paths: &[(&Path, usize)]) -> Vec<String> {
 pub(super) fn load_model(
     path: &Path,
     devices: &Devices,
-    id: u64,
     into_captioner: fn(Model) -> Captioner,
 ) -> Result<OpenModel> {
     let checkpoint = Checkpoint::open(path)?;
@@ -330,6 +330,7 @@ pub(super) fn load_model(
     let model =
         model_for(Searches::One, checkpoint.card, &checkpoint.tensors, devices).in_file(path)?;
     let mut card = ModelCard { photo_clusters: None, ..model.card().clone() };
+    let id = FxBuildHasher.hash_one((&fingerprint, card.pointing_layer, &card.training_images));
     let info = ModelInfo {
         source: bundled.unwrap_or(ModelSource::File(id)),
         name: path.display().to_string(),

@@ -2,7 +2,6 @@
 //! the models' weights and the extractor.
 
 use std::{
-    hash::BuildHasher,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError, Weak},
 };
@@ -16,7 +15,6 @@ use boustro_core::{
     formats::{Source, Stamp},
 };
 use boustro_ops::DeviceChoice;
-use rustc_hash::FxBuildHasher;
 
 use super::{
     DataSource, ModelSource, OpenData,
@@ -115,8 +113,7 @@ impl Resources {
             Some(model) => model,
             // Not under the lock, so that a large model holds up no other client.
             None => {
-                let id = FxBuildHasher.hash_one(&key);
-                let model = load_model(path, &self.devices, id, Self::captioner)?;
+                let model = load_model(path, &self.devices, Self::captioner)?;
                 let model = OpenModel { tensors: None, ..model };
                 let mut models = models();
                 let served = models.len().min(1);

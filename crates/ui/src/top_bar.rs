@@ -20,7 +20,8 @@ use super::{
     theme::{Palette, regular, strong},
     views::{self, Views},
     widgets::{
-        chart::DrawnChart, extraction, grouped, named, page, picker, shortened, soft, transfers,
+        chart::DrawnChart, counted, extraction, grouped, named, page, picker, shortened, soft,
+        transfers,
     },
 };
 
@@ -333,7 +334,7 @@ fn model_menu(ui: &mut Ui, workspace: &mut Workspace) {
         format!("Reads features {} wide", card.feature_width),
     ];
     if *training_image_count > 0 {
-        facts.push(format!("Trained on {} images", grouped(*training_image_count)));
+        facts.push(format!("Trained on {}", counted(*training_image_count, "image")));
     }
     if path.as_os_str() == TANDEM {
         facts.push("Our extension: both flows learnt the same caption".to_owned());

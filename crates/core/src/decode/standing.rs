@@ -1,4 +1,5 @@
-//! Why a given sentence is not the caption: the search missed it, or the model ranks it lower.
+//! Why a given sentence is not the caption: the search was not allowed to write it, missed it, or
+//! ranks it lower.
 //!
 //! Each flow in turn is pinned to the whole sentence while its partner searches freely, as it
 //! would have if the flow had found the sentence by itself. The total is then compared with that
@@ -6,7 +7,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Captioner, DecodeOptions, Encoded, Job, Sentence};
+use super::{Captioner, DecodeOptions, Encoded, Endings, Job, Sentence};
 use crate::{Direction, Result, text::EOS_WORD};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -33,6 +34,12 @@ pub enum Verdict {
     /// This flow gives it a higher total than its finalist.
     Missed(Direction),
     RankedLower,
+    /// It has a banned word.
+    Banned,
+    /// Each flow is pinned to other words.
+    Pinned,
+    /// It has a dangling word where the search allows none.
+    Dangles,
 }
 
 impl Captioner {
@@ -50,12 +57,13 @@ impl Captioner {
         let (free, (words, _)) = (search(options)?, self.card().tokenise(text)?);
         let is_it =
             |finalist: &Sentence| finalist.words == finalist.direction.reorder(words.clone());
-        let mut flows = Vec::new();
+        let (mut flows, mut obstacles) = (Vec::new(), Vec::new());
         for (flow, finalist) in free.finalists.iter().enumerate() {
             let mut pinned = options.clone();
             let ended =
                 finalist.direction.reorder(words.clone()).into_iter().chain([EOS_WORD.into()]);
             pinned.edits.pinned[flow] = ended.take(self.card().max_length).collect();
+            obstacles.push(self.obstacle(options, flow, &pinned.edits.pinned[flow]));
             let sentence = match is_it(finalist) {
                 true => finalist.beam_score,
                 false => search(&pinned)?.finalists[flow].beam_score,
@@ -67,13 +75,46 @@ impl Captioner {
             });
         }
         let found = free.finalists.iter().find(|finalist| is_it(finalist));
-        let verdict = match (found, flows.iter().find(|flow| flow.sentence > flow.finalist)) {
+        let mut allowed = flows.iter().zip(&obstacles).filter(|(_, obstacle)| obstacle.is_none());
+        let missed = allowed.find(|(flow, _)| flow.sentence > flow.finalist);
+        let verdict = match (found, missed) {
             _ if is_it(free.winner()) => Verdict::IsCaption,
             (Some(finalist), _) => Verdict::Lost(finalist.direction),
-            (None, Some(flow)) => Verdict::Missed(flow.direction),
-            (None, None) => Verdict::RankedLower,
+            (None, Some((flow, _))) => Verdict::Missed(flow.direction),
+            (None, None) => {
+                // A pin concerns one flow only, so any other obstacle says more.
+                let all = obstacles.into_iter().collect::<Option<Vec<_>>>().unwrap_or_default();
+                all.into_iter()
+                    .min_by_key(|it| *it == Verdict::Pinned)
+                    .unwrap_or(Verdict::RankedLower)
+            }
         };
         Ok(Standing { flows, chosen: free.chosen, verdict })
+    }
+
+    /// Why `flow` may not write these words, which are in its order and close with the end token.
+    fn obstacle(
+        &self,
+        options: &DecodeOptions,
+        flow: usize,
+        written: &[String],
+    ) -> Option<Verdict> {
+        let (card, pinned) = (self.card(), &options.edits.pinned[flow]);
+        let Some(free) = written.strip_prefix(&pinned[..]) else { return Some(Verdict::Pinned) };
+        if free.iter().any(|word| options.edits.banned.contains(word)) {
+            return Some(Verdict::Banned);
+        }
+        let own = card.architecture.flows.directions()[flow];
+        let other = if own == Direction::L2r { Direction::R2l } else { Direction::L2r };
+        let blocks = |direction, word: Option<&String>| {
+            word.is_some_and(|word| options.dangling_words.blocks(direction, word))
+        };
+        let card_blocks = options.endings == Endings::Auto && card.decoding.block_endings;
+        let stops_badly = (card_blocks || options.endings == Endings::Block)
+            && !free.is_empty()
+            && blocks(own, written.iter().rfind(|word| *word != EOS_WORD));
+        let starts_badly = card_blocks && pinned.is_empty() && blocks(other, written.first());
+        (stops_badly || starts_badly).then_some(Verdict::Dangles)
     }
 }
 
@@ -81,6 +122,24 @@ impl Captioner {
 mod tests {
     use super::*;
     use crate::{Dataset, Model};
+
+    #[test]
+    fn a_sentence_that_the_options_rule_out_was_not_missed() {
+        let captioner = Captioner::from(Model::open("cbtrans").unwrap());
+        let regions = Dataset::bundled().unwrap().regions(0).unwrap();
+        let caption = captioner.caption(&regions, &DecodeOptions::default()).unwrap().text;
+        let encoded = captioner.encode(&[regions]).unwrap();
+        let verdict = |text: &str, change: &dyn Fn(&mut DecodeOptions)| {
+            let mut options = DecodeOptions::default();
+            change(&mut options);
+            captioner.standing(&encoded, &options, text).unwrap().verdict
+        };
+        let word = caption.split(' ').nth(1).unwrap();
+        assert_eq!(verdict(&caption, &|it| it.edits.banned = vec![word.into()]), Verdict::Banned);
+        let pins = [vec!["zebra".to_owned()], vec!["zebra".to_owned()]];
+        assert_eq!(verdict(&caption, &|it| it.edits.pinned = pins.clone()), Verdict::Pinned);
+        assert_eq!(verdict("of a horse with", &|it| it.endings = Endings::Block), Verdict::Dangles);
+    }
 
     #[test]
     fn what_a_wide_beam_finds_was_missed_by_a_greedy_search() {
@@ -98,7 +157,7 @@ mod tests {
             let encoded = captioner.encode(&[regions]).unwrap();
             let standing = |text: &str| captioner.standing(&encoded, &at(1), text).unwrap();
             assert_eq!(standing(&greedy.text).verdict, Verdict::IsCaption);
-            assert_eq!(standing("of of table a a").verdict, Verdict::RankedLower);
+            assert_eq!(standing("a a table a table").verdict, Verdict::RankedLower);
 
             let better = &wide.finalists[0];
             let Standing { flows, verdict, .. } = standing(&better.text());

@@ -21,7 +21,7 @@ pub struct Confidence {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum SentenceSource {
-    CaptionOf(ModelId),
+    CaptionOf(ModelId, Box<DecodeOptions>),
     Given(String),
 }
 
@@ -43,7 +43,7 @@ pub struct SentenceAnalysis {
 
 /// The last caption that was asked about, so that moving ε does not decode it again.
 #[derive(Default)]
-struct LastCaption(Option<((Image, ModelId), String)>);
+struct LastCaption(Option<((Image, SentenceSource), String)>);
 
 impl Query for Confidence {
     type Answer = ConfidenceAnswer;
@@ -51,7 +51,7 @@ impl Query for Confidence {
 
     fn needs(&self, _: &Worker) -> Vec<Need> {
         let mut needs = vec![Need::Model(self.model), Need::Regions(self.image)];
-        if let SentenceSource::CaptionOf(model) = self.sentence {
+        if let SentenceSource::CaptionOf(model, _) = self.sentence {
             needs.push(Need::Model(model));
         }
         needs
@@ -71,18 +71,19 @@ impl Query for Confidence {
 
 impl Confidence {
     fn text(&self, worker: &mut Worker, regions: &Regions) -> Result<String> {
-        let model = match &self.sentence {
+        let (model, options) = match &self.sentence {
             SentenceSource::Given(text) => return Ok(text.clone()),
-            SentenceSource::CaptionOf(model) => *model,
+            SentenceSource::CaptionOf(model, options) => (*model, options),
         };
+        let wanted = (self.image, self.sentence.clone());
         if let Some((key, text)) = &worker.memo::<LastCaption>().0
-            && *key == (self.image, model)
+            && *key == wanted
         {
             return Ok(text.clone());
         }
         let captioner = worker.session.captioner(model)?;
-        let text = captioner.caption(regions, &DecodeOptions::for_model(captioner.card()))?.text;
-        worker.memo::<LastCaption>().0 = Some(((self.image, model), text.clone()));
+        let text = captioner.caption(regions, options)?.text;
+        worker.memo::<LastCaption>().0 = Some((wanted, text.clone()));
         Ok(text)
     }
 

@@ -5,13 +5,16 @@ use egui::{Align, Rect, Shape, Stroke, pos2, remap, vec2};
 use super::canvas::Canvas;
 use crate::{
     theme::{PRINT, for_print, regular, strong},
-    widgets::chart::{DrawnChart, bar_span, round_marks},
+    widgets::chart::{BAND_OPACITY, DrawnChart, SAMPLE_WIDTH, bar_span, round_marks},
 };
 
 /// Returns the height.
 pub fn draw(canvas: &mut Canvas<'_>, width: f32, chart: &DrawnChart) -> f32 {
     let (font, points) = (regular(11.0), chart.series.iter().flat_map(|series| &series.points));
-    let bounds = chart.series.iter().flat_map(|series| series.intervals.iter().flatten());
+    let bounds = chart
+        .series
+        .iter()
+        .flat_map(|series| series.intervals.iter().chain(&series.band).flatten());
     let heights = points.clone().map(|[_, y]| *y).chain(bounds.copied());
     let (bottom, top) = padded(heights.chain(chart.from_zero.then_some(0.0)), 0.05);
     let ys = (if chart.from_zero { 0.0 } else { bottom }, top);
@@ -62,17 +65,28 @@ pub fn draw(canvas: &mut Canvas<'_>, width: f32, chart: &DrawnChart) -> f32 {
     }
 
     let mut key = pos2(0.0, plot.bottom() + 44.0);
-    let has_key = chart.series.len() > 1;
+    let has_key = chart.series.len() > 1 || chart.series.iter().any(|it| !it.band.is_empty());
     for (index, series) in chart.series.iter().enumerate() {
         let colour = for_print(series.colour);
         let (stroke, points) = (Stroke::new(1.6, colour), series.points.iter());
         if chart.groups.is_empty() {
             let line = Vec::from_iter(points.clone().map(|&[x, y]| at(x, y)));
-            canvas.line(&line, stroke, series.is_dashed);
+            let edge = |end: usize| {
+                points.clone().zip(&series.band).map(move |(&[x, _], band)| at(x, band[end]))
+            };
+            let outline = Vec::from_iter(edge(0).chain(edge(1).rev()));
+            // SVG fills any outline, convex or not.
+            canvas.add(Shape::convex_polygon(
+                outline,
+                colour.gamma_multiply(BAND_OPACITY),
+                Stroke::NONE,
+            ));
+            canvas.add(series.dashes.shapes(&line, stroke));
             for &point in line.iter().filter(|_| line.len() <= 30) {
                 canvas.add(Shape::circle_filled(point, 2.0, colour));
             }
-            for (&[x, _], &[low, high]) in points.zip(&series.intervals) {
+            let intervals = if series.band.len() == 1 { &series.band } else { &series.intervals };
+            for (&[x, _], &[low, high]) in points.zip(intervals) {
                 canvas.line(&[at(x, low), at(x, high)], Stroke::new(1.0, colour), false);
             }
         } else {
@@ -82,13 +96,20 @@ pub fn draw(canvas: &mut Canvas<'_>, width: f32, chart: &DrawnChart) -> f32 {
             }
         }
         if has_key {
-            if key.x > 0.0 && key.x + 20.0 + canvas.width_of(&series.name, &font) > width {
+            if key.x > 0.0
+                && key.x + SAMPLE_WIDTH + 4.0 + canvas.width_of(&series.name, &font) > width
+            {
                 key = pos2(0.0, key.y + 15.0);
             }
-            canvas.line(&[key, key + vec2(16.0, 0.0)], Stroke::new(2.4, colour), series.is_dashed);
-            key.x += 32.0
+            canvas.add(
+                series
+                    .dashes
+                    .shapes(&[key, key + vec2(SAMPLE_WIDTH, 0.0)], Stroke::new(2.4, colour)),
+            );
+            key.x += SAMPLE_WIDTH
+                + 16.0
                 + canvas.text(
-                    key + vec2(20.0, 0.0),
+                    key + vec2(SAMPLE_WIDTH + 4.0, 0.0),
                     Align::Min,
                     &series.name,
                     font.clone(),

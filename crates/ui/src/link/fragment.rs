@@ -3,11 +3,11 @@
 use boustro_core::{DecodeOptions, ImageId, checkpoint::bundled_names, decode::trace::Node};
 use clap::ValueEnum;
 
-use super::{Link, Mark, View};
-use crate::{
-    state::{Source, SystemChoice},
-    widgets::shortened,
-};
+use super::{Link, LinkedSource, Mark, View};
+use crate::widgets::shortened;
+
+/// The `split` that has all images.
+const ALL: &str = "all";
 
 impl Link {
     pub fn fragment(&self) -> String {
@@ -17,6 +17,7 @@ impl Link {
             ("view", self.view.and_then(spelling)),
             ("data", self.data.clone()),
             ("model", self.model.clone()),
+            ("split", self.split.and_then(|split| split.map_or(Some(ALL.into()), spelling))),
             ("image", self.image.as_ref().map(ImageId::to_string)),
             ("lambda", self.settings.lambda.map(|lambda| lambda.to_string())),
             ("activation", self.settings.activation.and_then(spelling)),
@@ -29,7 +30,7 @@ impl Link {
             ("region", text(region)),
             ("layer", text(layer)),
             ("head", text(head)),
-            ("of", self.examined.and_then(source_name)),
+            ("of", self.examined.as_ref().and_then(source_name)),
             ("a", self.systems[0].as_ref().and_then(system_name)),
             ("b", self.systems[1].as_ref().and_then(system_name)),
         ];
@@ -62,6 +63,8 @@ impl Link {
             "view" => self.view = Some(View::from_str(value, true).ok()?),
             "data" => self.data = Some(value.to_owned()),
             "model" => self.model = Some(value.to_owned()),
+            "split" if value == ALL => self.split = Some(None),
+            "split" => self.split = Some(Some(ValueEnum::from_str(value, true).ok()?)),
             "image" => self.image = Some(ImageId::from_untyped(value)),
             "lambda" => self.settings.lambda = Some(value.parse().ok()?),
             "activation" => self.settings.activation = Some(ValueEnum::from_str(value, true).ok()?),
@@ -88,26 +91,32 @@ fn spelling(value: impl ValueEnum) -> Option<String> {
     Some(value.to_possible_value()?.get_name().to_owned())
 }
 
-/// The sources that every visitor has.
-fn sources() -> impl Iterator<Item = (Source, &'static str)> {
-    let bundled = bundled_names().enumerate().map(|(index, name)| (Source::Bundled(index), name));
-    bundled.chain([(Source::OpenModel, "open")])
+fn source_name(source: &LinkedSource) -> Option<String> {
+    Some(match source {
+        LinkedSource::OpenModel => "open".to_owned(),
+        LinkedSource::Bundled(index) => bundled_names().nth(*index)?.to_owned(),
+        LinkedSource::Model(hash, path) => format!("model:{hash:x}:{}", path.display()),
+        LinkedSource::Results(earlier, path) => format!("results:{earlier}:{}", path.display()),
+    })
 }
 
-fn source_name(source: Source) -> Option<String> {
-    sources().find_map(|(known, name)| (known == source).then(|| name.to_owned()))
-}
-
-fn named_source(name: &str) -> Option<Source> {
-    sources().find_map(|(source, known)| (known == name).then_some(source))
+fn named_source(name: &str) -> Option<LinkedSource> {
+    Some(match Vec::from_iter(name.splitn(3, ':'))[..] {
+        ["open"] => LinkedSource::OpenModel,
+        ["model", hash, path] => {
+            LinkedSource::Model(u64::from_str_radix(hash, 16).ok()?, path.into())
+        }
+        ["results", earlier, path] => LinkedSource::Results(earlier.parse().ok()?, path.into()),
+        _ => LinkedSource::Bundled(bundled_names().position(|known| known == name)?),
+    })
 }
 
 /// `SOURCE_BEAM_FLOW_ENDINGS_LAMBDA`, where the last may be empty.
-fn system_name(SystemChoice { source, options }: &SystemChoice) -> Option<String> {
+fn system_name((source, options): &(LinkedSource, DecodeOptions)) -> Option<String> {
     let lambda = options.lambda.map_or(String::new(), |lambda| lambda.to_string());
     Some(
         [
-            source_name(*source)?,
+            source_name(source)?,
             options.beam.to_string(),
             spelling(options.flow)?,
             spelling(options.endings)?,
@@ -117,8 +126,9 @@ fn system_name(SystemChoice { source, options }: &SystemChoice) -> Option<String
     )
 }
 
-fn named_system(name: &str) -> Option<SystemChoice> {
-    let [source, beam, flow, endings, lambda] = Vec::from_iter(name.split('_')).try_into().ok()?;
+fn named_system(name: &str) -> Option<(LinkedSource, DecodeOptions)> {
+    let [lambda, endings, flow, beam, source] =
+        Vec::from_iter(name.rsplitn(5, '_')).try_into().ok()?;
     let options = DecodeOptions {
         beam: beam.parse().ok()?,
         flow: ValueEnum::from_str(flow, true).ok()?,
@@ -126,7 +136,7 @@ fn named_system(name: &str) -> Option<SystemChoice> {
         lambda: (!lambda.is_empty()).then(|| lambda.parse()).transpose().ok()?,
         ..DecodeOptions::default()
     };
-    Some(SystemChoice { source: named_source(source)?, options })
+    Some((named_source(source)?, options))
 }
 
 #[cfg(test)]
@@ -145,18 +155,21 @@ mod tests {
                 beam: Some(3),
                 activation: Some(boustro_core::Activation::Tanh),
             },
-            examined: Some(Source::with_bad_endings()),
-            systems: [(Source::OpenModel, None), (Source::Bundled(3), Some(-0.5))].map(
-                |(source, lambda)| {
-                    let options = DecodeOptions {
-                        lambda,
-                        beam: 4,
-                        flow: boustro_core::Flows::R2l,
-                        ..DecodeOptions::default()
-                    };
-                    Some(SystemChoice { source, options })
-                },
-            ),
+            examined: Some(LinkedSource::Bundled(2)),
+            split: Some(None),
+            systems: [
+                (LinkedSource::Model(u64::MAX, "C:/my_run/a_1.safetensors".into()), None),
+                (LinkedSource::Results(1, "r:_.json".into()), Some(-0.5)),
+            ]
+            .map(|(source, lambda)| {
+                let options = DecodeOptions {
+                    lambda,
+                    beam: 4,
+                    flow: boustro_core::Flows::R2l,
+                    ..DecodeOptions::default()
+                };
+                Some((source, options))
+            }),
             mark: Mark {
                 step: Some(0),
                 word: Some(Node { flow: 1, step: 2, candidate: 3 }),
@@ -180,6 +193,8 @@ mod tests {
             "step=-1",
             "word=1.2",
             "a=open_99_both_keep_",
+            "split=dev",
+            "of=model:r.json",
             "top",
         ] {
             let (link, problems) = Link::parse(&format!("image=7&{fragment}&layer=1"));

@@ -2,12 +2,14 @@
 
 #[cfg(any(test, target_arch = "wasm32"))]
 mod fragment;
+mod source;
 
-use boustro_core::{DecodeOptions, Error, ImageId, Result};
+use boustro_core::{DecodeOptions, Error, ImageId, Result, Split};
 
+pub use self::source::LinkedSource;
 use super::{
     Mark,
-    state::{SearchSettings, Source, SystemChoice, View},
+    state::{SearchSettings, View},
 };
 
 /// What is `None` has its default.
@@ -17,24 +19,31 @@ pub struct Link {
     /// `bundled`, `own` for a site's or a server's data, a path on a server, or `files` for others.
     pub data: Option<String>,
     pub model: Option<String>,
+    /// The split that the view shows. The inner `None` stands for all images.
+    pub split: Option<Option<Split>>,
     pub image: Option<ImageId>,
     pub settings: SearchSettings,
     pub mark: Mark,
-    /// Whose captions the Endings view shows.
-    pub examined: Option<Source>,
+    /// Whose captions the Endings view or "Find failures" shows.
+    pub examined: Option<LinkedSource>,
     /// A and B of the Compare view.
-    pub systems: [Option<SystemChoice>; 2],
+    pub systems: [Option<(LinkedSource, DecodeOptions)>; 2],
 }
 
 impl Link {
+    /// The models and results files that it names, besides the open model.
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &LinkedSource> {
+        self.examined.iter().chain(self.systems.iter().flatten().map(|(source, _)| source))
+    }
+
     pub fn validate(&self) -> Result<()> {
         DecodeOptions { lambda: self.settings.lambda, ..DecodeOptions::default() }.validate()?;
-        self.systems.iter().flatten().try_for_each(|system| system.options.validate())?;
+        self.systems.iter().flatten().try_for_each(|(_, options)| options.validate())?;
         let mut beams = self
             .systems
             .iter()
             .flatten()
-            .map(|system| system.options.beam)
+            .map(|(_, options)| options.beam)
             .chain(self.settings.beam);
         beams.try_for_each(|beam| Error::unless_within("the explorer's beam size", beam, 1..=8))
     }

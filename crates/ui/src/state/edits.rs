@@ -6,9 +6,18 @@ use rustc_hash::FxHashMap;
 
 use super::Workspace;
 
-/// By image and model, because an edit is made of one model's words.
+/// An image and a model, because an edit is made of one model's words. Both are named by their
+/// content, so the key stays the same when they are opened again.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct EditKey {
+    /// The hash of the data's image ids, and the kind of its features.
+    data: (u64, String),
+    image: usize,
+    model: ModelSource,
+}
+
 #[derive(Default)]
-pub struct EditHistories(FxHashMap<(usize, ModelSource), History>);
+pub struct EditHistories(FxHashMap<EditKey, History>);
 
 #[derive(Default)]
 struct History {
@@ -16,41 +25,80 @@ struct History {
     done: Vec<Edits>,
     /// The states that were undone, the latest first.
     undone: Vec<Edits>,
+    /// The state that a text field would give if it were left now.
+    typed: Option<Edits>,
+    /// Whether that field has been drawn in this frame.
+    is_being_typed: bool,
+}
+
+impl History {
+    fn push(&mut self, edits: Edits) {
+        self.typed = None;
+        if edits != self.done.last().cloned().unwrap_or_default() {
+            self.done.push(edits);
+            self.undone.clear();
+        }
+    }
+}
+
+impl EditHistories {
+    /// Ends the frame. What was typed in a field that has left the screen takes effect.
+    pub(super) fn apply_abandoned(&mut self) {
+        for history in self.0.values_mut() {
+            if !std::mem::take(&mut history.is_being_typed)
+                && let Some(edits) = history.typed.take()
+            {
+                history.push(edits);
+            }
+        }
+    }
 }
 
 impl Workspace {
-    fn history_key(&self) -> Option<(usize, ModelSource)> {
-        Some((self.image?, self.opened.model.as_ref()?.source))
+    pub fn edit_key(&self) -> Option<EditKey> {
+        let data = self.data().map(|data| (data.digest, data.features.clone()))?;
+        Some(EditKey { data, image: self.image?, model: self.opened.model.as_ref()?.source })
     }
 
     fn history(&self) -> Option<&History> {
-        self.edits.0.get(&self.history_key()?)
+        self.edits.0.get(&self.edit_key()?)
     }
 
     fn history_mut(&mut self) -> Option<&mut History> {
-        Some(self.edits.0.entry(self.history_key()?).or_default())
+        Some(self.edits.0.entry(self.edit_key()?).or_default())
     }
 
     pub fn edits(&self) -> Edits {
         self.history().and_then(|history| history.done.last().cloned()).unwrap_or_default()
     }
 
-    /// An edit that cannot be followed is not made, and the error says why.
-    pub fn edit(&mut self, change: impl FnOnce(&mut Edits)) -> Result<()> {
-        let before = self.edits();
-        let mut edits = before.clone();
+    fn changed_edits(&self, change: impl FnOnce(&mut Edits)) -> Result<Edits> {
+        let mut edits = self.edits();
         change(&mut edits);
         if let Some(card) = self.card() {
             edits.tokens(card)?;
         }
         edits.check()?;
-        if edits != before
-            && let Some(history) = self.history_mut()
-        {
-            history.done.push(edits);
-            history.undone.clear();
+        Ok(edits)
+    }
+
+    /// An edit that cannot be followed is not made, and the error says why.
+    pub fn edit(&mut self, change: impl FnOnce(&mut Edits)) -> Result<()> {
+        let edits = self.changed_edits(change)?;
+        if let Some(history) = self.history_mut() {
+            history.push(edits);
         }
         Ok(())
+    }
+
+    /// Makes an edit in the first frame that does not call this. A text field calls it while it has
+    /// the focus, because a change of view or image removes the field without a last frame.
+    pub fn edit_when_left(&mut self, change: impl FnOnce(&mut Edits)) {
+        let edits = self.changed_edits(change).ok();
+        if let Some(history) = self.history_mut() {
+            history.typed = edits;
+            history.is_being_typed = true;
+        }
     }
 
     pub fn can_undo(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use boustro_core::{DataPaths, Error, Split, extract::Progress};
+use boustro_core::{DataPaths, Error, extract::Progress};
 use boustro_engine::{DataSource, Event, Open, OpenOutcome, Opened, Request, Transfer};
 use egui::Context;
 
@@ -14,6 +14,10 @@ pub struct Loading {
     requested: u64,
     /// The openings that have not yet ended.
     pub(super) unanswered: Vec<Open>,
+    /// The number of the last opening that had a purpose of its own, and that purpose.
+    purpose: (u64, Purpose),
+    /// Whether the server has been asked for the files of the link that is being followed.
+    pub has_opened_linked_files: bool,
     /// For the application to take.
     pub just_opened: Vec<JustOpened>,
     /// What a web page could not download to open, and why.
@@ -28,9 +32,21 @@ pub struct Loading {
     pub exported: Vec<(PathBuf, Vec<u8>)>,
 }
 
+/// Why something is opened, which decides what is shown next.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Purpose {
+    /// The user has picked it, and wants to see it.
+    #[default]
+    Show,
+    CompareOnVal,
+    /// The view needs it already, and stays as it is.
+    Restore,
+}
+
 /// An opening that has succeeded in full.
 pub struct JustOpened {
     pub request: Open,
+    pub purpose: Purpose,
     /// The models and results files in it that are for comparing.
     pub sources: Vec<Source>,
 }
@@ -66,6 +82,11 @@ impl Loading {
 }
 
 impl Workspace {
+    pub fn open_for(&mut self, purpose: Purpose, request: Open) {
+        self.open(request);
+        self.loading.purpose = (self.loading.requested, purpose);
+    }
+
     /// Returns how many events there were.
     pub fn receive(&mut self, context: &Context) -> usize {
         let mut count = 0;
@@ -170,17 +191,13 @@ impl Workspace {
         if has_new_data && let Some(data) = &self.opened.data {
             self.list.start_on(data);
             self.image = None;
-            self.edits = Default::default();
             self.engine.extracted = 0;
             self.extraction.start_on_new_data();
         }
-        let splits = self.opened.data.as_ref().map_or(&[][..], |data| &data.splits);
-        let has_split = |split| splits.iter().any(|(own, _)| *own == split);
-        if std::mem::take(&mut self.list.awaits_held_out) && has_split(Split::Val) {
-            self.list.split = Some(Split::Val);
-        }
         // Its last image may just have been taken out of it.
-        self.list.split.take_if(|split| !has_split(*split));
+        if !self.has_split(self.list.split) {
+            self.list.split = None;
+        }
         if let Some((trace, path)) = trace.zip(request.trace.as_ref()) {
             self.image = trace_image;
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -197,7 +214,9 @@ impl Workspace {
             }
             sources.extend(new_models.map(Source::AddedModel));
             sources.extend(new_results.map(Source::Results));
-            self.loading.just_opened.push(JustOpened { request, sources });
+            let (number, purpose) = self.loading.purpose;
+            let purpose = if number == request.number { purpose } else { Purpose::Show };
+            self.loading.just_opened.push(JustOpened { request, purpose, sources });
         }
         for error in errors {
             self.notices.error(error);
@@ -208,7 +227,7 @@ impl Workspace {
     pub fn retry_downloads(&mut self) {
         self.engine.send(Request::RetryDownloads);
         if let Some((rest, _)) = self.loading.interrupted.take() {
-            self.open(rest);
+            self.open_for(Purpose::Restore, rest);
         }
     }
 }

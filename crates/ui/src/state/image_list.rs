@@ -26,8 +26,6 @@ pub struct ImageList {
     /// As typed.
     pub search_text: String,
     pub filter: Option<ImageFilter>,
-    /// Whether to turn to the val split once the next opening has ended.
-    pub awaits_held_out: bool,
     /// Whether to turn to all images if a results file has none in the split.
     may_leave_split: bool,
     /// While "Find failures" is open.
@@ -39,7 +37,10 @@ pub struct ImageList {
     /// The top of a list that is still being sorted. While it is the open image, that follows the top.
     pub followed: Option<usize>,
     pub examined: Option<Arc<Partial<FailureReport>>>,
-    computed_from: Option<Inputs>,
+    /// Rises when the user's choices change the list, and not when new captions do.
+    pub revision: u64,
+    /// With how many answers had arrived to "Find failures", and to captions if they are searched.
+    computed_from: Option<(Inputs, [u64; 2])>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -58,7 +59,7 @@ pub struct FailureList {
     pub arrangement: Arrangement,
 }
 
-/// All that `shown` depends on.
+/// All that `shown` depends on, besides the captions that have been written.
 #[derive(PartialEq)]
 struct Inputs {
     search: FindImages,
@@ -68,8 +69,8 @@ struct Inputs {
     arrangement: Option<Arrangement>,
     settings: SearchSettings,
     model: Option<boustro_engine::ModelId>,
-    /// How many answers have arrived to searches, to "Find failures", and to captions if they are searched.
-    received: [u64; 3],
+    /// How many answers have arrived to searches.
+    received: u64,
 }
 
 impl ImageList {
@@ -79,7 +80,8 @@ impl ImageList {
             split: data.first_split,
             search_text: std::mem::take(&mut self.search_text),
             failures: self.failures.take(),
-            awaits_held_out: self.awaits_held_out,
+            may_leave_split: true,
+            revision: self.revision + 1,
             ..Self::default()
         };
     }
@@ -102,9 +104,30 @@ impl ImageList {
 
 impl Workspace {
     pub fn split_size(&self) -> usize {
+        self.size_of(self.list.split)
+    }
+
+    pub fn size_of(&self, split: Option<Split>) -> usize {
         let Some(data) = self.data() else { return 0 };
-        let chosen = data.splits.iter().find(|(split, _)| Some(*split) == self.list.split);
+        let chosen = data.splits.iter().find(|(own, _)| Some(*own) == split);
         chosen.map_or(data.image_count, |(_, size)| *size)
+    }
+
+    /// `None` stands for all images, which any data has.
+    pub fn has_split(&self, split: Option<Split>) -> bool {
+        let mut splits = self.data().into_iter().flat_map(|data| &data.splits);
+        split.is_none() || splits.any(|(own, _)| Some(*own) == split)
+    }
+
+    /// The top of the list, or the data's first image if the list is empty.
+    pub(super) fn first_image(&self) -> Option<usize> {
+        let has_images = self.list.shown.is_some() && self.size_of(None) > 0;
+        self.list.first().or(has_images.then_some(0))
+    }
+
+    /// The open image, unless it only follows the top of the list.
+    pub fn chosen_image(&self) -> Option<usize> {
+        self.image.filter(|_| self.image != self.list.followed)
     }
 
     /// The settings of the gallery's captions.
@@ -169,12 +192,9 @@ impl Workspace {
 
         let captions =
             if search.words.is_empty() { 0 } else { self.engine.slot::<Caption>().received };
+        let progress = [self.engine.slot::<Failures>().received, captions];
         let inputs = Inputs {
-            received: [
-                self.engine.slot::<FindImages>().received,
-                self.engine.slot::<Failures>().received,
-                captions,
-            ],
+            received: self.engine.slot::<FindImages>().received,
             search,
             filter: self.list.filter.clone(),
             tags: self.data().map(|data| data.tags.clone()).unwrap_or_default(),
@@ -183,17 +203,28 @@ impl Workspace {
             settings: self.gallery_settings(),
             model: self.gallery_source().model(&self.opened),
         };
-        if self.list.computed_from.as_ref() == Some(&inputs) {
-            return;
-        }
+        let last = self.list.computed_from.as_ref().filter(|(last, _)| *last == inputs);
+        let is_new_choice = match last {
+            Some((_, last_progress)) if *last_progress == progress => return,
+            _ => last.is_none(),
+        };
         self.list.examined =
             inputs.failures.as_ref().and_then(|query| self.engine.known(query).ok());
-        if let Some(examined) = &self.list.examined
-            && std::mem::take(&mut self.list.may_leave_split)
-            && examined.total == 0
+        if let (Some(examined), source @ Source::Results(_)) =
+            (&self.list.examined, self.gallery_source())
         {
-            self.list.split = None;
-            return self.update_list();
+            let may_leave_split = std::mem::take(&mut self.list.may_leave_split);
+            if examined.total == 0 && self.list.split.is_none() {
+                let name = source.name(&self.opened);
+                self.notices
+                    .warnings
+                    .push(format!("{name} has no caption for any of these images"));
+                self.list.failures = None;
+                return self.update_list();
+            } else if examined.total == 0 && may_leave_split {
+                self.list.split = None;
+                return self.update_list();
+            }
         }
         if !inputs.search.words.is_empty() && !only_uncaptioned {
             let mut all = self.images_captioned_with(&inputs);
@@ -223,8 +254,9 @@ impl Workspace {
         // An equal list stays the same list, so that the gallery does not scroll.
         if self.list.shown.as_ref() != Some(&images) {
             self.list.shown = Some(images);
+            self.list.revision += u64::from(is_new_choice);
         }
-        self.list.computed_from = Some(inputs);
+        self.list.computed_from = Some((inputs, progress));
         if self.list.followed.is_some() && self.list.followed == self.image {
             self.follow_top_of_list();
         }

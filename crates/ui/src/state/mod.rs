@@ -31,7 +31,8 @@ pub use self::{
     connection::Connection,
     corrections::RATINGS,
     decoding::{LAMBDA_STEPS, SavedTrace, SearchSettings},
-    events::JustOpened,
+    edits::EditKey,
+    events::{JustOpened, Purpose},
     exports::{Artefact, FigureFormat, Panel, TableSubject},
     extraction::Consent,
     image_list::ImageFilter,
@@ -161,12 +162,13 @@ impl Workspace {
         self.watch_sought_runs();
         self.update_checkpoint_captions(view == View::Train);
         if self.image.is_none() && self.saved_trace.is_none() && !awaits_image {
-            self.image = self.list.first();
+            self.image = self.first_image();
         }
     }
 
     /// Requests what `view` has asked for while it was drawn. Returns whether anything was sent.
     pub fn end_frame(&mut self, view: View) -> bool {
+        self.edits.apply_abandoned();
         if let Some(image) = self.image {
             self.describe_image(image);
         }

@@ -2,6 +2,8 @@
 
 use boustro_core::Error;
 
+use super::View;
+
 const ERRORS_KEPT: usize = 2;
 
 #[derive(Default)]
@@ -11,6 +13,9 @@ pub struct Notices {
     pub warnings: Vec<String>,
     /// What was saved, such as a path.
     pub saved: Option<String>,
+    /// The view of a link that cannot be followed, and what it lacks. The view shows this instead of
+    /// other figures.
+    pub missing: Option<(View, Vec<String>)>,
 }
 
 impl Notices {

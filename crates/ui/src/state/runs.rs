@@ -149,6 +149,11 @@ impl Runs {
     }
 
     pub fn comparison(&self) -> RunComparison {
+        self.comparison_of(self.all.iter())
+    }
+
+    /// Leaves out the runs whose settings are not known.
+    pub fn comparison_of<'a>(&self, runs: impl Iterator<Item = &'a Run>) -> RunComparison {
         let summary = |run: &Run| {
             Some(RunSummary::new(
                 self.distinct_name(run),
@@ -157,7 +162,7 @@ impl Runs {
                 run.state(),
             ))
         };
-        RunComparison::new(self.all.iter().filter_map(summary).collect())
+        RunComparison::new(runs.filter_map(summary).collect())
     }
 
     fn find(&mut self, folder: &Path) -> Option<&mut Run> {

@@ -75,6 +75,15 @@ impl Source {
         name.unwrap_or("no model")
     }
 
+    /// Its CIDEr on COCO's test split, if it is a bundled model.
+    pub fn test_cider(self, opened: &Opened) -> Option<f64> {
+        let name = match self {
+            Self::Bundled(index) => bundled_names().nth(index)?,
+            _ => self.info(opened)?.path.to_str()?,
+        };
+        boustro_weights::TEST_CIDER.iter().find(|(known, _)| *known == name).map(|(_, it)| *it)
+    }
+
     /// `None` for a results file, and while no model is open.
     pub fn model(self, opened: &Opened) -> Option<ModelId> {
         let source = match self {
@@ -122,5 +131,25 @@ impl SystemChoice {
             options.beam = boustro_core::model::FUTURECAP_BEAM;
         }
         Self { source, options }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_test_scores_are_those_of_the_model_card() {
+        let card =
+            std::fs::read_to_string(boustro_ops::testing::project("weights/README.md")).unwrap();
+        let table = card.lines().skip_while(|line| !line.contains("| COCO test CIDEr |"));
+        let table = table.take_while(|line| !line.is_empty());
+        let rows = Vec::from_iter(table.map(|line| Vec::from_iter(line.split('|').map(str::trim))));
+        let column = rows[0].iter().position(|name| *name == "COCO test CIDEr").unwrap();
+        for (index, name) in bundled_names().enumerate() {
+            let row = rows.iter().find(|row| row[1] == format!("`{name}`")).unwrap();
+            let cider = Source::Bundled(index).test_cider(&Opened::default());
+            assert_eq!(cider, Some(row[column].parse().unwrap()), "{name}");
+        }
     }
 }

@@ -37,7 +37,10 @@ impl Workspace {
         match self.statistics.choices.iter().find(|(known, _)| *known == key) {
             _ if query.models().is_empty() => true,
             Some((_, is_running)) => *is_running,
-            None => self.statistics.all_start_unasked || self.split_size() <= STARTS_UNASKED,
+            None => {
+                self.statistics.all_start_unasked
+                    || self.size_of(query.scope().split) <= STARTS_UNASKED
+            }
         }
     }
 

@@ -90,8 +90,27 @@ fn confidence_keeps_a_typed_sentence_and_masks_set_by_hand() {
     explorer.choose("Sentence source", "Your sentence");
     assert_eq!(explorer.text_of("Sentence"), "a cat on a bed");
     assert!(explorer.shows("Word 1: a").ends_with("masked"));
+    set_epsilon(&mut explorer, 0.0);
+    let type_at = |explorer: &mut Explorer, end: Key, text: &str| {
+        explorer.0.get_by_label("Sentence").focus();
+        explorer.0.step();
+        explorer.0.key_press(end);
+        explorer.0.event(egui::Event::Text(text.into()));
+        explorer.settle();
+    };
+    type_at(&mut explorer, Key::End, ".");
+    type_at(&mut explorer, Key::Home, "There ");
+    assert_eq!(
+        explorer.labels(", masked").iter().filter(|it| it.starts_with("Word 2: a")).count(),
+        1
+    );
+
+    explorer.choose("Sentence source", "Reference 1");
+    type_at(&mut explorer, Key::End, " ");
+    explorer.choose("Sentence source", "Your sentence");
+    assert_eq!(explorer.text_of("Sentence"), "There a cat on a bed.");
     explorer.click("Reset masks");
-    assert!(!explorer.shows("Word 1: a").ends_with("masked"));
+    assert!(!explorer.shows("Word 2: a").ends_with("masked"));
 }
 
 #[test]
@@ -109,4 +128,51 @@ fn editing_a_word_list_recomputes_only_the_two_fixes_that_use_it() {
     assert!(
         asked.contains(&(QueryKind::EndingRate, 2)) && !asked.contains(&(QueryKind::EndingRate, 4))
     );
+}
+
+#[test]
+fn confidence_reads_the_caption_that_flows_shows() {
+    let mut explorer = Explorer::on(View::Flows, "cameraman.jpg");
+    explorer.switch_to_model("cbtrans");
+    let usual = explorer.decoded().trace.caption.text.clone();
+    explorer.workspace().settings.lambda = Some(5.0);
+    explorer.settle();
+    let caption = explorer.decoded().trace.caption.text.clone();
+    explorer.press(Key::C);
+    explorer.choose("Sentence source", "Caption of cbtrans");
+    assert!(explorer.text_of("Sentence") == caption && caption != usual, "{caption}");
+}
+
+#[test]
+fn the_model_menu_changes_what_endings_and_compare_show() {
+    let mut explorer = Explorer::launch(launch_on(View::Endings));
+    explorer.switch_to_model("cblstm");
+    explorer.shows("Model: cblstm");
+    explorer.shows("no retrained counterpart");
+    explorer.press(Key::M);
+    explorer.choose("System B", "cbtrans");
+    explorer.choose("Model", "Bundled futurecap");
+    assert_eq!(explorer.text_of("System B"), "Open: futurecap");
+}
+
+#[test]
+fn the_failure_list_keeps_its_scroll_position_while_it_is_sorted() {
+    let (mut explorer, traffic) = Explorer::over_wire(launch_on(View::Gallery), Traffic::default());
+    traffic.borrow_mut().drops =
+        Some(|answer| matches!(answer, boustro_engine::AnyAnswer::Failures(_)));
+    explorer.click("Find failures");
+    explorer.swipe(egui::pos2(700.0, 800.0), vec2(0.0, -400.0));
+    // Whether the top of the list, which is the open image, is out of sight.
+    let is_scrolled = |explorer: &mut Explorer| {
+        let first = format!("Image {}:", explorer.open_image());
+        explorer.0.query_by_label_contains(&first).is_none_or(|card| card.rect().top() < 0.0)
+    };
+    let unsorted = explorer.listed();
+    assert!(is_scrolled(&mut explorer));
+
+    traffic.borrow_mut().drops = None;
+    explorer.workspace().engine.cancel(QueryKind::Failures);
+    explorer.settle();
+    assert_ne!(explorer.listed(), unsorted);
+    assert!(is_scrolled(&mut explorer));
 }

@@ -6,6 +6,7 @@ mod choices;
 mod corrections;
 mod flows;
 mod labels;
+mod links;
 mod research;
 mod saving;
 mod screens;
@@ -169,6 +170,11 @@ impl Explorer {
     fn follow(&mut self, fragment: &str) {
         self.0.state_mut().go_to(Link::parse(fragment).0);
         self.settle();
+    }
+
+    /// What the address of a web page would hold.
+    fn address(&self) -> String {
+        self.0.state().link().unwrap().fragment()
     }
 
     fn switch_to_model(&mut self, name: &str) {

@@ -22,13 +22,15 @@ fn a_grid_from_the_form_has_a_table_and_a_whole_key_and_reopens_from_its_folder(
         assert!(explorer.labels("Failed").is_empty());
         explorer.settle();
     }
-    assert_eq!(explorer.shows("Key: ").matches("seed=").count(), 6);
+    assert_eq!(explorer.shows("Key: "), "Key: rate=0.0001 (3 seeds); rate=0.0002 (3 seeds)");
     let chart =
         crate::widgets::chart::DrawnChart::on_screen(&explorer.0.ctx, crate::Panel::Loss).unwrap();
-    assert_eq!(
-        std::collections::HashSet::<_>::from_iter(chart.series.iter().map(|it| it.colour)).len(),
-        6
-    );
+    let [first, second] = &chart.series[..] else { panic!("there is not one line for each rate") };
+    assert!(first.colour != second.colour && first.dashes != second.dashes);
+    let runs = &explorer.workspace().runs.all[..3];
+    let losses = runs.iter().map(|run| run.log.curve(|step| Some(step.loss))[0][1]);
+    let ([_, mean], [low, high]) = (first.points[0], first.band[0]);
+    assert!((mean - losses.sum::<f64>() / 3.0).abs() < 1e-9 && low < mean && mean < high);
 
     let mut explorer = Explorer::launch(Launch { runs: vec![folder.path().into()], ..launch() });
     explorer.wait_for("0.0002");
@@ -70,12 +72,35 @@ fn the_gallery_shows_searches_filters_and_exports_a_results_file() {
     let exported: serde_json::Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
     assert_eq!(exported, serde_json::json!([{"image_id": "sheep.jpg", "caption": "a zebra with"}]));
 
+    explorer.press(Key::F);
+    explorer.shows("theirs.json: a zebra with");
+
     explorer.press(Key::E);
     explorer.choose("Source", "cbtrans-sc-upstream");
     explorer.choose("Source", "theirs.json");
     assert_eq!(explorer.open_image(), "sheep.jpg");
     explorer.click("Next entry");
     assert_eq!(explorer.open_image(), "hens.jpg");
+}
+
+#[test]
+fn a_results_file_that_fits_no_image_says_so_and_leaves_the_gallery_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut explorer = Explorer::launch(launch_on(View::Gallery));
+    explorer.drop_files(&[&write_results(&folder.path().join("x.json"), &[("x.jpg", "an x")])]);
+    explorer.shows("x.json has no caption for any of these images");
+    explorer.shows("19 of 19 images");
+}
+
+#[test]
+fn new_data_opens_an_image_even_if_the_search_finds_none() {
+    let folder = tempfile::tempdir().unwrap();
+    links::write_split_data(folder.path());
+    let mut explorer = Explorer::launch(launch_on(View::Gallery));
+    explorer.replace_text("Search", "wombat");
+    explorer.drop_files(&[folder.path()]);
+    explorer.shows("No image matches");
+    assert!(explorer.workspace().record().is_some());
 }
 
 #[test]

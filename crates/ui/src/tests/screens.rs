@@ -34,7 +34,7 @@ impl Explorer {
         widgets.collect()
     }
 
-    fn swipe(&mut self, from: Pos2, by: egui::Vec2) {
+    pub fn swipe(&mut self, from: Pos2, by: egui::Vec2) {
         let touch = |phase, pos| Event::Touch {
             device_id: TouchDeviceId(0),
             id: TouchId(0),
@@ -54,7 +54,9 @@ impl Explorer {
             vec![touch(TouchPhase::Start, from), Event::PointerMoved(from), button(from, true)];
         let end =
             vec![touch(TouchPhase::End, from + by), button(from + by, false), Event::PointerGone];
-        for events in [start].into_iter().chain(moves).chain([end]) {
+        // As the web page does, this tells egui of the touch screen before the first touch.
+        let known = vec![touch(TouchPhase::Cancel, from), Event::PointerGone];
+        for events in [known, start].into_iter().chain(moves).chain([end]) {
             self.0.input_mut().events.extend(events);
             self.0.step();
         }
@@ -99,6 +101,50 @@ fn a_swipe_on_a_tree_scrolls_the_page_up_or_the_tree_sideways() {
     assert!(raised.y < before.y - 60.0 && raised.x == before.x, "{before} {raised}");
     explorer.swipe(pos2(300.0, raised.y), vec2(-100.0, 0.0));
     assert!(first_word(&explorer).x < raised.x - 60.0);
+}
+
+#[test]
+fn a_swipe_on_the_captions_goes_on_to_scroll_the_page_and_only_that_view() {
+    let mut explorer = Explorer::launch(Launch::default());
+    explorer.resize(360.0, 640.0);
+    let top = explorer.card("captions").top();
+    for _ in 0..2 {
+        let start = pos2(180.0, (explorer.card("captions").bottom() - 20.0).min(620.0));
+        explorer.swipe(start, vec2(0.0, -250.0));
+    }
+    assert!(explorer.card("captions").top() < top - 100.0);
+    explorer.press(Key::C);
+    assert!(explorer.sees("sentence"));
+}
+
+#[test]
+fn find_failures_leaves_most_of_a_phone_to_the_photos() {
+    let mut explorer = Explorer::launch(launch_on(View::Gallery));
+    explorer.resize(360.0, 640.0);
+    explorer.click("Find failures");
+    let card = explorer.0.get_all_by_label_contains("Image ").next().unwrap().rect();
+    assert!(card.top() < 220.0, "{card}");
+    explorer.click("More");
+    explorer.shows("Export CSV…");
+    assert_eq!(explorer.cut_off(), [""; 0]);
+}
+
+#[test]
+fn a_low_window_shows_the_start_button_and_only_the_sections_that_the_run_reads() {
+    let mut explorer = Explorer::launch(launch_on(View::Train));
+    for (width, height) in [(1000.0, 600.0), (360.0, 640.0)] {
+        explorer.resize(width, height);
+        assert!(explorer.0.get_by_label("Start").rect().bottom() < height);
+    }
+    explorer.resize(1440.0, 900.0);
+    let sections = |explorer: &Explorer| {
+        ["self-critical", "calibration"].map(|it| explorer.0.query_by_label(it).is_some())
+    };
+    assert_eq!(sections(&explorer), [false, false]);
+    explorer.choose("Recipe", "cbtrans-sc");
+    assert_eq!(sections(&explorer), [true, false]);
+    explorer.choose("Recipe", "futurecap");
+    assert!(sections(&explorer)[1]);
 }
 
 #[test]

@@ -118,3 +118,44 @@ fn two_results_files_are_compared_on_the_images_that_both_have() {
     assert_eq!(explorer.labels("other file lacks 1 of its images").len(), 2);
     explorer.shows("from a train to a cow");
 }
+
+#[test]
+fn scores_on_the_bundled_photos_come_with_those_of_the_test_split() {
+    let cider = |name| boustro_weights::TEST_CIDER.iter().find(|it| it.0 == name).unwrap().1;
+    let mut explorer = Explorer::launch(launch_on(View::Endings));
+    let [raw, retrained] = boustro_core::checkpoint::FAULTY_AND_CURED.map(cider);
+    explorer.shows(&format!("test photos, CIDEr is {raw:.1} raw and {retrained:.1} retrained"));
+    explorer.press(Key::M);
+    let [a, b] = ["cbtrans", boustro_core::checkpoint::DEFAULT_MODEL].map(cider);
+    explorer.shows(&format!("A's CIDEr is {a:.1} and B's is {b:.1}"));
+
+    let folder = tempfile::tempdir().unwrap();
+    links::write_split_data(folder.path());
+    explorer.drop_files(&[folder.path()]);
+    explorer.shows("ROUGE-L ");
+    assert!(explorer.labels("COCO test photos").is_empty());
+}
+
+#[test]
+fn raw_endings_are_kept_whatever_the_models_card_says() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("blocking.safetensors");
+    let mut checkpoint =
+        boustro_core::checkpoint::Checkpoint::open("cbtrans-sc-upstream".as_ref()).unwrap();
+    checkpoint.card.decoding.block_endings = true;
+    checkpoint.save(&path, boustro_core::checkpoint::Precision::F32).unwrap();
+    let mut explorer = Explorer::launch(launch_on(View::Endings));
+    let raw = explorer.shows("Raw:");
+    explorer.drop_files(&[&path]);
+    explorer.shows("no retrained counterpart");
+    assert_eq!(explorer.shows("Raw:"), raw);
+    explorer.shows("Raw dangles on");
+
+    explorer.press(Key::M);
+    assert_eq!(explorer.text_of("Endings of B"), "Usual endings");
+    let (address, usual) = (explorer.address(), explorer.shows("ROUGE-L "));
+    explorer.choose("Endings of B", "Keep endings");
+    assert_ne!(explorer.shows("ROUGE-L "), usual);
+    explorer.follow(&address);
+    assert_eq!(explorer.shows("ROUGE-L "), usual);
+}

@@ -164,3 +164,14 @@ fn the_start_is_compared_with_the_best_checkpoint() {
     explorer.click("Compare with the start");
     assert_eq!(explorer.workspace().opened.added_models[1].name, "fine-tune-1/best.safetensors");
 }
+
+#[test]
+fn data_without_captions_cannot_be_started_on() {
+    let folder = tempfile::tempdir().unwrap();
+    let pack = folder.path().join("regions.safetensors");
+    fs::copy(project("assets/photos/regions.safetensors"), &pack).unwrap();
+    let mut explorer = in_folder(folder.path());
+    explorer.drop_files(&[&pack]);
+    explorer.shows("has no training image with a caption");
+    assert!(explorer.0.get_by_label("Start").accesskit_node().is_disabled());
+}

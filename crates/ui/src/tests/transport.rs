@@ -106,3 +106,19 @@ fn the_address_follows_after_a_model_could_not_be_downloaded() {
     assert_eq!(explorer.0.state().link().unwrap().model.unwrap(), "cblstm");
     assert!(explorer.labels("download failed").is_empty());
 }
+
+#[test]
+fn while_a_download_has_failed_no_view_draws_a_conclusion() {
+    let drops =
+        |answer: &AnyAnswer| matches!(answer, AnyAnswer::Decode(_) | AnyAnswer::EndingRate(_));
+    let traffic = Traffic { drops: Some(drops), ..Traffic::default() };
+    let (mut explorer, traffic) = Explorer::over_wire(Launch::default(), traffic);
+    let failure = Some(boustro_core::Error::new("the download failed", "Try again"));
+    traffic.borrow_mut().injected.push(Event::Fetching { progress: None, failure });
+    explorer.workspace().opened.model = None;
+    explorer.settle();
+    explorer.shows("A download has failed");
+    assert!(explorer.labels("No model can read").is_empty());
+    explorer.press(Key::E);
+    assert_eq!(explorer.shows("Offenders"), "Offenders: …");
+}

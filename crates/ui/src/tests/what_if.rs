@@ -74,3 +74,51 @@ fn hovering_over_an_entry_lights_up_its_region() {
         assert_eq!(explorer.0.state().views.flows.selection.spot(), None);
     }
 }
+
+#[test]
+fn edits_and_their_history_outlast_opening_the_same_model_and_data_again() {
+    let file = project("weights/cbtrans.safetensors");
+    let mut explorer = what_if("kitten.jpg");
+    explorer.drop_files(&[&file]);
+    explorer.enter("Words: Banned", "cat");
+    explorer.switch_to_model("cblstm");
+    assert_eq!(explorer.text_of("Words: Banned"), "");
+    explorer.drop_files(&[&file]);
+    explorer.choose("Data: bundled photos", "Bundled photos");
+    explorer.follow("image=kitten.jpg");
+    assert_eq!(explorer.decoded().trace.edits.banned, ["cat"]);
+    explorer.click("Undo");
+    assert!(explorer.workspace().edits().is_empty());
+}
+
+#[test]
+fn words_take_effect_however_their_field_is_left() {
+    let field = "Words: L2R starts with";
+    let mut explorer = what_if("kitten.jpg");
+    explorer.replace_text(field, "two");
+    assert!(explorer.workspace().edits().is_empty());
+    explorer.click("Gallery");
+    assert_eq!(explorer.workspace().edits().pinned[0], ["two"]);
+
+    explorer.click("Flows");
+    for (text, pinned) in [("three", "three"), ("wombats", "three")] {
+        explorer.replace_text(field, text);
+        explorer.follow("image=cows.jpg");
+        explorer.press(Key::Escape);
+        assert!(explorer.workspace().edits().is_empty() && explorer.text_of(field).is_empty());
+        explorer.follow("image=kitten.jpg");
+        assert_eq!(explorer.text_of(field), text);
+        assert_eq!(explorer.decoded().trace.edits.pinned[0], [pinned]);
+    }
+    explorer.shows("does not know “wombats”");
+}
+
+#[test]
+fn a_sentence_with_a_banned_word_is_not_said_to_be_missed() {
+    let mut explorer = what_if("cows.jpg");
+    let caption = explorer.decoded().trace.caption.text.clone();
+    explorer.enter("Words: Banned", caption.split(' ').nth(1).unwrap());
+    explorer.click("Word by word");
+    explorer.replace_text("Caption to score", &caption);
+    explorer.shows("Your ban rules it out");
+}

@@ -7,15 +7,19 @@ pub mod flows;
 pub mod gallery;
 pub mod train;
 
-use egui::Ui;
+use boustro_engine::{CaptionSource, System, queries::CaptionOf};
+use egui::{RichText, Ui, UiBuilder};
 
 use super::{
     state::{Source, View, Workspace},
+    theme::{Palette, strong},
     widgets::{
+        banners::banner,
+        bidi,
         caption_editor::{self, CaptionEditor},
         filmstrip::Filmstrip,
         page::GAP,
-        review,
+        placeholder, review, sentence, shortened, soft,
     },
 };
 
@@ -34,6 +38,10 @@ pub struct Views {
 impl Views {
     /// `has_keys` is false while a dialog or a text field takes the keyboard.
     pub fn show(&mut self, view: View, ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
+        workspace.notices.missing.take_if(|(linked, _)| *linked != view);
+        if workspace.notices.missing.is_some() {
+            return show_missing(ui, workspace);
+        }
         if matches!(view, View::Gallery | View::Flows) && workspace.saved_trace.is_none() {
             if has_keys {
                 review::take_keys(ui, workspace);
@@ -49,6 +57,11 @@ impl Views {
                 });
             }
         }
+        if view == View::Flows {
+            show_caption_of_results(ui, workspace);
+        }
+        // Each view has its own scroll positions.
+        let ui = &mut ui.new_child(UiBuilder::new().id_salt(view as usize));
         let filmstrip = &mut self.filmstrip;
         match view {
             View::Gallery => self.gallery.show(ui, workspace, has_keys),
@@ -72,6 +85,43 @@ impl Views {
         };
         source.model(&workspace.opened).map(|_| source)
     }
+}
+
+/// Takes the place of a view whose link names what is not open.
+fn show_missing(ui: &mut Ui, workspace: &mut Workspace) {
+    placeholder(ui, "This link needs what is not open here", |ui| {
+        for phrase in workspace.notices.missing.iter().flat_map(|(_, missing)| missing) {
+            ui.label(sentence(phrase));
+        }
+        ui.label(soft(ui, "A link names files, but does not carry them. Open them again, or:"));
+        if ui.button("Go on with what is open").clicked() {
+            workspace.notices.missing = None;
+        }
+    });
+}
+
+/// While the gallery shows a results file, its caption stands above the open model's search.
+fn show_caption_of_results(ui: &mut Ui, workspace: &mut Workspace) {
+    let source = workspace.gallery_source();
+    let image = workspace.image.and_then(|image| workspace.image_at(image));
+    let (Source::Results(index), Some(image), None) = (source, image, &workspace.saved_trace)
+    else {
+        return;
+    };
+    let system = System { source: CaptionSource::Results(index), options: Default::default() };
+    let caption = workspace.engine.ask(CaptionOf { image, system });
+    let [file, model] = [source, Source::OpenModel].map(|it| it.name(&workspace.opened));
+    let text = match caption {
+        Ok(Some(caption)) => format!("{file}: {}", shortened(caption.trim(), 300)),
+        Ok(None) => format!("{file} has no caption for this image"),
+        Err(_) => format!("{file}: …"),
+    };
+    banner(ui, Palette::of(ui).accent, &[], |ui| {
+        ui.horizontal_wrapped(|ui| {
+            ui.label(RichText::new(bidi::for_label(ui, &text, strong(14.0))).font(strong(14.0)));
+            ui.label(soft(ui, format!("The search below is that of {model}.")));
+        });
+    });
 }
 
 /// The sentence in the top bar that says what a view shows.

@@ -7,7 +7,7 @@ use boustro_engine::{DataSource, Open, site::Site};
 use egui::Context;
 use wasm_bindgen::JsValue;
 
-use crate::{Launch, Link, View, app::App, widgets::shortened};
+use crate::{Launch, Link, View, app::App};
 
 /// Seconds for which a place must last before it is written. Browsers limit how often that may be.
 const WRITE_DELAY: f64 = 0.25;
@@ -48,19 +48,15 @@ impl Address {
     }
 
     /// Where the fragment leads. What it does not say, or says wrongly, is as on the site's first page.
+    /// The application itself reports data or a model that the site lacks.
     fn destination(&mut self) -> (Link, DataSource, PathBuf) {
         self.fragment = fragment_now();
         self.written = None;
-        let (link, mut problems) = Link::parse(&self.fragment);
-        let mut lacks = |what: &str, name: &str| {
-            problems.push(format!("this site has no {what} “{}”", shortened(name, 40)))
-        };
+        let (link, problems) = Link::parse(&self.fragment);
 
         let has_own = self.site.data.is_some();
         let mut data = if has_own { DataSource::Published } else { DataSource::Bundled };
         match (link.data.as_deref(), &self.given_data) {
-            (None, _) => {}
-            (Some("own"), _) if has_own => {}
             (Some("bundled"), _) => data = DataSource::Bundled,
             (Some("files"), Some(given)) => data = given.clone(),
             (Some(path), _) if self.is_server && !["own", "files"].contains(&path) => {
@@ -69,7 +65,7 @@ impl Address {
                     ..DataPaths::default()
                 });
             }
-            (Some(name), _) => lacks("data", name),
+            _ => {}
         }
         let mut model = &self.site.model;
         match &link.model {
@@ -80,8 +76,7 @@ impl Address {
             {
                 model = name
             }
-            Some(name) => lacks("model", name),
-            None => {}
+            Some(_) | None => {}
         }
         let model = PathBuf::from(model);
         self.problems = problems;
@@ -133,7 +128,7 @@ impl Address {
         app.go_to(link);
     }
 
-    /// Another view, image, model or data is a new entry in the history. Returns whether the address is up to date.
+    /// Another view, image, split, model, results file or data is a new entry in the history. Returns whether the address is up to date.
     pub fn write(&mut self, context: &Context, app: &App) -> bool {
         let Some(link) = app.link() else { return app.destination.is_none() };
         self.note_given_files(app, &link);
@@ -147,14 +142,16 @@ impl Address {
         // Going somewhere is written at once, so that Back is right however soon it comes.
         let is_new_entry = self.written.as_ref().is_some_and(|old| {
             (old.view, &old.data, &old.model) != (link.view, &link.data, &link.model)
+                || old.split != link.split
+                || !old.sources().eq(link.sources())
         });
         if now < self.current.1 + WRITE_DELAY && !is_new_entry {
             context.request_repaint_after_secs(WRITE_DELAY as f32);
             return false;
         }
-        let is_chosen = app.view != View::Compare || !app.views.compare.follows_largest_win;
         let is_new_entry = is_new_entry
-            || (is_chosen && self.written.as_ref().is_some_and(|old| old.image != link.image));
+            || (app.has_chosen_image()
+                && self.written.as_ref().is_some_and(|old| old.image != link.image));
         if let Some(history) = web_sys::window().and_then(|window| window.history().ok()) {
             let write = if is_new_entry {
                 web_sys::History::push_state_with_url

@@ -76,6 +76,22 @@ struct Page {
 }
 
 impl eframe::App for Page {
+    /// egui scrolls by dragging only once it has seen a touch, and would lose the first swipe. A
+    /// cancelled touch tells it of the touch screen beforehand.
+    fn raw_input_hook(&mut self, context: &Context, input: &mut egui::RawInput) {
+        let has_touch =
+            || web_sys::window().is_some_and(|it| it.navigator().max_touch_points() > 0);
+        if context.cumulative_frame_nr() == 0 && has_touch() {
+            input.events.push(egui::Event::Touch {
+                device_id: egui::TouchDeviceId(0),
+                id: egui::TouchId(0),
+                phase: egui::TouchPhase::Cancel,
+                pos: egui::Pos2::ZERO,
+                force: None,
+            });
+        }
+    }
+
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
         let context = &ui.ctx().clone();
         self.address.read(&mut self.app);
@@ -119,7 +135,9 @@ impl Page {
             );
         }
         lines.extend(workspace.notices.warnings.iter().map(|warning| sentence(warning)));
-        if self.app.view == super::View::Flows
+        if let Some((_, missing)) = &workspace.notices.missing {
+            lines.push(format!("This link needs {}.", missing.join(", and ")));
+        } else if self.app.view == super::View::Flows
             && let Ok(trace) = workspace.current_trace()
         {
             lines.push(trace.caption.text.clone());

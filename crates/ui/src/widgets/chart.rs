@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use egui::{Color32, Context, Id, Rect, Sense, Shape, Stroke, Ui, accesskit::Role, vec2};
+use egui::{Color32, Context, Id, Pos2, Rect, Sense, Shape, Stroke, Ui, accesskit::Role, vec2};
 use egui_plot::{
-    AxisHints, Bar, BarChart, GridMark, HoverPosition, Line, LineStyle, Plot, Points, VLine,
+    AxisHints, Bar, BarChart, FilledArea, GridMark, HoverPosition, Line, LineStyle, Plot, Points,
+    VLine,
 };
 
 use crate::{
@@ -15,14 +16,52 @@ use crate::{
 
 const KEY_ROW_HEIGHT: f32 = 16.0;
 
+/// The pattern of a line, which tells it from the others without colour.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Dashes {
+    Solid,
+    Short,
+    Dots,
+    Long,
+}
+
+impl Dashes {
+    pub const ALL: [Self; 4] = [Self::Solid, Self::Short, Self::Dots, Self::Long];
+
+    pub fn shapes(self, points: &[Pos2], stroke: Stroke) -> Vec<Shape> {
+        match self {
+            Self::Solid => vec![Shape::line(points.to_vec(), stroke)],
+            Self::Short => Shape::dashed_line(points, stroke, 4.0, 2.5),
+            Self::Dots => Shape::dotted_line(points, stroke.color, 4.5, 0.6 * stroke.width),
+            Self::Long => Shape::dashed_line(points, stroke, 10.0, 4.0),
+        }
+    }
+
+    fn style(self) -> LineStyle {
+        match self {
+            Self::Solid => LineStyle::Solid,
+            Self::Short => LineStyle::dashed_dense(),
+            Self::Dots => LineStyle::Dotted { spacing: 6.0 },
+            Self::Long => LineStyle::Dashed { length: 12.0 },
+        }
+    }
+}
+
+/// The length of a line's sample in a key.
+pub const SAMPLE_WIDTH: f32 = 24.0;
+/// The opacity of a band.
+pub const BAND_OPACITY: f32 = 0.2;
+
 #[derive(Clone)]
 pub struct Series {
     pub name: String,
     pub colour: Color32,
-    pub is_dashed: bool,
+    pub dashes: Dashes,
     pub points: Vec<[f64; 2]>,
     /// The lower and upper end of each point's error bar, or none.
     pub intervals: Vec<[f64; 2]>,
+    /// The lower and upper edge of a band around the line at each point, or none.
+    pub band: Vec<[f64; 2]>,
 }
 
 impl Series {
@@ -32,7 +71,8 @@ impl Series {
         points: impl IntoIterator<Item = [f64; 2]>,
     ) -> Self {
         let points = points.into_iter().collect();
-        Self { name: name.into(), colour, is_dashed: false, points, intervals: Vec::new() }
+        let (intervals, band) = Default::default();
+        Self { name: name.into(), colour, dashes: Dashes::Solid, points, intervals, band }
     }
 }
 
@@ -136,11 +176,23 @@ impl<'a> Chart<'a> {
             if let Some(at) = self.mark {
                 plot.vline(VLine::new("", at).color(faint).style(LineStyle::dashed_dense()));
             }
-            for Series { name, colour, is_dashed, points, intervals } in series {
+            for Series { name, colour, dashes, points, intervals, band } in series {
+                if band.len() > 1 {
+                    let column = |pairs: &[[f64; 2]], at: usize| {
+                        Vec::from_iter(pairs.iter().map(|it| it[at]))
+                    };
+                    let area =
+                        FilledArea::new("", &column(points, 0), &column(band, 0), &column(band, 1));
+                    plot.add(
+                        area.fill_color(colour.gamma_multiply(BAND_OPACITY)).allow_hover(false),
+                    );
+                }
+                // A band of one point has no width, so it is drawn as an error bar.
+                let intervals = if band.len() == 1 { band } else { intervals };
                 for (&[x, _], &[low, high]) in points.iter().zip(intervals) {
                     plot.line(Line::new("", vec![[x, low], [x, high]]).color(*colour).width(1.2));
                 }
-                let style = if *is_dashed { LineStyle::dashed_dense() } else { LineStyle::Solid };
+                let style = dashes.style();
                 plot.line(Line::new(name, points.clone()).color(*colour).width(2.0).style(style));
                 let radius = if points.len() > 30 { 0.0 } else { 2.5 };
                 plot.points(Points::new(name, points.clone()).color(*colour).radius(radius));
@@ -256,11 +308,11 @@ fn key_entries(ui: &Ui, series: &[Series], width: f32) -> Vec<(egui::Vec2, Arc<e
     let entries = series.iter().map(|series| {
         let name =
             ui.painter().layout_no_wrap(series.name.clone(), regular(12.0), Palette::of(ui).soft);
-        if at.x > 0.0 && at.x + 21.0 + name.size().x > width {
+        if at.x > 0.0 && at.x + SAMPLE_WIDTH + 5.0 + name.size().x > width {
             at = vec2(0.0, at.y + KEY_ROW_HEIGHT);
         }
         let start = at;
-        at.x += 33.0 + name.size().x;
+        at.x += SAMPLE_WIDTH + 17.0 + name.size().x;
         (start, name)
     });
     entries.collect()
@@ -275,19 +327,13 @@ pub fn key(ui: &mut Ui, series: &[Series]) {
     let width = ui.available_width();
     let (rect, response) =
         ui.allocate_exact_size(vec2(width, key_height(ui, series, width)), Sense::hover());
-    for (Series { colour, is_dashed, .. }, (start, name)) in
+    for (Series { colour, dashes, .. }, (start, name)) in
         series.iter().zip(key_entries(ui, series, width))
     {
         let left = rect.min + start + vec2(0.0, KEY_ROW_HEIGHT / 2.0);
-        let (dash, gap) = if *is_dashed { (4.0, 2.0) } else { (16.0, 1.0) };
-        let sample = Shape::dashed_line(
-            &[left, left + vec2(16.0, 0.0)],
-            Stroke::new(2.5, *colour),
-            dash,
-            gap,
-        );
-        ui.painter().extend(sample);
-        ui.painter().galley(left + vec2(21.0, -name.size().y / 2.0), name, *colour);
+        let sample = [left, left + vec2(SAMPLE_WIDTH, 0.0)];
+        ui.painter().extend(dashes.shapes(&sample, Stroke::new(2.5, *colour)));
+        ui.painter().galley(left + vec2(SAMPLE_WIDTH + 5.0, -name.size().y / 2.0), name, *colour);
     }
     describe(&response, Role::Label, || {
         format!("Key: {}", Vec::from_iter(series.iter().map(|it| it.name.as_str())).join("; "))

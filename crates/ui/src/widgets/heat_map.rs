@@ -1,10 +1,7 @@
 //! Attention painted over a photo.
 
 use boustro_core::images::regions::Place;
-use egui::{
-    Align2, Mesh, Rect, Response, ScrollArea, Sense, Stroke, StrokeKind, Ui, emath::GuiRounding,
-    vec2,
-};
+use egui::{Align2, Mesh, Rect, Response, Sense, Stroke, StrokeKind, Ui, emath::GuiRounding, vec2};
 
 use crate::{
     scene::heat,
@@ -144,7 +141,7 @@ pub fn bars(
     mut respond: impl FnMut(usize, &Response),
 ) {
     let peak = weights.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
-    ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+    crate::widgets::page::scroll_vertically(ui, |ui| {
         ui.spacing_mut().item_spacing.y = 1.0;
         for (region, &weight) in weights.iter().enumerate() {
             let (name, level) = (heat::name(places, region), weight / peak);

@@ -41,10 +41,9 @@ pub fn show(
     if let Some(filmstrip) = filmstrip.filter(|_| has_filmstrip(ui) && !workspace.is_presenting) {
         let strip;
         (strip, rest) = cut_left(rest, FILMSTRIP_WIDTH);
-        filmstrip.show(
-            &mut ui.new_child(UiBuilder::new().id_salt("filmstrip").max_rect(strip)),
-            workspace,
-        );
+        // All views share it, and its scroll position.
+        let shared = UiBuilder::new().scope_id(egui::Id::unique("filmstrip"));
+        filmstrip.show(&mut ui.new_child(shared.max_rect(strip)), workspace);
     }
     note_area(ui, rest);
     let ui = &mut ui.new_child(UiBuilder::new().id_salt("view").max_rect(rest));
@@ -86,19 +85,23 @@ pub fn visible_rect(ui: &Ui) -> Rect {
     area(ui).shrink(GAP - 1.0)
 }
 
-/// Shows an area that is wider than its card. It takes the swipes on it, so the vertical part of
-/// each is passed on to the page, unless it has to scroll that way itself.
-pub fn scroll_sideways(ui: &mut Ui, area: ScrollArea, contents: impl FnOnce(&mut Ui)) {
+/// Shows a scroll area inside a card. The area takes every swipe that begins on it, so a swipe is
+/// passed on to the page once the area can scroll no further that way.
+pub fn scroll_in_card(ui: &mut Ui, area: ScrollArea, contents: impl FnOnce(&mut Ui)) {
+    ui.spacing_mut().scroll.kinetic.rubber_band = false;
     let shown = area.show(ui, contents);
-    let excess = shown.content_size - shown.inner_rect.size();
-    let swipe = ui.input(|input| {
-        let began_here =
-            input.pointer.press_origin().is_some_and(|at| shown.inner_rect.contains(at));
-        (input.any_touches() && began_here).then(|| input.pointer.delta().y)
-    });
-    if let Some(distance) = swipe.filter(|_| excess.x > 0.0 && excess.y <= 1.0) {
+    let (offset, distance) = (shown.state.clamped_offset().y, ui.input(|it| it.pointer.delta().y));
+    let excess = shown.content_size.y - shown.inner_rect.height();
+    let is_at_end = if distance > 0.0 { offset <= 0.0 } else { offset >= excess - 1.0 };
+    // This is the id that egui gives to the background of a scroll area.
+    if is_at_end && ui.ctx().is_being_dragged(shown.id.with("area")) {
         ui.data_mut(|data| data.insert_temp(egui::Id::unique("passed swipe"), distance));
     }
+}
+
+/// Fills the rest of a card with `contents`, which scroll if they are higher.
+pub fn scroll_vertically(ui: &mut Ui, contents: impl FnOnce(&mut Ui)) {
+    scroll_in_card(ui, ScrollArea::vertical().auto_shrink(false), contents);
 }
 
 /// Divides the rest of `ui` into `count` columns, or into rows on a phone.
@@ -181,7 +184,12 @@ pub fn waiting(ui: &mut Ui, rect: Rect, workspace: &mut Workspace, why: NoAnswer
                 extraction::ask_again_button(ui, workspace)
             })
         }
-        NoAnswer::Pending if !workspace.can_caption() => {
+        NoAnswer::Pending if workspace.loading.failure().is_some() => {
+            placeholder(ui, "A download has failed", |ui| {
+                ui.label(soft(ui, "This view goes on when you try again."));
+            })
+        }
+        NoAnswer::Pending if !workspace.can_caption() && !workspace.loading.is_opening() => {
             placeholder(ui, "No model can read these images", |ui| {
                 ui.label(soft(
                     ui,

@@ -1,7 +1,7 @@
 //! Drop-down lists.
 
-use boustro_core::formats::table::TableFormat;
-use boustro_engine::Opened;
+use boustro_core::{Split, formats::table::TableFormat};
+use boustro_engine::{DataInfo, Opened};
 use egui::{ComboBox, Response, TextWrapMode, Ui, accesskit::Role};
 
 use super::{describe, shortened};
@@ -59,6 +59,16 @@ pub fn source_picker(ui: &mut Ui, name: &str, opened: &Opened, source: &mut Sour
         _ => (choice, choice.name(opened).to_owned()),
     });
     picker(ui, name, 200.0, source, choices);
+}
+
+/// A button for all images, and one for each split. Returns whether another was chosen.
+pub fn split_buttons(ui: &mut Ui, data: &DataInfo, chosen: &mut Option<Split>) -> bool {
+    let before = *chosen;
+    ui.selectable_value(chosen, None, "all");
+    for &(split, _) in &data.splits {
+        ui.selectable_value(chosen, Some(split), split.to_string());
+    }
+    *chosen != before
 }
 
 /// A menu of the formats that a table can be saved in.

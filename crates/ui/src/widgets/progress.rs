@@ -8,10 +8,10 @@ use boustro_engine::{
 };
 use egui::{Align, Label, Layout, RichText, Ui};
 
-use super::{grouped, sentence, soft};
+use super::{counted, grouped, sentence, soft};
 use crate::{state::Workspace, theme::Palette};
 
-const HELP: &str = "The split is the one chosen in the gallery. Images without regions are left out, \
+const HELP: &str = "The split is the gallery's, unless this view has a choice of its own. Images without regions are left out, \
     and those without references are not scored.";
 
 /// A statistic's value so far, once there is one.
@@ -52,14 +52,14 @@ pub fn show_all<S: Statistic>(
         failed @ Err(NoAnswer::Failed(_)) => failed,
         first => replies.iter().min_by_key(done).unwrap_or(first),
     };
-    let noun = first.scope().split.map_or("images".to_owned(), |split| format!("{split} images"));
+    let noun = first.scope().split.map_or("image".to_owned(), |split| format!("{split} image"));
     let (status, is_over) = match least {
         Ok(partial) => (soft(ui, extent(partial, &noun) + basis), partial.is_complete()),
         Err(NoAnswer::Failed(error)) => {
             (RichText::new(sentence(error.cause())).color(Palette::of(ui).danger), true)
         }
         Err(_) if is_running => (soft(ui, "Starting…"), false),
-        Err(_) => (soft(ui, format!("There are many {noun}, so this takes a while")), false),
+        Err(_) => (soft(ui, format!("There are many {noun}s, so this takes a while")), false),
     };
     ui.horizontal(|ui| {
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
@@ -86,7 +86,7 @@ fn extent<T>(partial: &Partial<T>, noun: &str) -> String {
     if !partial.is_complete() {
         text += &format!("{} of ", grouped(partial.done));
     }
-    text += &format!("{} {noun}", grouped(partial.total));
+    text += &counted(partial.total, noun);
     if partial.left_out > 0 {
         text += &format!(", {} left out", grouped(partial.left_out));
     }

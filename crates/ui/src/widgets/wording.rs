@@ -22,6 +22,11 @@ pub fn grouped(number: usize) -> String {
     }
 }
 
+/// Such as "1 photo" or "1,200 photos".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
 /// A clause with a full stop, and a capital unless it opens with a name such as `a.json`.
 pub fn sentence(clause: &str) -> String {
     let first_word = clause.split(' ').next().unwrap_or_default();

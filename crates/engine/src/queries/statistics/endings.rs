@@ -140,7 +140,8 @@ fn decode(
     blocked: Option<&WordLists>,
 ) -> Result<Vec<(usize, Version)>> {
     let captioner = worker.session.captioner(model)?;
-    let mut options = DecodeOptions::for_model(captioner.card());
+    let mut options =
+        DecodeOptions { endings: Endings::Keep, ..DecodeOptions::for_model(captioner.card()) };
     if let Some(lists) = blocked {
         options.endings = Endings::Block;
         options.dangling_words = lists.clone();

@@ -5,10 +5,10 @@ mod scores;
 mod side_by_side;
 mod tables;
 
-use boustro_core::{DecodeOptions, Endings, Error, Flows, formats::table::Table};
+use boustro_core::{DecodeOptions, Endings, Error, Flows, Split, formats::table::Table};
 use boustro_engine::{
     NoAnswer, Opened, Reply, System,
-    queries::{Compare, Comparison, DescribeModel, Partial, ResultIds},
+    queries::{Compare, Comparison, DescribeModel, Partial, ResultIds, Scope},
 };
 use egui::{DragValue, Label, Rect, RichText, Ui};
 
@@ -18,19 +18,24 @@ use crate::{
     widgets::{
         card, export_table_button, page,
         page::{columns, cut_top},
-        picker, placeholder, progress, sentence, soft, source_picker, tag,
+        picker, placeholder, progress, sentence, soft, source_picker, split_buttons, tag,
     },
 };
 
 const SIDES: [&str; 2] = ["A", "B"];
+const SCORES_HEIGHT: f32 = 244.0;
 
 pub struct CompareView {
     pub systems: [SystemChoice; 2],
     /// The side that the next file to be opened goes to.
-    receiving: usize,
+    pub receiving: usize,
+    /// The split that is compared, where that is not the gallery's. The inner `None` is all images.
+    pub split: Option<Option<Split>>,
     /// Until an image is chosen, B's largest win is shown.
     pub follows_largest_win: bool,
     shows_losses: bool,
+    /// The image that the lists last turned to, and whether B loses on it.
+    listed: Option<(usize, bool)>,
     side_by_side: side_by_side::SideBySide,
 }
 
@@ -41,6 +46,8 @@ impl Default for CompareView {
         Self {
             systems,
             receiving: 1,
+            split: None,
+            listed: None,
             follows_largest_win: false,
             shows_losses: false,
             side_by_side: Default::default(),
@@ -60,22 +67,30 @@ impl CompareView {
         self.shows_losses = false;
     }
 
+    pub fn split(&self, workspace: &Workspace) -> Option<Split> {
+        self.split.filter(|&split| workspace.has_split(split)).unwrap_or(workspace.list.split)
+    }
+
     pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
         page::show(ui, workspace, None, has_keys, |ui, rect, workspace| {
             let [a, b, table, lists, right] = if page::is_narrow(rect.width()) {
                 let side = if page::is_phone(rect.width()) { 152.0 } else { 98.0 };
-                page::stack(ui, rect, [side, side, 204.0, 300.0, 440.0])
+                page::stack(ui, rect, [side, side, SCORES_HEIGHT, 300.0, 440.0])
             } else {
                 let (top, rest) = cut_top(rect, 98.0);
                 let [[a, b], [left, right]] = [top, rest].map(columns);
-                let (table, lists) = cut_top(left, 204.0);
+                let (table, lists) = cut_top(left, SCORES_HEIGHT);
                 [a, b, table, lists, right]
             };
             let query = self.query(workspace);
             let comparison = card(ui, "scores", table, |ui| {
                 ui.spacing_mut().interact_size.y = 16.0;
+                self.choose_split(ui, workspace);
                 let comparison = progress::show(ui, workspace, query.clone()?, "")?;
                 scores::show(ui, &comparison.value);
+                if let Some(note) = self.test_split_note(workspace) {
+                    ui.label(RichText::new(note).size(12.0).color(Palette::of(ui).caution));
+                }
                 ui.add_space(4.0);
                 ui.add_enabled_ui(comparison.is_complete(), |ui| {
                     ui.horizontal(|ui| {
@@ -113,12 +128,30 @@ impl CompareView {
                 ),
                 Some(_) => card(ui, "message", right, |ui| {
                     placeholder(ui, "No image can be scored", |ui| {
-                        ui.label(soft(ui, "A comparison needs images that both systems have, with references in the open data. Open the captions in the Data menu, or choose another split in the gallery."));
+                        ui.label(soft(ui, "A comparison needs images that both systems have, with references in the open data. Open the captions in the Data menu, or choose another split."));
                     })
                 }),
                 None => {}
             }
         });
+    }
+
+    fn choose_split(&mut self, ui: &mut Ui, workspace: &Workspace) {
+        let Some(data) = workspace.data().filter(|data| !data.splits.is_empty()) else { return };
+        let mut split = self.split(workspace);
+        if ui.horizontal(|ui| split_buttons(ui, data, &mut split)).inner {
+            self.split = Some(split).filter(|&split| split != workspace.list.split);
+            self.follows_largest_win = true;
+        }
+    }
+
+    /// The bundled photos can rank two bundled models the other way round than the test split does.
+    fn test_split_note(&self, workspace: &Workspace) -> Option<String> {
+        let [a, b] = self.systems.each_ref().map(|it| it.source.test_cider(&workspace.opened));
+        let (a, b) = a.zip(b).filter(|(a, b)| a != b && workspace.shows_bundled_data())?;
+        Some(format!(
+            "These few photos can mislead. On 500 COCO test photos, at the usual settings, A's CIDEr is {a:.1} and B's is {b:.1}."
+        ))
     }
 
     /// The scores, or else each image's two captions with the words that differ.
@@ -151,7 +184,8 @@ impl CompareView {
             }
             Some(System { source: source.resolve(&workspace.opened)?, options })
         });
-        Some(Compare { scope: workspace.scope()?, systems: [a?, b?] })
+        let scope = Scope { split: self.split(workspace), ..workspace.scope()? };
+        Some(Compare { scope, systems: [a?, b?] })
     }
 
     /// The lists of wins and losses, and one image under both systems.
@@ -169,6 +203,14 @@ impl CompareView {
             .iter()
             .position(|it| Some(it.image) == workspace.image)
             .filter(|_| !self.follows_largest_win);
+        // The lists turn to the open image, however it was reached.
+        let listed = open.map(|at| &images[at]).filter(|it| it.gain() != 0.0);
+        let listed = listed.map(|it| (it.image, it.gain() < 0.0));
+        if std::mem::replace(&mut self.listed, listed) != listed
+            && let Some((_, is_loss)) = listed
+        {
+            self.shows_losses = is_loss;
+        }
         // The open image may be among those that are yet to be compared.
         let mut waits = open.is_none() && !self.follows_largest_win && !comparison.is_complete();
         let mut index = open.unwrap_or(images.len() - 1);
@@ -192,6 +234,7 @@ impl CompareView {
 
     /// `notes` say which entries of a results file are left out.
     fn system(&mut self, ui: &mut Ui, workspace: &mut Workspace, side: usize, notes: &[String]) {
+        let split = self.split(workspace);
         let system = &mut self.systems[side];
         ui.spacing_mut().item_spacing.y = 3.0;
         ui.horizontal_wrapped(|ui| {
@@ -210,7 +253,7 @@ impl CompareView {
             }
         });
         let data = workspace.data().map_or("", |data| &data.name);
-        let images = match workspace.list.split {
+        let images = match split {
             Some(split) => format!("the {split} split of {data}"),
             None => format!("all of {data}"),
         };
@@ -226,7 +269,11 @@ impl CompareView {
         } else {
             let has_partner = has_partner(workspace, system.source).unwrap_or(false);
             ui.horizontal_wrapped(|ui| settings(ui, SIDES[side], &mut system.options, has_partner));
-            format!("On {images}, beam {}, {}", system.options.beam, workspace.features())
+            let beam = system.options.beam;
+            let is_of_run =
+                matches!(system.source, Source::AddedModel(_)) && split == Some(Split::Val);
+            let aside = if is_of_run && beam > 1 { " (Train scores at beam 1)" } else { "" };
+            format!("On {images}, beam {beam}{aside}, {}", workspace.features())
         };
         ui.add(Label::new(soft(ui, provenance).size(12.0)).truncate());
     }
@@ -252,6 +299,7 @@ fn settings(ui: &mut Ui, side: &str, options: &mut DecodeOptions, has_partner: b
         (1..=8).map(|beam| (beam, format!("Beam {beam}"))),
     );
     let fixes = [
+        (Endings::Auto, "Usual endings"),
         (Endings::Keep, "Keep endings"),
         (Endings::Trim, "Trim endings"),
         (Endings::Block, "Block endings"),
@@ -262,6 +310,9 @@ fn settings(ui: &mut Ui, side: &str, options: &mut DecodeOptions, has_partner: b
         116.0,
         &mut options.endings,
         fixes.map(|(fix, name)| (fix, name.to_owned())).into_iter(),
+    )
+    .on_hover_text(
+        "What becomes of dangling words. Usually a model keeps or blocks them, as its card says.",
     );
     if !has_partner {
         return;

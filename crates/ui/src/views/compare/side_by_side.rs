@@ -61,13 +61,15 @@ impl SideBySide {
                 ui.available_height() - SENTENCE_HEIGHT,
             );
             let text_ui = &mut ui.new_child(UiBuilder::new().id_salt("sentence").max_rect(text));
-            ScrollArea::vertical().show(text_ui, |text_ui| match &searches[side] {
-                Some(search) => {
-                    self.model(ui, text_ui, photo, workspace, (side, pair.image), search)
-                }
-                None => {
-                    page::paint_photo(ui, workspace, photo);
-                    text_ui.label(egui::RichText::new(&pair.captions[side]).size(15.0));
+            page::scroll_in_card(text_ui, ScrollArea::vertical(), |text_ui| {
+                match &searches[side] {
+                    Some(search) => {
+                        self.model(ui, text_ui, photo, workspace, (side, pair.image), search)
+                    }
+                    None => {
+                        page::paint_photo(ui, workspace, photo);
+                        text_ui.label(egui::RichText::new(&pair.captions[side]).size(15.0));
+                    }
                 }
             });
         }
@@ -85,7 +87,7 @@ impl SideBySide {
             &format!("References{labelled} for {}", record.id),
             "The captions that CIDEr compares with.",
         );
-        ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+        page::scroll_vertically(ui, |ui| {
             for text in record.references.iter().take(50) {
                 ui.label(
                     soft(

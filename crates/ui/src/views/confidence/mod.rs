@@ -6,15 +6,19 @@ mod predictions;
 mod refill;
 mod words;
 
-use boustro_core::confidence::{Masking, Strategy};
+use boustro_core::{
+    confidence::{Masking, Strategy},
+    text::plain_words,
+};
 use boustro_engine::{
-    Image, NoAnswer,
+    NoAnswer,
     queries::{Confidence, ConfidenceAnswer, SentenceAnalysis, SentenceSource},
 };
 use egui::{Align, Key, Layout, Rect, Slider, TextEdit, Ui};
 
 use crate::{
-    state::{Source, Workspace},
+    scene::diff::{self, ChangeTag},
+    state::{Source, SystemChoice, Workspace},
     widgets,
     widgets::{
         card, error_text,
@@ -31,25 +35,28 @@ enum Origin {
     FutureCap,
     TwoFlows,
     Reference(usize),
-    Typed,
+    /// One of the user's own sentences.
+    Typed(usize),
 }
 
 #[derive(Default)]
 pub struct ConfidenceView {
     origin: Origin,
     has_shown_a_sentence: bool,
-    /// The user's own sentence. It is kept while another is shown.
-    typed: String,
+    /// The user's own sentences. Typing in a caption or a reference begins another one.
+    typed: Vec<String>,
     /// Its `overrides` are those of the sentence in `subject`.
     masking: Masking,
-    /// The image and the sentence that are shown.
-    subject: Option<(Image, SentenceSource)>,
+    subject: Option<Subject>,
     /// The masks that were set by hand on other sentences.
-    other_overrides: Vec<((Image, SentenceSource), Overrides)>,
+    other_overrides: Vec<(Subject, Overrides)>,
     /// The word whose predictions are shown, while it is masked.
     inspected: Option<usize>,
     is_diagram_open: bool,
 }
+
+/// A sentence about an image, which is named by the hash of its data's image ids and its index.
+type Subject = ((u64, usize), SentenceSource);
 
 /// Positions in a sentence, and whether each is masked.
 type Overrides = Vec<(usize, bool)>;
@@ -97,26 +104,34 @@ impl ConfidenceView {
     fn query(&mut self, workspace: &Workspace) -> Option<Confidence> {
         let references = &workspace.record()?.references;
         let image = workspace.image_at(workspace.image?)?;
-        let model = Source::with_teacher(&workspace.opened).model(&workspace.opened)?;
+        let opened = &workspace.opened;
+        let model = Source::with_teacher(opened).model(opened)?;
+        let caption_of = |source: Source| {
+            let options = match source {
+                Source::OpenModel => workspace.options(workspace.settings),
+                _ => SystemChoice::usual(opened, source).options,
+            };
+            Some(SentenceSource::CaptionOf(source.model(opened)?, options.into()))
+        };
         let sentence = match self.origin {
             Origin::Reference(index) if index < references.len() => {
                 SentenceSource::Given(references[index].clone())
             }
-            Origin::Typed => SentenceSource::Given(self.typed.clone()),
-            Origin::TwoFlows => SentenceSource::CaptionOf(
-                Source::with_partner(&workspace.opened).model(&workspace.opened)?,
-            ),
+            Origin::Typed(index) => {
+                SentenceSource::Given(self.typed.get(index).cloned().unwrap_or_default())
+            }
+            Origin::TwoFlows => caption_of(Source::with_partner(opened))?,
             Origin::FutureCap | Origin::Reference(_) => {
                 self.origin = Origin::FutureCap;
-                SentenceSource::CaptionOf(model)
+                caption_of(Source::with_teacher(opened))?
             }
         };
-        self.turn_to((image, sentence.clone()));
+        self.turn_to(((workspace.data()?.digest, image.index), sentence.clone()));
         Some(Confidence { image, model, sentence, masking: self.masking.clone() })
     }
 
     /// Puts the hand-set masks of the last sentence aside, and takes up those of this one.
-    fn turn_to(&mut self, subject: (Image, SentenceSource)) {
+    fn turn_to(&mut self, subject: Subject) {
         if self.subject.as_ref() == Some(&subject) {
             return;
         }
@@ -248,10 +263,11 @@ impl ConfidenceView {
             (Origin::FutureCap, caption(Source::with_teacher(&workspace.opened))),
             (Origin::TwoFlows, caption(Source::with_partner(&workspace.opened))),
         ];
-        let origins = captions
-            .into_iter()
-            .chain(references)
-            .chain([(Origin::Typed, "Your sentence".to_owned())]);
+        let typed = (0..self.typed.len().max(1)).map(|index| match index {
+            0 => (Origin::Typed(0), "Your sentence".to_owned()),
+            _ => (Origin::Typed(index), format!("Your sentence {}", index + 1)),
+        });
+        let origins = captions.into_iter().chain(references).chain(typed);
         picker(ui, "Sentence source", 160.0, &mut self.origin, origins)
             .on_hover_text("Which sentence FutureCap reads.");
         let diagram =
@@ -290,18 +306,44 @@ impl ConfidenceView {
         ui.add(slider.trailing_fill(true)).labelled_by(label.id);
     }
 
-    /// Typing in it makes the sentence the user's own.
+    /// Typing in it makes the sentence the user's own. Words that stay keep their masks.
     fn sentence_field(&mut self, ui: &mut Ui, sentence: &str) {
         let mut text = match self.origin {
-            Origin::Typed => self.typed.clone(),
+            Origin::Typed(index) => self.typed.get(index).cloned().unwrap_or_default(),
             _ => sentence.split_whitespace().collect::<Vec<_>>().join(" "),
         };
+        let before = text.clone();
         let field = TextEdit::singleline(&mut text).char_limit(2000).hint_text("Type any sentence");
         let field = ui.add(field.desired_width(ui.available_size_before_wrap().x - 8.0).margin(4));
         ui.ctx().accesskit_node_builder(field.id, |node| node.set_label("Sentence"));
-        if field.changed() {
-            self.origin = Origin::Typed;
-            self.typed = text;
+        if !field.changed() {
+            return;
+        }
+        let overrides = carried_over(&self.masking.overrides, &before, &text);
+        if let Some((image, _)) = self.subject {
+            self.turn_to((image, SentenceSource::Given(text.clone())));
+        }
+        self.masking.overrides = overrides;
+        match self.origin {
+            Origin::Typed(index) if index < self.typed.len() => self.typed[index] = text,
+            _ => {
+                self.typed.retain(|own| !own.trim().is_empty());
+                self.origin = Origin::Typed(self.typed.len());
+                self.typed.push(text);
+            }
         }
     }
+}
+
+/// The `overrides` of the sentence `before`, at the positions that their words have in `after`.
+fn carried_over(overrides: &Overrides, before: &str, after: &str) -> Overrides {
+    let [before, after] = [before, after].map(|text| Vec::from_iter(plain_words(text)).join(" "));
+    let (mut old, mut new, mut carried) = (0, 0, Vec::new());
+    for (change, _) in diff::words(&before, &after) {
+        let own = overrides.iter().filter(|(at, _)| *at == old && change == ChangeTag::Equal);
+        carried.extend(own.map(|&(_, is_masked)| (new, is_masked)));
+        old += usize::from(change != ChangeTag::Insert);
+        new += usize::from(change != ChangeTag::Delete);
+    }
+    carried
 }

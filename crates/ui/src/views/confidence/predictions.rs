@@ -5,14 +5,12 @@ use boustro_core::{
     confidence::{SentenceConfidence, WordPrediction},
     text::EOS_WORD,
 };
-use egui::{
-    Align, Color32, Label, Layout, Rect, RichText, ScrollArea, Ui, UiBuilder, accesskit::Role, vec2,
-};
+use egui::{Align, Color32, Label, Layout, Rect, RichText, Ui, UiBuilder, accesskit::Role, vec2};
 
 use crate::{
     state::ScreenImage,
     theme::{Palette, regular, strong},
-    widgets::{bar, card, describe, heat_map, page::cut_left, percent, tag, title, word},
+    widgets::{bar, card, describe, heat_map, page, page::cut_left, percent, tag, title, word},
 };
 
 const KL_HELP: &str = "The Kullback–Leibler divergence KL(teacher || student), in nats: how far the student's distribution over all words is from \
@@ -74,7 +72,7 @@ pub fn show(
             heat_map::show(ui, photo, picture, &confidence.places, &side.prediction.regions);
             let ui =
                 &mut ui.new_child(UiBuilder::new().max_rect(lists.with_min_x(lists.left() + 4.0)));
-            ScrollArea::vertical().auto_shrink(false).show(ui, |ui| words(ui, side, &target.text));
+            page::scroll_vertically(ui, |ui| words(ui, side, &target.text));
         });
     }
 }

@@ -1,11 +1,11 @@
 //! The sentence after each round of mask-and-refill.
 
 use boustro_engine::queries::SentenceAnalysis;
-use egui::{Align, Layout, RichText, ScrollArea, Ui, vec2};
+use egui::{Align, Layout, RichText, Ui, vec2};
 
 use crate::{
     theme::{Palette, regular, strong},
-    widgets::{CIDER_HELP, gain, soft, title, word},
+    widgets::{CIDER_HELP, gain, page, soft, title, word},
 };
 
 const HELP: &str = "The teacher writes its likeliest word into each gap. Those that it gives at most ε are masked \
@@ -20,7 +20,7 @@ pub fn show(ui: &mut Ui, analysis: Option<&SentenceAnalysis>) {
     let rows = std::iter::once((&start, &unmarked))
         .chain(rounds.iter().map(|round| (&round.words, &round.refilled)));
 
-    ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+    page::scroll_vertically(ui, |ui| {
         ui.spacing_mut().interact_size.y = 16.0;
         ui.spacing_mut().item_spacing.y = 2.0;
         let mut before = &start;

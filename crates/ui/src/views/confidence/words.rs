@@ -33,13 +33,14 @@ pub fn show(
     let spare =
         ((room.x - MARGIN - least.iter().sum::<f32>()) / least.len() as f32).clamp(0.0, 100.0);
 
-    crate::widgets::page::scroll_sideways(ui, ScrollArea::horizontal(), |ui| {
+    crate::widgets::page::scroll_in_card(ui, ScrollArea::horizontal(), |ui| {
         let width = MARGIN + least.iter().map(|width| width + spare).sum::<f32>();
         let (_, rect) = ui.allocate_space(vec2(width, room.y));
         let track = (rect.bottom() - PLATE_HEIGHT - 4.0)..=(rect.top() + 16.0);
         let y_of = |probability: f32| egui::lerp(track.clone(), probability);
-        if !matches!(masking.strategy, Strategy::Wrong | Strategy::OnlyOne) {
-            let y = y_of(masking.threshold);
+        let has_threshold = !matches!(masking.strategy, Strategy::Wrong | Strategy::OnlyOne);
+        let threshold_y = has_threshold.then(|| y_of(masking.threshold));
+        if let Some(y) = threshold_y {
             let line = [pos2(rect.left() + MARGIN, y), pos2(rect.right(), y)];
             ui.painter().extend(Shape::dashed_line(
                 &line,
@@ -63,7 +64,7 @@ pub fn show(
                 ui.interact(column, ui.scope_id().with(("word", position)), Sense::click());
             let (is_masked, is_pointed_at) =
                 (word.teacher.is_some(), response.hovered() || response.has_focus());
-            paint(ui, column, word, is_pointed_at, &y_of);
+            paint(ui, column, word, is_pointed_at, &y_of, threshold_y);
             let state = if is_masked { ", masked" } else { "" };
             describe(&response, Role::Button, || {
                 format!(
@@ -93,7 +94,14 @@ pub fn show(
     ui.add(egui::Label::new(note.size(12.0)).truncate());
 }
 
-fn paint(ui: &Ui, column: Rect, word: &Word, is_pointed_at: bool, y_of: &impl Fn(f32) -> f32) {
+fn paint(
+    ui: &Ui,
+    column: Rect,
+    word: &Word,
+    is_pointed_at: bool,
+    y_of: &impl Fn(f32) -> f32,
+    threshold_y: Option<f32>,
+) {
     let (palette, painter) = (Palette::of(ui), ui.painter());
     let mut bars = vec![(word.student.probability, palette.flow(Direction::L2r))];
     bars.extend(word.teacher.iter().map(|(teacher, _)| (teacher.probability, palette.accent)));
@@ -109,8 +117,10 @@ fn paint(ui: &Ui, column: Rect, word: &Word, is_pointed_at: bool, y_of: &impl Fn
         let text =
             if slot < 30.0 { format!("{:.0}", 100.0 * probability) } else { percent(probability) };
         let galley = painter.layout_no_wrap(text, regular(11.5), palette.soft);
-        let label = Align2::CENTER_BOTTOM.anchor_size(pos2(x, top - 1.0), galley.size());
-        painter.rect_filled(label, 0.0, palette.card);
+        // A label moves above the ε line, whose dashes would read as minus signs beside it.
+        let crossing = threshold_y.filter(|y| (top - 2.0 - galley.size().y..top).contains(y));
+        let bottom = pos2(x, crossing.unwrap_or(top) - 1.0);
+        let label = Align2::CENTER_BOTTOM.anchor_size(bottom, galley.size());
         painter.galley(label.min, galley, palette.soft);
     }
     let plate = column.with_min_y(column.bottom() - PLATE_HEIGHT).shrink2(vec2(2.0, 0.0));

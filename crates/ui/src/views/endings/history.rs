@@ -11,7 +11,7 @@ use crate::{
     theme::Palette,
     widgets::{
         chart,
-        chart::{Chart, Series},
+        chart::{Chart, Dashes, Series},
     },
 };
 
@@ -35,13 +35,16 @@ pub fn show(ui: &mut Ui) {
     let palette = Palette::of(ui);
     ui.spacing_mut().interact_size.y = 16.0;
     ui.spacing_mut().item_spacing.y = 3.0;
-    let runs = [("authors'", &HISTORY.upstream, false), ("corrected", &HISTORY.corrected, true)];
-    let series = runs.into_iter().flat_map(|(reward, points, is_dashed)| {
+    let runs = [
+        ("authors'", &HISTORY.upstream, Dashes::Solid),
+        ("corrected", &HISTORY.corrected, Dashes::Short),
+    ];
+    let series = runs.into_iter().flat_map(|(reward, points, dashes)| {
         DIRECTIONS.map(|direction| {
             let points =
                 points.iter().map(|point| [point[0], 100.0 * point[1 + direction as usize]]);
             Series {
-                is_dashed,
+                dashes,
                 ..Series::new(format!("{direction} {reward}"), palette.flow(direction), points)
             }
         })

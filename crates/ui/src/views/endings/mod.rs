@@ -80,11 +80,11 @@ impl EndingsView {
                 (page::is_narrow(rect.width()), page::is_phone(rect.width()));
             let [toolbar, upper, table, lists, curve] = if is_narrow {
                 let (toolbar, upper) = if is_phone { (112.0, 1300.0) } else { (78.0, 800.0) };
-                page::stack(ui, rect, [toolbar, upper, 216.0, 180.0, 290.0])
+                page::stack(ui, rect, [toolbar, upper, 250.0, 180.0, 290.0])
             } else {
                 let (toolbar, rest) = cut_top(rect, 48.0);
                 let (upper, lower) =
-                    cut_top(rest, rest.height() - GAP - (0.34 * rect.height()).clamp(216.0, 320.0));
+                    cut_top(rest, rest.height() - GAP - (0.34 * rect.height()).clamp(240.0, 320.0));
                 let (table, lower) = cut_left(lower, 0.38 * lower.width());
                 let (lists, curve) = cut_left(lower, 0.36 * lower.width());
                 [toolbar, upper, table, lists, curve]
@@ -99,10 +99,10 @@ impl EndingsView {
                     model.map_or(String::new(), |model| progress::basis(workspace, model.beam));
                 let queries = self.rate_queries(workspace)?;
                 let mut rates = progress::show_all(ui, workspace, queries, &basis);
-                rates::show(ui, &rates);
+                rates::show(ui, &rates, self.test_split_note(workspace));
                 rates.remove(0)
             });
-            let offenders = raw.as_ref().map_or(&[][..], |raw| &raw.value.offenders);
+            let offenders = raw.as_ref().map(|raw| &raw.value.offenders[..]);
             self.entry_count = raw.as_ref().map_or(self.entry_count, |raw| raw.total);
             let is_induced = model.is_some_and(|model| model.has_induced_endings);
             let is_close = |a: &EndingFixes, b: &EndingFixes| {
@@ -124,7 +124,7 @@ impl EndingsView {
                 let source = self.source;
                 ui.horizontal_wrapped(|ui| self.sources(ui, workspace, is_induced, has_keys));
                 // Those of the source that has just been left are of no use.
-                let offenders = if source == self.source { offenders } else { &[] };
+                let offenders = offenders.filter(|_| source == self.source);
                 let from_right = egui::UiBuilder::new()
                     .max_rect(row)
                     .layout(Layout::right_to_left(Align::Center));
@@ -148,6 +148,17 @@ impl EndingsView {
 
     fn retrained(&self, workspace: &Workspace) -> Option<ModelId> {
         self.source.retrained(&workspace.opened)?.model(&workspace.opened)
+    }
+
+    /// On the bundled photos, the retrained model scores far less than it does on the test split.
+    fn test_split_note(&self, workspace: &Workspace) -> Option<String> {
+        let opened = &workspace.opened;
+        let retrained = self.source.retrained(opened).filter(|_| workspace.shows_bundled_data())?;
+        Some(format!(
+            "These few photos can mislead. On 500 COCO test photos, CIDEr is {:.1} raw and {:.1} retrained.",
+            self.source.test_cider(opened)?,
+            retrained.test_cider(opened)?
+        ))
     }
 
     fn query(&self, workspace: &Workspace) -> Option<EndingFixes> {
@@ -263,14 +274,15 @@ impl EndingsView {
         self.entry = number.clamp(1, self.entry_count) - 1;
     }
 
-    /// Laid out from the right.
+    /// Laid out from the right. `offenders` are `None` until some captions have been examined.
     fn navigation(
         &mut self,
         ui: &mut Ui,
         workspace: &mut Workspace,
-        offenders: &[usize],
+        offenders: Option<&[usize]>,
         has_keys: bool,
     ) {
+        let (is_counted, offenders) = (offenders.is_some(), offenders.unwrap_or_default());
         let item = self.item(workspace).unwrap_or(0);
         let (earlier, rank) =
             (offenders.partition_point(|&other| other < item), offenders.binary_search(&item).ok());
@@ -291,7 +303,7 @@ impl EndingsView {
                 target = offender;
             }
         }
-        let count = grouped(offenders.len());
+        let count = if is_counted { grouped(offenders.len()) } else { "…".to_owned() };
         ui.label(soft(
             ui,
             match rank {
@@ -322,18 +334,11 @@ impl EndingsView {
         {
             let label = ui
                 .label(egui::RichText::new(name).size(12.5).color(Palette::of(ui).flow(direction)));
-            egui::ScrollArea::vertical()
-                .id_salt(name)
-                .max_height(height)
-                .min_scrolled_height(height)
-                .show(ui, |ui| {
-                    let field = TextEdit::multiline(text)
-                        .desired_rows(1)
-                        .char_limit(2000)
-                        .desired_width(f32::INFINITY)
-                        .margin(4);
-                    ui.add(field).labelled_by(label.id);
-                });
+            let area = egui::ScrollArea::vertical().id_salt(name);
+            page::scroll_in_card(ui, area.max_height(height).min_scrolled_height(height), |ui| {
+                let field = TextEdit::multiline(text).desired_rows(1).char_limit(2000);
+                ui.add(field.desired_width(f32::INFINITY).margin(4)).labelled_by(label.id);
+            });
         }
         ui.horizontal(|ui| {
             if ui

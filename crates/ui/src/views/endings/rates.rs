@@ -15,14 +15,16 @@ const WHY_RAW_WINS: &str =
     "Trimming lowers CIDEr, which pays for “of a man” because references say “a photo of a man”.";
 const NAME_WIDTH: f32 = 72.0;
 
-/// `fixes` are in the order of [`FIXES`]. One that is still being computed is faint.
-pub fn show(ui: &mut Ui, fixes: &[SoFar<EndingRate>]) {
+/// `fixes` are in the order of [`FIXES`]. One that is still being computed is faint. A `caution` about
+/// the figures is shown below them.
+pub fn show(ui: &mut Ui, fixes: &[SoFar<EndingRate>], caution: Option<String>) {
     if fixes.iter().all(Option::is_none) {
         return;
     }
     let palette = Palette::of(ui);
     ui.spacing_mut().item_spacing.y = 0.0;
-    let size = vec2(ui.available_width(), ((ui.available_height() - 32.0) / 6.0).min(36.0));
+    let notes_height = if caution.is_some() { 64.0 } else { 32.0 };
+    let size = vec2(ui.available_width(), ((ui.available_height() - notes_height) / 6.0).min(36.0));
     let cell = (size.x - NAME_WIDTH) / 6.0;
     let figure_size = (0.29 * cell).min(13.5);
     let mut row = |name: &str, cells: Vec<(String, egui::FontId, egui::Color32)>| {
@@ -79,6 +81,10 @@ pub fn show(ui: &mut Ui, fixes: &[SoFar<EndingRate>]) {
             (text, font, if is_complete { colour } else { palette.faint })
         });
         row(name, cells.collect());
+    }
+    if let Some(caution) = caution {
+        ui.add_space(3.0);
+        ui.label(egui::RichText::new(caution).size(11.5).color(palette.caution));
     }
     let cider =
         |fix: usize| fixes.get(fix)?.as_ref().filter(|it| it.is_complete())?.value.rates[2]?.cider;

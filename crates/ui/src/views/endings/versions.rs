@@ -2,11 +2,11 @@
 
 use boustro_core::{Direction, evaluate::fixes::FlowCaption};
 use boustro_engine::queries::FixedCaption;
-use egui::{Rect, RichText, ScrollArea, Ui, accesskit::Role, vec2};
+use egui::{Rect, RichText, Ui, accesskit::Role, vec2};
 
 use crate::{
     theme::{Palette, regular, strong},
-    widgets::{CIDER_HELP, card, describe, soft, tag, word},
+    widgets::{CIDER_HELP, card, describe, page, soft, tag, word},
 };
 
 /// Each fix's name, and what it does.
@@ -44,7 +44,7 @@ pub fn show(ui: &mut Ui, cards: [Rect; 4], fixes: &FixedCaption, retrained: Opti
                 ));
                 return;
             };
-            ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+            page::scroll_vertically(ui, |ui| {
                 for (flow, line) in version.lines.iter().enumerate() {
                     ui.add_space(3.0 * size - 36.0);
                     ui.horizontal(|ui| {

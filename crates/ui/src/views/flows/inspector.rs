@@ -5,7 +5,7 @@ use boustro_core::{
     decode::trace::{Fate, Node},
     text::EOS_WORD,
 };
-use egui::{RichText, ScrollArea, Ui, accesskit::Role, vec2};
+use egui::{RichText, Ui, accesskit::Role, vec2};
 
 use super::Selection;
 use crate::{
@@ -29,7 +29,7 @@ pub fn show(ui: &mut Ui, trace: &Trace, selection: &Selection) -> Option<(Node, 
         (trace.candidate(node), trace.slot(node), trace.flows[node.flow].direction);
     let colour = palette.flow(direction);
     let (gap, top_words) = if ui.available_height() > 290.0 { (12.0, 6) } else { (3.0, 4) };
-    ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+    crate::widgets::page::scroll_vertically(ui, |ui| {
         ui.spacing_mut().interact_size.y = 18.0;
         ui.spacing_mut().item_spacing.y = 2.0;
         ui.horizontal(|ui| {
@@ -38,21 +38,36 @@ pub fn show(ui: &mut Ui, trace: &Trace, selection: &Selection) -> Option<(Node, 
         });
         let standing = match candidate.fate {
             Fate::Kept => format!("Kept; total log-probability {}", signed(candidate.sum, 2)),
-            Fate::Finished => format!("Finished; total log-probability {}", signed(candidate.sum, 2)),
+            Fate::Finished => {
+                format!("Finished; total log-probability {}", signed(candidate.sum, 2))
+            }
             Fate::Pruned => format!("Pruned; total log-probability {}", signed(candidate.sum, 2)),
             Fate::Filler => "Only for the partner to read".to_owned(),
         };
-        ui.label(soft(ui, standing).size(12.0)).on_hover_text("A flow keeps the extensions with the highest sum of log-probabilities.");
+        ui.label(soft(ui, standing).size(12.0)).on_hover_text(
+            "A flow keeps the extensions with the highest sum of log-probabilities.",
+        );
 
         ui.add_space(gap);
-        title(ui, "Top words at this step", "The model's probability for each next word, given both flows' words so far.");
+        title(
+            ui,
+            "Top words at this step",
+            "The model's probability for each next word, given both flows' words so far.",
+        );
         for (text, logp) in slot.top_words.iter().take(top_words) {
             let is_taken = *text == candidate.word;
             let fill = if is_taken { colour } else { palette.tint(colour, 0.45) };
-            let row = bar(ui, if text == EOS_WORD { "(end)" } else { text }, logp.exp(), logp.exp(), fill, is_taken);
-if row.on_hover_text("Click to force this word.").clicked() {
-clicked = Some((node, text.clone()));
-}
+            let row = bar(
+                ui,
+                if text == EOS_WORD { "(end)" } else { text },
+                logp.exp(),
+                logp.exp(),
+                fill,
+                is_taken,
+            );
+            if row.on_hover_text("Click to force this word.").clicked() {
+                clicked = Some((node, text.clone()));
+            }
         }
 
         if slot.attention.own.is_empty() {
@@ -64,17 +79,36 @@ clicked = Some((node, text.clone()));
         }
         if let Some(partner) = slot.partner {
             ui.add_space(gap);
-            let heading = format!("Read from its partner, {} no. {}", trace.flows[1 - node.flow].direction, partner + 1);
-            title(ui, &heading, "Attention to the other flow's words: the future context. It has a softmax of its own, and λ weighs what it finds.");
-            words_read(ui, trace, 1 - node.flow, trace.partner(node), &slot.attention.partner, selection);
+            let heading = format!(
+                "Read from its partner, {} no. {}",
+                trace.flows[1 - node.flow].direction,
+                partner + 1
+            );
+            title(
+                ui,
+                &heading,
+                "Attention to the other flow's words: the future context. It has a softmax of its own, and λ weighs what it finds.",
+            );
+            words_read(
+                ui,
+                trace,
+                1 - node.flow,
+                trace.partner(node),
+                &slot.attention.partner,
+                selection,
+            );
             if trace.lambda == 0.0 {
                 ui.label(soft(ui, "At λ = 0 this reading has no effect.").size(12.0));
             }
         }
         ui.add_space(gap);
-        title(ui, "Read from its own words", "Ordinary self-attention to the words that this hypothesis has written.");
+        title(
+            ui,
+            "Read from its own words",
+            "Ordinary self-attention to the words that this hypothesis has written.",
+        );
         words_read(ui, trace, node.flow, trace.parent(node), &slot.attention.own, selection);
-});
+    });
     clicked
 }
 

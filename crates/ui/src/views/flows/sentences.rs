@@ -2,7 +2,7 @@
 
 use boustro_core::{Direction, Trace, decode::trace::Node};
 use boustro_engine::queries::Decoded;
-use egui::{Align, Layout, RichText, ScrollArea, Ui, accesskit::Role, vec2};
+use egui::{Align, Layout, RichText, Ui, accesskit::Role, vec2};
 
 use super::{Selection, selection::Focus};
 use crate::{
@@ -24,7 +24,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, decoded: &Decoded, selection
     let (palette, trace) = (Palette::of(ui), &*decoded.trace);
     let record = workspace.image.and_then(|image| workspace.describe_image(image));
     let (is_roomy, is_cramped) = (ui.available_height() > 290.0, ui.available_height() < 160.0);
-    ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+    crate::widgets::page::scroll_vertically(ui, |ui| {
         ui.spacing_mut().interact_size.y = 18.0;
         ui.spacing_mut().item_spacing.y = 4.0;
         let (headline, colour) = match selection.is_finished() {

@@ -27,9 +27,7 @@ pub fn show(ui: &mut Ui, trace: &Trace, selection: &mut Selection, size: Vec2, r
         let area = row(flow as f32 * (height + PAIRS_HEIGHT), height);
         let ui = &mut ui.new_child(UiBuilder::new().id_salt(("tree", flow)).max_rect(area));
         let scroll = ScrollArea::both().auto_shrink(false).min_scrolled_height(0.0);
-        page::scroll_sideways(ui, scroll, |ui| {
-            tree(ui, trace, flow, selection, size.x, row_height)
-        });
+        page::scroll_in_card(ui, scroll, |ui| tree(ui, trace, flow, selection, size.x, row_height));
     }
     if trace.flows.len() > 1 {
         let between = UiBuilder::new()
@@ -185,7 +183,7 @@ fn pairs(ui: &mut Ui, trace: &Trace, selection: &Selection) {
             .color(palette.faint),
     )
     .on_hover_text(PAIRS_HELP);
-    page::scroll_sideways(ui, ScrollArea::horizontal(), |ui| {
+    page::scroll_in_card(ui, ScrollArea::horizontal(), |ui| {
         for slot in 0..trace.flows[0].steps[step].slots.len() {
             let mut job = LayoutJob::default();
             let format = |colour| TextFormat::simple(regular(12.0), colour);

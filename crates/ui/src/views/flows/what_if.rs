@@ -5,14 +5,14 @@ use boustro_core::{
     decode::{Edits, trace::Node},
     text::{EOS_WORD, plain_words},
 };
-use egui::{Button, Color32, Key, Modifiers, RichText, ScrollArea, TextEdit, Ui};
+use egui::{Button, Key, Modifiers, RichText, TextEdit, Ui};
 
 use super::{Selection, selection::Focus};
 use crate::{
     scene::{heat, tree::label},
-    state::Workspace,
+    state::{EditKey, Workspace},
     theme::Palette,
-    widgets::{named, previewing_picker, sentence, shortcut, shortened, soft, title},
+    widgets::{named, page, previewing_picker, sentence, shortcut, shortened, soft, title},
 };
 
 /// How the end token is typed and shown.
@@ -24,11 +24,11 @@ const HIDE_HELP: &str =
 #[derive(Default)]
 pub struct WhatIf {
     /// The text of each field that is being typed in, or whose words were refused.
-    drafts: Vec<(Field, String)>,
+    drafts: Vec<(Option<EditKey>, Field, String)>,
     /// Why the last edit was not made.
     refusal: Option<Error>,
-    /// The image that those two belong to.
-    image: Option<usize>,
+    /// The image and the model that are shown.
+    key: Option<EditKey>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,6 +37,22 @@ enum Field {
     /// Of this flow.
     Pinned(usize),
     Banned,
+}
+
+/// What the user is doing with a field.
+enum Typing {
+    Nothing,
+    /// The field has the focus, and this text.
+    Ongoing(String),
+    Done(String),
+}
+
+/// The pinned words of a flow, or else the banned words.
+fn list(edits: &mut Edits, flow: Option<usize>) -> &mut Vec<String> {
+    match flow {
+        Some(flow) => &mut edits.pinned[flow],
+        None => &mut edits.banned,
+    }
 }
 
 /// The words of `text`, in the order in which a flow of `direction` writes them.
@@ -66,19 +82,20 @@ pub fn shown_words<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
 impl WhatIf {
     /// Makes an edit. If it is refused, what was typed stays in its field to be corrected.
     fn edit(&mut self, ui: &Ui, workspace: &mut Workspace, change: impl FnOnce(&mut Edits)) {
-        self.turn_to(workspace.image);
+        self.turn_to(workspace);
         self.refusal = workspace.edit(change).err();
         ui.ctx().request_repaint();
     }
 
-    fn turn_to(&mut self, image: Option<usize>) {
-        if self.image != image {
-            *self = Self { image, ..Self::default() };
+    fn turn_to(&mut self, workspace: &Workspace) {
+        if self.key != workspace.edit_key() {
+            self.key = workspace.edit_key();
+            self.refusal = None;
         }
     }
 
     fn forget_typing(&mut self) {
-        self.drafts.clear();
+        self.drafts.retain(|(key, ..)| *key != self.key);
         self.refusal = None;
     }
 
@@ -100,6 +117,7 @@ impl WhatIf {
     }
 
     pub fn take_keys(&mut self, ui: &Ui, workspace: &mut Workspace) {
+        self.turn_to(workspace);
         let pressed = |modifiers, key| ui.input_mut(|input| input.consume_key(modifiers, key));
         if pressed(Modifiers::COMMAND | Modifiers::SHIFT, Key::Z)
             || pressed(Modifiers::COMMAND, Key::Y)
@@ -119,7 +137,7 @@ impl WhatIf {
         trace: &Trace,
         selection: &mut Selection,
     ) {
-        self.turn_to(workspace.image);
+        self.turn_to(workspace);
         ui.spacing_mut().item_spacing = egui::vec2(6.0, 3.0);
         ui.spacing_mut().interact_size.y = 20.0;
         ui.spacing_mut().button_padding.y = 2.0;
@@ -146,7 +164,7 @@ impl WhatIf {
                 ui.label(RichText::new(text).size(12.0).color(Palette::of(ui).danger));
             }
         });
-        ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+        page::scroll_vertically(ui, |ui| {
             if let Some(node) = selection.chosen_word() {
                 self.at_node(ui, workspace, trace, node);
             }
@@ -176,7 +194,7 @@ impl WhatIf {
             {
                 self.edit(ui, workspace, |edits| edits.banned.push(candidate.word.clone()));
             }
-            if let Some(text) = self.field(ui, Field::Force, "Force another word", String::new()) {
+            if let Typing::Done(text) = self.field(ui, Field::Force, "Force another word", "") {
                 let words = typed_words(&text, direction);
                 if !words.is_empty() {
                     self.force(ui, workspace, trace, node, words);
@@ -188,69 +206,67 @@ impl WhatIf {
     }
 
     fn word_fields(&mut self, ui: &mut Ui, workspace: &mut Workspace, trace: &Trace) {
-        let edits = workspace.edits();
-        for (flow, record) in trace.flows.iter().enumerate() {
-            let (direction, field) = (record.direction, Field::Pinned(flow));
+        let palette = Palette::of(ui);
+        let pins = trace.flows.iter().enumerate().map(|(flow, record)| {
+            let direction = record.direction;
             let name =
                 if direction == Direction::L2r { "L2R starts with" } else { "R2L ends with" };
-            let current = shown_words(direction.reorder(&edits.pinned[flow]));
-            if let Some(text) = self.row(ui, field, name, Palette::of(ui).flow(direction), current)
-            {
-                self.edit(ui, workspace, |edits| {
-                    edits.pinned[flow] = typed_words(&text, direction)
-                });
-                self.keep_if_refused(field, text);
-            }
-        }
-        if let Some(text) =
-            self.row(ui, Field::Banned, "Banned", Palette::of(ui).soft, shown_words(&edits.banned))
+            (Some(flow), direction, name, palette.flow(direction))
+        });
+        for (flow, direction, name, colour) in
+            pins.chain([(None, Direction::L2r, "Banned", palette.soft)])
         {
-            self.edit(ui, workspace, |edits| edits.banned = typed_words(&text, Direction::L2r));
-            self.keep_if_refused(Field::Banned, text);
+            let current = shown_words(direction.reorder(&*list(&mut workspace.edits(), flow)));
+            let field = flow.map_or(Field::Banned, Field::Pinned);
+            let row = ui.horizontal(|ui| {
+                let label = ui.label(RichText::new(name).size(12.0).color(colour));
+                ui.add_space((86.0 - label.rect.width()).max(0.0));
+                self.field(ui, field, &format!("Words: {name}"), &current)
+            });
+            let set = |edits: &mut Edits, text| *list(edits, flow) = typed_words(text, direction);
+            match &row.inner {
+                Typing::Nothing => {}
+                Typing::Ongoing(text) => workspace.edit_when_left(|edits| set(edits, text)),
+                Typing::Done(text) => {
+                    self.edit(ui, workspace, |edits| set(edits, text));
+                    self.keep_if_refused(field, text.clone());
+                }
+            }
         }
     }
 
     fn keep_if_refused(&mut self, field: Field, text: String) {
         if self.refusal.is_some() {
-            self.drafts.push((field, text));
+            self.drafts.push((self.key.clone(), field, text));
         }
     }
 
-    fn row(
-        &mut self,
-        ui: &mut Ui,
-        field: Field,
-        name: &str,
-        colour: Color32,
-        current: String,
-    ) -> Option<String> {
-        ui.horizontal(|ui| {
-            let label = ui.label(RichText::new(name).size(12.0).color(colour));
-            ui.add_space((86.0 - label.rect.width()).max(0.0));
-            self.field(ui, field, &format!("Words: {name}"), current)
-        })
-        .inner
-    }
-
-    /// Shows its draft, or else `current`. Returns the text to apply: on Enter, or when a list is left
-    /// by a click elsewhere. Esc drops what was typed.
-    fn field(&mut self, ui: &mut Ui, field: Field, name: &str, current: String) -> Option<String> {
-        let draft = self.drafts.extract_if(.., |(other, _)| *other == field).next();
-        let mut text = draft.map_or(current.clone(), |(_, text)| text);
+    /// Shows its draft, or else `current`. The text is done on Enter, and a list also when it is left
+    /// in any other way. Esc goes back to `current`.
+    fn field(&mut self, ui: &mut Ui, field: Field, name: &str, current: &str) -> Typing {
+        let is_own = |(key, other, _): &mut (_, _, _)| *key == self.key && *other == field;
+        let draft = self.drafts.extract_if(.., is_own).next();
+        let mut text = draft.map_or(current.to_owned(), |(.., text)| text);
         let hint = if field == Field::Force { "or force…" } else { "" };
-        let edit = TextEdit::singleline(&mut text).id_salt(name).hint_text(hint).char_limit(500);
-        let response = named(ui.add(edit.desired_width(ui.available_width())), name)
+        let edit = TextEdit::singleline(&mut text).hint_text(hint).char_limit(500);
+        let edit = edit.id_salt(name).desired_width(ui.available_width());
+        let response = named(ui.add(edit), name)
             .on_hover_text("Type words and press Enter. (end) is where the flow stops.");
         let pressed = |key| ui.input(|input| input.key_pressed(key));
+        let (is_list, has_focus) =
+            (field != Field::Force, ui.memory(|it| it.has_focus(response.id)));
+        // A list that was left while it was off the screen, and has not been refused yet.
+        let was_left = is_list && !has_focus && text != current && self.refusal.is_none();
         if response.lost_focus() && (pressed(Key::Escape) || text == current) {
             self.refusal = None;
             ui.ctx().request_repaint();
-        } else if response.lost_focus() && (pressed(Key::Enter) || field != Field::Force) {
-            return Some(text);
+            return Typing::Ongoing(current.to_owned());
+        } else if was_left || (response.lost_focus() && (pressed(Key::Enter) || is_list)) {
+            return Typing::Done(text);
         } else if text != current {
-            self.drafts.push((field, text));
+            self.drafts.push((self.key.clone(), field, text.clone()));
         }
-        None
+        if has_focus { Typing::Ongoing(text) } else { Typing::Nothing }
     }
 
     fn regions(

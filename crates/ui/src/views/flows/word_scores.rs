@@ -5,12 +5,12 @@ use boustro_engine::{
     NoAnswer,
     queries::{RankSentence, Rescore},
 };
-use egui::{Align2, ScrollArea, Sense, TextEdit, Ui, accesskit::Role, vec2};
+use egui::{Align2, Sense, TextEdit, Ui, accesskit::Role, vec2};
 
 use crate::{
     state::Workspace,
     theme::{Palette, regular, strong},
-    widgets::{describe, error_text, named, percent, signed, soft, tag},
+    widgets::{describe, error_text, named, page, percent, signed, soft, tag},
 };
 
 const HELP: &str = "Green words became likelier by reading the other flow, and red ones less likely. Both flows write \
@@ -42,7 +42,8 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, typed: &mut String) {
     });
     let Some(search) = workspace.search() else { return };
     let typed = Some(typed.clone()).filter(|text| !text.trim().is_empty());
-    let standing = typed.clone().map(|text| {
+    // With a pattern, the flows do not search by the totals that a standing compares.
+    let standing = typed.clone().filter(|_| search.options.fill.is_none()).map(|text| {
         let query = RankSentence { search: search.clone(), text };
         workspace.engine.ask_or_earlier(query, |a, b| a.search == b.search)
     });
@@ -62,7 +63,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, typed: &mut String) {
             .card()
             .is_some_and(|card| card.vocabulary.token(word) != card.vocabulary.unknown())
     };
-    ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+    page::scroll_vertically(ui, |ui| {
         match standing {
             Some(Ok(standing)) => show_standing(ui, &standing),
             Some(Err(NoAnswer::Failed(error))) => {
@@ -98,6 +99,9 @@ fn show_standing(ui: &mut Ui, Standing { flows, chosen, verdict }: &Standing) {
             format!("The search missed it: {flow} ranks it above its own finalist.")
         }
         Verdict::RankedLower => "The model ranks it lower than what it wrote.".to_owned(),
+        Verdict::Banned => "Your ban rules it out.".to_owned(),
+        Verdict::Pinned => "Your pinned words rule it out.".to_owned(),
+        Verdict::Dangles => "This search allows no dangling word at an end.".to_owned(),
     };
     ui.label(egui::RichText::new(verdict).font(strong(13.5))).on_hover_text(TOTAL_HELP);
     for (index, flow) in flows.iter().enumerate() {

@@ -26,7 +26,8 @@ const CHAIR_HELP: &str = "CHAIR (Rohrbach et al., 2018) looks for COCO's 80 obje
     mentions that are invented. Without instance annotations, an object that the references and the detector both \
     overlook counts as invented, so the figures are not comparable with published ones.";
 
-pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
+/// If `is_brief`, the exports and the overall figures are left out.
+pub fn show(ui: &mut Ui, workspace: &mut Workspace, is_brief: bool) {
     let (Some(mut list), Some(query)) =
         (workspace.list.failures.clone(), workspace.failures_query())
     else {
@@ -35,6 +36,9 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
     let has_search = list.source == Source::OpenModel;
     ui.horizontal_wrapped(|ui| {
         arrange(ui, &mut list.arrangement, has_search);
+        if is_brief {
+            return;
+        }
         for (name, artefact) in
             [("Export results…", Artefact::Results), ("Export CSV…", Artefact::Csv)]
         {
@@ -60,7 +64,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
         true => format!(", {}, {}", workspace.describe(list.settings), workspace.features()),
         false => format!(" of {}", list.source.name(&workspace.opened)),
     };
-    if let Some(report) = progress::show(ui, workspace, query, &basis) {
+    if let Some(report) = progress::show(ui, workspace, query, &basis).filter(|_| !is_brief) {
         ui.horizontal_wrapped(|ui| overall(ui, &report));
     }
     if workspace.list.failures.as_ref() != Some(&list) {

@@ -4,8 +4,6 @@ mod card;
 mod export;
 mod failures;
 
-use std::sync::Arc;
-
 use boustro_core::ImageId;
 use boustro_engine::{NoAnswer, QueryKind};
 use egui::{Key, TextEdit, Ui, vec2};
@@ -13,7 +11,10 @@ use egui::{Key, TextEdit, Ui, vec2};
 pub use self::export::{as_csv, as_results};
 use crate::{
     state::{Action, Source, View, Workspace},
-    widgets::{grouped, picker, placeholder, review::ReviewBar, show_rows, soft, transfers},
+    widgets::{
+        counted, grouped, page, picker, placeholder, review::ReviewBar, show_rows, soft,
+        split_buttons, transfers,
+    },
 };
 
 /// A list up to this long is captioned whole, and not only where it is visible.
@@ -26,8 +27,10 @@ const GAP: f32 = 10.0;
 pub struct Gallery {
     id_field: String,
     review: ReviewBar,
-    /// The open image and the list, as they were when that image was last scrolled into view.
-    scrolled_to: Option<(Option<usize>, Arc<[usize]>)>,
+    /// The chosen image and the list's revision, when the open image was last scrolled into view.
+    scrolled_to: Option<(Option<usize>, u64)>,
+    /// Whether a phone shows all the controls, which leave little room for the images.
+    shows_more: bool,
     /// Enter has been pressed, and the results of the search are still to come.
     awaits_results: bool,
     /// An id that has been entered, until the engine has found its image.
@@ -43,10 +46,22 @@ impl Gallery {
 
     /// Returns whether an image was chosen for the Flows view.
     fn contents(&mut self, ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) -> bool {
-        ui.horizontal_wrapped(|ui| self.toolbar(ui, workspace));
+        let is_phone = page::is_phone(ui.available_width());
+        let is_brief = is_phone && !self.shows_more;
+        ui.horizontal_wrapped(|ui| {
+            if is_phone {
+                ui.toggle_value(&mut self.shows_more, "More");
+            }
+            if !is_brief {
+                self.filters(ui, workspace);
+            }
+            Self::failures_and_count(ui, workspace);
+        });
         let mut is_chosen = self.go_to_sought_id(workspace);
-        ui.horizontal_wrapped(|ui| self.review.show(ui, workspace));
-        failures::show(ui, workspace);
+        if !is_brief {
+            ui.horizontal_wrapped(|ui| self.review.show(ui, workspace));
+        }
+        failures::show(ui, workspace, is_brief);
         ui.add_space(2.0);
 
         // Enter opens the selected image if it is among the results, and else the first of them.
@@ -95,12 +110,9 @@ impl Gallery {
             workspace.move_by_keys(ui, &moves);
         }
         ui.spacing_mut().item_spacing = vec2(GAP, GAP);
-        let is_unchanged = self
-            .scrolled_to
-            .as_ref()
-            .is_some_and(|(image, list)| *image == workspace.image && Arc::ptr_eq(list, &shown));
+        let choices = (workspace.chosen_image(), workspace.list.revision);
+        let is_unchanged = self.scrolled_to.replace(choices) == Some(choices);
         let target = (!is_unchanged).then(|| workspace.position().unwrap_or(0) / columns);
-        self.scrolled_to = Some((workspace.image, shown.clone()));
         show_rows(ui, "gallery", size.y, shown.len().div_ceil(columns), target, |ui, row| {
             ui.horizontal(|ui| {
                 for &image in shown[row * columns..].iter().take(columns) {
@@ -120,14 +132,12 @@ impl Gallery {
         is_chosen
     }
 
-    fn toolbar(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
+    /// The split, the search, and the field for an id.
+    fn filters(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
         let Some(data) = &workspace.opened.data else { return };
-        let (list, total) = (&mut workspace.list, data.image_count);
+        let list = &mut workspace.list;
         if !data.splits.is_empty() {
-            ui.selectable_value(&mut list.split, None, "all");
-            for &(split, _) in &data.splits {
-                ui.selectable_value(&mut list.split, Some(split), split.to_string());
-            }
+            split_buttons(ui, data, &mut list.split);
             ui.add_space(10.0);
         }
         let field = |ui: &mut Ui, name: &str, text: &mut String, hint: &str, width: f32| {
@@ -148,6 +158,13 @@ impl Gallery {
         ui.add_space(10.0);
         let id_field = field(ui, "Go to id", &mut self.id_field, "id or file name", 130.0);
         ui.add_space(10.0);
+        let is_entered = id_field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
+        if is_entered && !self.id_field.trim().is_empty() {
+            self.sought_id = Some(ImageId::from_untyped(&self.id_field));
+        }
+    }
+
+    fn failures_and_count(ui: &mut Ui, workspace: &mut Workspace) {
         let toggle = ui.add_enabled(
             workspace.can_caption() || workspace.list.failures.is_some(),
             egui::Button::new("Find failures").selected(workspace.list.failures.is_some()),
@@ -174,13 +191,8 @@ impl Gallery {
         workspace.update_list();
         let count = workspace.list.shown.as_ref().map_or(0, |shown| shown.len());
         ui.add_space(10.0);
-        let count = format!("{} of {} images", grouped(count), grouped(total));
+        let count = format!("{} of {}", grouped(count), counted(workspace.size_of(None), "image"));
         ui.add(egui::Label::new(soft(ui, count)).extend());
-
-        let is_entered = id_field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
-        if is_entered && !self.id_field.trim().is_empty() {
-            self.sought_id = Some(ImageId::from_untyped(&self.id_field));
-        }
     }
 
     /// Returns whether an id that was entered has been found.

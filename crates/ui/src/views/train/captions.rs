@@ -1,6 +1,6 @@
 //! The Train view's card that shows the open photo's caption at each saved checkpoint of a run.
 
-use egui::{Align, Key, Layout, ScrollArea, Ui, vec2};
+use egui::{Align, Key, Layout, Ui, vec2};
 
 use crate::{
     state::Workspace,
@@ -10,7 +10,7 @@ use crate::{
 
 pub fn show(ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
     ui.horizontal(|ui| {
-        title(ui, "CAPTION BY CHECKPOINT", "Each checkpoint of the selected run captions the open photo and the first 23 others. Only changes are listed, newest first.");
+        title(ui, "CAPTIONS", "Each checkpoint of the selected run captions the open photo and the first 23 others. Only changes are listed, newest first.");
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             for (arrow, help, distance) in [("↓", "The next photo", 1), ("↑", "The previous photo", -1)] {
                 if ui.small_button(arrow).on_hover_text(help).clicked() {
@@ -39,7 +39,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
         .filter_map(|(&step, captions)| Some((step, captions.get(&record.id)?)))
         .collect();
     history.dedup_by_key(|(_, caption)| *caption);
-    ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+    page::scroll_vertically(ui, |ui| {
         for (index, &(step, caption)) in history.iter().enumerate().rev() {
             let moment = if step == 0 {
                 "Start:".to_owned()

@@ -1,11 +1,12 @@
 //! The selected run's curves, with those of the ticked runs over them.
 
 use boustro_core::train::{Log, Step};
-use egui::{Color32, Rect, Ui};
+use egui::{Rect, Ui};
 
+use super::lines::lines;
 use crate::{
-    state::{Panel, Run, Runs},
-    theme::{Palette, series_colour},
+    state::{Panel, Runs},
+    theme::Palette,
     widgets::{
         CARD_PADDING, card, chart,
         chart::{Chart, Series},
@@ -15,14 +16,7 @@ use crate::{
     },
 };
 
-/// The runs that are drawn, the selected one first, each in a colour of its own.
-pub fn drawn<'a>(palette: &Palette, runs: &'a Runs) -> Vec<(&'a Run, Color32)> {
-    let selected = runs.selected();
-    let overlaid = runs.all.iter().filter(|run| run.is_overlaid).enumerate();
-    let overlaid = overlaid.filter(|(_, run)| selected.is_none_or(|it| it.folder != run.folder));
-    let selected = selected.map(|run| (run, palette.accent));
-    selected.into_iter().chain(overlaid.map(|(at, run)| (run, series_colour(at)))).collect()
-}
+const BAND_NOTE: &str = "The mean over seeds, ± one standard deviation.";
 
 /// What the charts need on a page that stacks its cards.
 pub fn height(page_width: f32) -> f32 {
@@ -31,17 +25,16 @@ pub fn height(page_width: f32) -> f32 {
 
 pub fn show(ui: &mut Ui, mut rect: Rect, runs: &Runs) {
     let (palette, selected) = (Palette::of(ui), runs.selected());
-    let shown = drawn(palette, runs);
+    let shown = lines(palette, runs);
     let each = |points: &dyn Fn(&Log) -> Vec<[f64; 2]>| {
-        let series =
-            |&(run, colour)| Series::new(runs.distinct_name(run), colour, points(&run.log));
-        Vec::from_iter(shown.iter().map(series))
+        Vec::from_iter(shown.iter().map(|line| line.series(points)))
     };
     let by_step = |value: fn(&Step) -> Option<f32>| each(&|log| log.curve(value));
 
     let mut losses = by_step(|step| Some(step.loss));
     // A single run has a curve for each flow.
-    if let [(run, _)] = shown[..]
+    if let [line] = &shown[..]
+        && let [run] = line.runs[..]
         && let Some(config) = &run.config
     {
         let flows = config.recipe.model.flows.directions().iter().enumerate();
@@ -56,14 +49,14 @@ pub fn show(ui: &mut Ui, mut rect: Rect, runs: &Runs) {
         let key;
         (key, rect) = cut_top(rect, (height + 2.0 * CARD_PADDING).min(0.4 * rect.height()));
         card(ui, "key", key, |ui| {
-            egui::ScrollArea::vertical()
-                .min_scrolled_height(0.0)
-                .show(ui, |ui| chart::key(ui, &losses))
+            let area = egui::ScrollArea::vertical().min_scrolled_height(0.0);
+            page::scroll_in_card(ui, area, |ui| chart::key(ui, &losses))
         });
     }
     let chart = |panel, title, help, decimals, from_zero| Chart {
         decimals,
         from_zero,
+        note: shown.iter().any(|line| line.runs.len() > 1).then_some(BAND_NOTE),
         ..Chart::new(panel, title, help, "step")
     };
     let mut charts = vec![
@@ -90,8 +83,8 @@ pub fn show(ui: &mut Ui, mut rect: Rect, runs: &Runs) {
         (
             chart(
                 Panel::Validation,
-                "Validation CIDEr",
-                "Of greedy captions on the val split.",
+                "Validation CIDEr, beam 1",
+                "Of greedy captions on the val split. The other views search with a wider beam, so their scores differ.",
                 1,
                 false,
             ),

@@ -18,13 +18,15 @@ use crate::{
     state::Workspace,
     theme::{Palette, strong},
     widgets::{
-        error_text, grouped, named,
+        counted, error_text, grouped, named, page,
         path_field::{PathField, Pick},
         picker, sentence, soft, title,
     },
 };
 
 const FIELD_WIDTH: f32 = 132.0;
+/// Of the list of new words and of the command, which scroll.
+const NOTE_HEIGHT: f32 = 44.0;
 
 #[derive(Clone, Copy, PartialEq, Default)]
 enum Data {
@@ -95,16 +97,38 @@ impl Form {
         self.read.as_ref()?.1.settings.get(key)
     }
 
+    /// A setting's value as it is typed, or else the recipe's.
+    fn value(&self, key: &str) -> &str {
+        self.edits.get(key).or(self.usual(key)).map_or("", String::as_str)
+    }
+
+    /// A section that the run would not read is left out, unless the user has changed it.
+    fn shows_section(&self, section: &str) -> bool {
+        let calibrates = self.value("model.family") == "futurecap"
+            || self.value("calibration.share").parse() != Ok(0.0);
+        let stage = self.value("run.stage");
+        let is_read = match section {
+            "self-critical" => {
+                stage == section || (calibrates && self.value("calibration.anneal-to") == "reward")
+            }
+            "tandem" => stage == section,
+            "calibration" => calibrates,
+            _ => true,
+        };
+        is_read || self.edits.keys().any(|key| key.starts_with(section))
+    }
+
     fn usual_start<'a>(&self, workspace: &'a Workspace) -> Option<&'a ModelInfo> {
         let is_fine_tuning = self.recipe == RecipeChoice::Bundled("fine-tune");
         workspace.opened.model.as_ref().filter(|_| is_fine_tuning)
     }
 
     /// What the run would do. Opening another folder could take long, so that is left to the run.
-    fn show_plan(&self, ui: &mut Ui, workspace: &mut Workspace, config: RunConfig) {
+    /// Returns false if the run is known to fail.
+    fn show_plan(&self, ui: &mut Ui, workspace: &mut Workspace, config: RunConfig) -> bool {
         if self.data == Data::Other {
             ui.label(soft(ui, "Open that data to see here what the run would do."));
-            return;
+            return true;
         }
         let data = workspace.data_id().filter(|_| config.data != DataPaths::default());
         let plan = match workspace
@@ -113,14 +137,15 @@ impl Form {
         {
             Ok(plan) => plan,
             Err(NoAnswer::Failed(error)) => {
-                ui.label(RichText::new(sentence(error.cause())).color(Palette::of(ui).caution));
-                return;
+                ui.label(RichText::new(sentence(error.cause())).color(Palette::of(ui).danger));
+                return false;
             }
-            Err(NoAnswer::Pending | NoAnswer::NeedsFeatures { .. }) => return,
+            Err(NoAnswer::Pending | NoAnswer::NeedsFeatures { .. }) => return true,
         };
-        let [training, val, steps] =
-            [plan.training_images, plan.val_images, plan.steps as usize].map(grouped);
-        ui.label(format!("Trains on {training} photos for {steps} steps, and validates on {val}."));
+        let (photos, steps) =
+            (counted(plan.training_images, "photo"), counted(plan.steps as usize, "step"));
+        let val = grouped(plan.val_images);
+        ui.label(format!("Trains on {photos} for {steps}, and validates on {val}."));
         if plan.val_images == 0 {
             ui.label(
                 soft(ui, "Hold some out in the gallery, to see whether the model gets better.")
@@ -130,11 +155,11 @@ impl Form {
         if !plan.new_words.is_empty() {
             let words = plan.new_words[..plan.new_words.len().min(300)].join(", ");
             let text = format!("New words to learn ({}): {words}", grouped(plan.new_words.len()));
-            ScrollArea::vertical()
-                .id_salt("new words")
-                .max_height(48.0)
-                .show(ui, |ui| ui.label(soft(ui, text).size(12.0)));
+            let area = ScrollArea::vertical().id_salt("new words");
+            let area = area.max_height(NOTE_HEIGHT).min_scrolled_height(NOTE_HEIGHT);
+            page::scroll_in_card(ui, area, |ui| _ = ui.label(soft(ui, text).size(12.0)));
         }
+        true
     }
 
     fn request(&self, workspace: &Workspace) -> Result<RunRequest> {
@@ -211,7 +236,7 @@ impl Form {
         egui::Panel::bottom("start")
             .frame(egui::Frame::NONE)
             .show(ui, |ui| self.footer(ui, workspace));
-        ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+        page::scroll_vertically(ui, |ui| {
             ui.set_width(ui.available_width() - 10.0);
             self.sources(ui, workspace);
             for setting in SETTINGS.iter().filter(|setting| MAIN.contains(&setting.key)) {
@@ -219,6 +244,9 @@ impl Form {
             }
             let section = |setting: &Setting| setting.key.split('.').next().unwrap_or_default();
             for settings in SETTINGS.chunk_by(|a, b| section(a) == section(b)) {
+                if !self.shows_section(section(&settings[0])) {
+                    continue;
+                }
                 CollapsingHeader::new(soft(ui, section(&settings[0]))).show_unindented(ui, |ui| {
                     for setting in settings.iter().filter(|setting| !MAIN.contains(&setting.key)) {
                         self.setting(ui, setting);
@@ -318,11 +346,7 @@ impl Form {
         let has_start = self.start != Start::Scratch
             && (self.start != Start::Usual
                 || self.usual(FROM).is_some_and(|name| !name.is_empty()));
-        let keeps_lambda = self
-            .edits
-            .get("run.keep-lambda")
-            .or(self.usual("run.keep-lambda"))
-            .is_some_and(|text| text == "true");
+        let keeps_lambda = self.value("run.keep-lambda") == "true";
         let is_fixed = has_start
             && key.starts_with("model.")
             && (keeps_lambda || !["model.lambda", "model.activation"].contains(key));
@@ -373,18 +397,17 @@ impl Form {
         let checked = query.clone().and_then(|query| workspace.engine.known(&query)).ok();
         let shown = query.and_then(|query| workspace.engine.ask_or_earlier(query, |_, _| true));
         ui.add_space(6.0);
+        let mut can_start = checked.is_some();
         match &shown {
             Ok(run) => {
                 if run.runs.len() > 1 {
                     ui.label(format!("{} runs, one after another. The first:", run.runs.len()));
                 }
-                self.show_plan(ui, workspace, run.runs[0].1.clone());
+                can_start &= self.show_plan(ui, workspace, run.runs[0].1.clone());
                 let text = soft(ui, &run.command_line).monospace().size(11.0);
-                ScrollArea::vertical()
-                    .id_salt("command")
-                    .max_height(72.0)
-                    .min_scrolled_height(72.0)
-                    .show(ui, |ui| ui.add(Label::new(text)));
+                let area = ScrollArea::vertical().id_salt("command");
+                let area = area.max_height(NOTE_HEIGHT).min_scrolled_height(NOTE_HEIGHT);
+                page::scroll_in_card(ui, area, |ui| _ = ui.add(Label::new(text)));
             }
             Err(NoAnswer::Pending | NoAnswer::NeedsFeatures { .. }) => {}
             Err(NoAnswer::Failed(error)) => {
@@ -400,8 +423,7 @@ impl Form {
             "Start"
         };
         ui.horizontal(|ui| {
-            let starts =
-                ui.add_enabled(checked.is_some(), Button::new(verb).selected(true)).clicked();
+            let starts = ui.add_enabled(can_start, Button::new(verb).selected(true)).clicked();
             let copies =
                 ui.add_enabled(checked.is_some(), Button::new("Copy the command")).clicked();
             let Some(run) = checked else { return };

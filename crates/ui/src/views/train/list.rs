@@ -5,13 +5,13 @@ use boustro_core::{
     checkpoint::{BEST, LAST},
 };
 use boustro_engine::{DataSource, Open, RunCommand, RunState};
-use egui::{Align, Button, Label, Layout, ProgressBar, RichText, ScrollArea, TextEdit, Ui};
+use egui::{Align, Button, Label, Layout, ProgressBar, RichText, TextEdit, Ui};
 
-use super::curves::drawn;
+use super::lines::lines;
 use crate::{
-    state::{Action, Run, Subject, View, Workspace},
+    state::{Action, Purpose, Run, Subject, View, Workspace},
     theme::{Palette, strong},
-    widgets::{error_text, grouped, named, percent, sentence, shortened, soft, title},
+    widgets::{error_text, grouped, named, page, percent, sentence, shortened, soft, title},
 };
 
 pub fn runs(ui: &mut Ui, workspace: &mut Workspace) {
@@ -37,12 +37,12 @@ pub fn runs(ui: &mut Ui, workspace: &mut Workspace) {
     if runs.all.is_empty() {
         ui.label(soft(ui, "None yet. Start one, or watch one that is training in a terminal."));
     }
-    let colours: Vec<_> = drawn(Palette::of(ui), runs)
+    let colours: Vec<_> = lines(Palette::of(ui), runs)
         .iter()
-        .map(|(run, colour)| (run.folder.clone(), *colour))
+        .flat_map(|line| line.runs.iter().map(|run| (run.folder.clone(), line.colour)))
         .collect();
     let names: Vec<_> = runs.all.iter().map(|run| runs.distinct_name(run)).collect();
-    ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+    page::scroll_vertically(ui, |ui| {
         ui.spacing_mut().item_spacing.y = 2.0;
         for (run, name) in runs.all.iter_mut().zip(names).rev() {
             ui.horizontal(|ui| {
@@ -85,19 +85,21 @@ pub fn selected(ui: &mut Ui, workspace: &mut Workspace, changes: &mut String) {
         return;
     };
     let (mut command, mut open) = (None, None);
-    ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
-        ui.add(Label::new(facts(run)).truncate()).on_hover_text("The speed is that of the last 30 steps. The time left leaves out validating and saving.");
-        ui.add(ProgressBar::new(run.log.share_done()).desired_height(6.0).fill(Palette::of(ui).accent));
-        if workspace.engine.capabilities.can_train {
-            command = ui.horizontal_wrapped(|ui| controls(ui, run, changes)).inner;
-        }
-        ui.horizontal_wrapped(|ui| open = checkpoints(ui, run));
+    page::scroll_vertically(ui, |ui| {
         if let Some(error) = run.failure() {
             ui.scope(|ui| {
                 ui.visuals_mut().override_text_color = Some(Palette::of(ui).danger);
                 error_text(ui, error);
             });
         }
+        ui.add(Label::new(facts(run)).truncate()).on_hover_text("The speed is that of the last 30 steps. The time left leaves out validating and saving.");
+        ui.add(
+            ProgressBar::new(run.log.share_done()).desired_height(6.0).fill(Palette::of(ui).accent),
+        );
+        if workspace.engine.capabilities.can_train {
+            command = ui.horizontal_wrapped(|ui| controls(ui, run, changes)).inner;
+        }
+        ui.horizontal_wrapped(|ui| open = checkpoints(ui, run));
         if let Some(RunState::Running { summary, .. }) = &run.job {
             ui.label(soft(ui, summary).size(12.0));
         }
@@ -121,10 +123,11 @@ pub fn selected(ui: &mut Ui, workspace: &mut Workspace, changes: &mut String) {
                 true => DataSource::Bundled,
                 false => DataSource::Paths(paths.clone()),
             });
-            workspace.list.awaits_held_out = true;
+            workspace.open_for(Purpose::CompareOnVal, open);
+        } else {
+            workspace.action = Some(Action::Show(View::Flows));
+            workspace.open(open);
         }
-        workspace.action = open.model.is_some().then_some(Action::Show(View::Flows));
-        workspace.open(open);
     }
 }
 

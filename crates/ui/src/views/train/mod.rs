@@ -4,6 +4,7 @@ mod captions;
 mod curves;
 mod form;
 mod glossary;
+mod lines;
 mod list;
 mod table;
 
@@ -19,6 +20,8 @@ use crate::{
     },
 };
 
+const LEAST_FORM_HEIGHT: f32 = 400.0;
+
 #[derive(Default)]
 pub struct TrainView {
     pub form: form::Form,
@@ -33,13 +36,20 @@ impl TrainView {
             return desktop_only(ui);
         }
         page::show(ui, workspace, None, has_keys, |ui, rect, workspace| {
+            // The form ends with its Start button, which must be in sight.
+            let form_height = page::visible_rect(ui).height().max(LEAST_FORM_HEIGHT);
             let [form, runs, selected, curves, captions] = if page::is_narrow(rect.width()) {
-                page::stack(ui, rect, [620.0, 150.0, 190.0, curves::height(rect.width()), 380.0])
+                page::stack(
+                    ui,
+                    rect,
+                    [form_height.min(620.0), 150.0, 190.0, curves::height(rect.width()), 380.0],
+                )
             } else {
                 let (form, rest) = cut_left(rect, 330.0);
                 let (top, bottom) = cut_top(rest, 176.0);
                 let ((runs, selected), (curves, captions)) =
                     (cut_left(top, 0.38 * top.width()), cut_left(bottom, 0.68 * bottom.width()));
+                let form = form.with_max_y(form.bottom().min(form.top() + form_height));
                 [form, runs, selected, curves, captions]
             };
             card(ui, "form", form, |ui| match can_train {

@@ -6,7 +6,7 @@ use egui::{RichText, ScrollArea, Ui};
 use crate::{
     state::{TableSubject, Workspace},
     theme::{Palette, strong},
-    widgets::{export_table_button, soft, title},
+    widgets::{export_table_button, page, soft, title},
 };
 
 const HELP: &str = "Only the settings in which the runs differ are listed. The score is that of the best \
@@ -24,7 +24,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
         ui.label(soft(ui, "None yet."));
         return;
     }
-    ScrollArea::both().auto_shrink(false).show(ui, |ui| {
+    page::scroll_in_card(ui, ScrollArea::both().auto_shrink(false), |ui| {
         for (index, table) in
             comparison.over_seeds().into_iter().chain([comparison.by_run()]).enumerate()
         {
