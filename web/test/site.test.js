@@ -216,7 +216,7 @@ visit("a visitor's checkpoint, pack, captions and photos can be dropped or picke
   await visitor.drop(join(photos, "horses.jpg"));
   await visitor.photograph("dropped-photo");
   await visitor.drop(join(photos, "regions.safetensors"), join(photos, "captions.json"));
-  assert.equal((await visitor.place()).data, "files");
+  assert.match((await visitor.place()).data, /^files:/);
   await visitor.photograph("dropped-data");
 
   const [chooser] = await Promise.all([visitor.page.waitForEvent("filechooser"), visitor.page.keyboard.press("Control+o")]);

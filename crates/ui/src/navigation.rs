@@ -155,7 +155,9 @@ impl App {
         let (opened, mut missing) = (&self.workspace.opened, Vec::new());
         let quoted = |path: &Path| format!("“{}”", shortened(&path.to_string_lossy(), 120));
         match link.data.as_deref().filter(|_| !self.has_data_of(link)) {
-            Some("files") => missing.push("the photos and captions that were open".to_owned()),
+            Some(name) if name.starts_with(Link::FILES) => {
+                missing.push("the photos and captions that were open".to_owned())
+            }
             Some(name) => missing.push(format!("the data {}", quoted(name.as_ref()))),
             None => {}
         }
@@ -180,17 +182,18 @@ impl App {
     }
 
     fn has_data_of(&self, link: &Link) -> bool {
-        link.data.is_none() || link.data.as_deref() == self.data_name()
+        link.data.is_none() || link.data == self.data_name()
     }
 
     /// The open data, as a link names it.
-    fn data_name(&self) -> Option<&str> {
-        Some(match &self.workspace.data()?.source {
-            DataSource::Bundled => "bundled",
-            DataSource::Published => "own",
+    fn data_name(&self) -> Option<String> {
+        let data = self.workspace.data()?;
+        Some(match &data.source {
+            DataSource::Bundled => "bundled".to_owned(),
+            DataSource::Published => "own".to_owned(),
             DataSource::Paths(paths) => match (&paths.data[..], paths.all().count()) {
-                ([path], 1) if self.workspace.engine.is_remote() => path.to_str()?,
-                _ => "files",
+                ([path], 1) if self.workspace.engine.is_remote() => path.to_str()?.to_owned(),
+                _ => format!("{}{:x}", Link::FILES, data.digest),
             },
         })
     }
@@ -224,7 +227,7 @@ impl App {
         };
         let mut link = Link {
             view: Some(self.view),
-            data: Some(self.data_name()?.to_owned()),
+            data: Some(self.data_name()?),
             model: model.map(|path| path.display().to_string()),
             split: (!workspace.data()?.splits.is_empty()).then_some(split),
             image: Some(workspace.record()?.id.clone()),

@@ -16,7 +16,8 @@ use super::{
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Link {
     pub view: Option<View>,
-    /// `bundled`, `own` for a site's or a server's data, a path on a server, or `files` for others.
+    /// `bundled`, `own` for a site's or a server's data, a path on a server, or else
+    /// [`Self::FILES`] and the hash of its image ids.
     pub data: Option<String>,
     pub model: Option<String>,
     /// The split that the view shows. The inner `None` stands for all images.
@@ -31,6 +32,8 @@ pub struct Link {
 }
 
 impl Link {
+    pub(crate) const FILES: &str = "files:";
+
     /// The models and results files that it names, besides the open model.
     pub(crate) fn sources(&self) -> impl Iterator<Item = &LinkedSource> {
         self.examined.iter().chain(self.systems.iter().flatten().map(|(source, _)| source))

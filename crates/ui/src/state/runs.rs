@@ -247,8 +247,8 @@ impl Runs {
 /// Each checkpoint captions the open image and this many others.
 const OTHER_IMAGES: usize = 23;
 
-/// A folder of up to this many runs opens with all their curves.
-const OVERLAID_UNASKED: usize = 12;
+/// A folder of up to this many runs opens with all their curves. Its seeds share a line.
+const OVERLAID_UNASKED: usize = 40;
 
 impl Workspace {
     pub(super) fn watch_sought_runs(&mut self) {

@@ -61,7 +61,7 @@ fn a_link_to_other_data_or_another_model_shows_no_caption_until_the_user_goes_on
     let caption = explorer.decoded().trace.caption.text.clone();
     for (field, missing) in [
         ("model=theirs", "The model “theirs”"),
-        ("data=files&image=7", "The photos and captions that were open"),
+        ("data=files:1f&image=7", "The photos and captions that were open"),
         ("split=test", "A test split"),
     ] {
         explorer.follow(&format!("view=flows&{field}"));
@@ -140,4 +140,15 @@ fn a_link_holds_the_results_file_of_the_gallery() {
     explorer.follow(&address);
     explorer.shows("Image cows.jpg: a train");
     assert_eq!(explorer.address(), address);
+}
+
+#[test]
+fn a_link_to_one_set_of_files_is_not_shown_on_another() {
+    let folder = tempfile::tempdir().unwrap();
+    write_split_data(folder.path());
+    let mut explorer = Explorer::on_folder(&project("assets/photos"), None);
+    let address = explorer.address();
+    explorer.drop_files(&[folder.path()]);
+    explorer.follow(&address);
+    explorer.shows("The photos and captions that were open");
 }

@@ -131,6 +131,10 @@ fn a_job_with_bad_data_fails_before_it_makes_a_folder_and_the_window_lives_on() 
     explorer.click("Start");
     explorer.wait_for("has no training image with a caption");
     assert!(!folder.path().join("my runs").exists());
+    explorer.0.set_size(vec2(1000.0, 600.0));
+    explorer.settle();
+    let card = crate::widgets::card_rect(&explorer.0.ctx, "selected run").unwrap();
+    assert!(card.contains_rect(explorer.0.get_by_label_contains("has no training image").rect()));
     explorer.press(Key::Escape);
     explorer.press(Key::F);
     assert!(explorer.decoded().trace.caption.text.contains("bear"));

@@ -1,6 +1,6 @@
 //! Keeps the page's address and the application in step, both ways.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use boustro_core::{DataPaths, ImageId, data::FEATURED_PHOTO};
 use boustro_engine::{DataSource, Open, site::Site};
@@ -23,7 +23,7 @@ pub struct Address {
     /// Where the application is, and since when.
     current: (Link, f64),
     /// The visitor's own data and models, which a link can name only until the page is reloaded.
-    given_data: Option<DataSource>,
+    given_data: BTreeMap<String, DataSource>,
     given_models: Vec<String>,
     /// What was wrong with the address, until that can be shown.
     problems: Vec<String>,
@@ -41,7 +41,7 @@ impl Address {
             fragment: String::new(),
             written: None,
             current: Default::default(),
-            given_data: None,
+            given_data: BTreeMap::new(),
             given_models: Vec::new(),
             problems: Vec::new(),
         }
@@ -56,10 +56,13 @@ impl Address {
 
         let has_own = self.site.data.is_some();
         let mut data = if has_own { DataSource::Published } else { DataSource::Bundled };
-        match (link.data.as_deref(), &self.given_data) {
+        let given = link.data.as_ref().and_then(|name| self.given_data.get(name));
+        match (link.data.as_deref(), given) {
             (Some("bundled"), _) => data = DataSource::Bundled,
-            (Some("files"), Some(given)) => data = given.clone(),
-            (Some(path), _) if self.is_server && !["own", "files"].contains(&path) => {
+            (_, Some(given)) => data = given.clone(),
+            (Some(path), _)
+                if self.is_server && path != "own" && !path.starts_with(Link::FILES) =>
+            {
                 data = DataSource::Paths(DataPaths {
                     data: vec![path.into()],
                     ..DataPaths::default()
@@ -167,9 +170,9 @@ impl Address {
 
     fn note_given_files(&mut self, app: &App, link: &Link) {
         if let Some(data) = &app.workspace.opened.data
-            && matches!(data.source, DataSource::Paths(_))
+            && let Some(name) = link.data.as_ref().filter(|name| name.starts_with(Link::FILES))
         {
-            self.given_data = Some(data.source.clone());
+            self.given_data.insert(name.clone(), data.source.clone());
         }
         if let Some(model) = &link.model
             && !self.given_models.contains(model)

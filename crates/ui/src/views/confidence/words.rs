@@ -117,9 +117,7 @@ fn paint(
         let text =
             if slot < 30.0 { format!("{:.0}", 100.0 * probability) } else { percent(probability) };
         let galley = painter.layout_no_wrap(text, regular(11.5), palette.soft);
-        // A label moves above the ε line, whose dashes would read as minus signs beside it.
-        let crossing = threshold_y.filter(|y| (top - 2.0 - galley.size().y..top).contains(y));
-        let bottom = pos2(x, crossing.unwrap_or(top) - 1.0);
+        let bottom = pos2(x, label_bottom(top, galley.size().y, threshold_y));
         let label = Align2::CENTER_BOTTOM.anchor_size(bottom, galley.size());
         painter.galley(label.min, galley, palette.soft);
     }
@@ -130,4 +128,22 @@ fn paint(
     painter.rect(plate, 6.0, fill, stroke, StrokeKind::Inside);
     let ink = if word.is_known { palette.text } else { palette.caution };
     painter.text(plate.center(), Align2::CENTER_CENTER, &word.text, strong(15.0), ink);
+}
+
+/// A label stands on its bar, or on the ε line if that would cross it. The line's dashes would read
+/// as minus signs there.
+fn label_bottom(bar_top: f32, height: f32, threshold_y: Option<f32>) -> f32 {
+    let crossing = threshold_y.filter(|y| (bar_top - 2.0 - height..bar_top).contains(y));
+    crossing.unwrap_or(bar_top) - 1.0
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_threshold_line_crosses_no_label() {
+        for y in (0..200).map(|step| 0.5 * step as f32) {
+            let bottom = super::label_bottom(60.0, 14.0, Some(y));
+            assert!(bottom < 60.0 && !(bottom - 14.0..=bottom).contains(&y), "{y}");
+        }
+    }
 }
