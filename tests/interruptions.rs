@@ -182,6 +182,24 @@ fn data_may_move_but_not_change() {
 }
 
 #[test]
+fn a_run_goes_on_with_the_captions_that_it_began_with() {
+    let folder = tempdir().unwrap();
+    let [data, whole, run] = ["data", "whole", "run"].map(|name| folder.path().join(name));
+    let files = write_data(&data, eight_and_four);
+    let id = |image: usize| files[image].file_stem().unwrap().to_str().unwrap();
+    let write = |name: &str, text: String| fs::write(data.join(name), text).unwrap();
+    write("boustro-captions.csv", format!("image_id,caption\n{},a man\n", id(0)));
+    train(&data, &whole, 4).succeeds();
+    train(&data, &run, 2).succeeds();
+
+    write("boustro-captions.csv", format!("image_id,caption\n{},a dog\n{},a cat\n", id(1), id(11)));
+    write("boustro-labels.csv", format!("image_id,split\n{},val\n", id(2)));
+    resume(&run).args(["--steps", "3"]).succeeds();
+    resume(&run).args(["--steps", "4"]).succeeds();
+    assert!(state(&run) == state(&whole));
+}
+
+#[test]
 fn a_run_whose_data_vanishes_saves_and_then_continues_exactly() {
     let folder = tempdir().unwrap();
     let [data, whole] = ["data", "whole"].map(|name| folder.path().join(name));

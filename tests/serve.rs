@@ -26,8 +26,7 @@ impl Drop for Served {
 fn serve(runs: &std::path::Path) -> Command {
     let mut command = boustro();
     command.args(["serve", "--device", "cpu", "--runs"]).arg(runs).env_remove("BOUSTRO_TOKEN");
-    // A killed server leaves its folder of uploads.
-    command.env("TMPDIR", runs).env_remove("SLURM_SUBMIT_HOST");
+    command.env_remove("SLURM_SUBMIT_HOST");
     command
 }
 

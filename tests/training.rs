@@ -124,7 +124,7 @@ fn a_run_that_is_killed_again_and_again_in_its_saves_ends_the_same() {
     let names = fs::read_dir(killed.path()).unwrap().map(|entry| entry.unwrap().file_name());
     let files =
         names.filter(|name| !name.to_string_lossy().starts_with("events.out.tfevents.")).count();
-    assert_eq!(files, 4 + usize::from(cfg!(windows)), "a temporary file is left");
+    assert_eq!(files, 5 + usize::from(cfg!(windows)), "a temporary file is left");
 }
 
 #[test]

@@ -80,6 +80,9 @@ try {
     const [engine] = await Promise.all([startEngine(program, site), init({ module_or_path: program })]);
     await explore(canvas, engine, site);
   }
+  addEventListener("beforeunload", (event) => {
+    if (element("#description", HTMLElement).dataset.unsaved === "true") event.preventDefault();
+  });
   element("#loading", HTMLElement).remove();
   canvas.focus();
 } catch (error) {

@@ -85,11 +85,14 @@ impl Session {
         data: DataId,
         model: &str,
         captions: &[(usize, String)],
+        own: &[usize],
     ) -> Result<Event> {
         let data = self.data(data)?;
-        captions.iter().try_for_each(|(image, _)| data.record(*image).map(drop))?;
-        let written = data.dataset.write_generated_sidecars(captions, model)?;
-        Ok(Event::WroteSidecars(written, captions.len()))
+        let mut images = captions.iter().map(|(image, _)| image).chain(own);
+        images.try_for_each(|image| data.record(*image).map(drop))?;
+        let written = data.dataset.write_own_sidecars(own)?
+            + data.dataset.write_generated_sidecars(captions, model)?;
+        Ok(Event::WroteSidecars(written, captions.len() + own.len()))
     }
 
     fn whole_svg(&self, document: &SvgDocument, data: DataId) -> Result<String> {

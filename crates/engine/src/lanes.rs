@@ -1,7 +1,10 @@
 //! A thread for each lane of one session. Dragging λ therefore waits neither for thumbnails nor for
 //! extraction.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::{
+    sync::{Arc, Mutex, PoisonError, Weak},
+    time::{Duration, Instant},
+};
 
 use boustro_core::devices::Devices;
 use boustro_ops::mark_as_background;
@@ -22,6 +25,8 @@ const LANES: [Lane; 6] = [
 ];
 /// On a server, each client has this many threads at most in a lane of short tasks.
 const THREADS_PER_CLIENT: usize = 8;
+/// How often the files of captions and corrections are looked at.
+const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
 /// When it is dropped, files are finished and all other work stops.
 pub struct Lanes {
@@ -33,6 +38,9 @@ impl Lanes {
     pub fn start(host: Host, sink: &EventSink) -> Self {
         let session = Arc::new(Mutex::new(Session::new(host.clone())));
         let mailboxes = LANES.map(|lane| start_lane(lane, &host, session.clone(), sink.clone()));
+        let (watched, mailbox) =
+            (Arc::downgrade(&session), mailboxes[Command::Refresh.lane() as usize].clone());
+        std::thread::spawn(move || watch_corrections(&watched, &mailbox));
         Self { mailboxes, session }
     }
 
@@ -61,6 +69,23 @@ impl Lanes {
     pub(super) fn devices_getter(&self) -> impl Fn() -> Devices + Send + use<> {
         let session = self.session.clone();
         move || session.lock().unwrap_or_else(PoisonError::into_inner).devices.clone()
+    }
+}
+
+/// Has the open data refreshed whenever its files have changed, until the session ends. It polls,
+/// because network file systems report no changes.
+fn watch_corrections(session: &Weak<Mutex<Session>>, mailbox: &Mailbox) {
+    let open_data =
+        || Some(session.upgrade()?.lock().unwrap_or_else(PoisonError::into_inner).data.clone());
+    while let Some(data) = open_data() {
+        let start = Instant::now();
+        if data.is_some_and(|data| data.dataset.has_changed_files())
+            && !mailbox.should_stop(&Command::Refresh)
+        {
+            mailbox.put_command(Command::Refresh);
+        }
+        // With very many sidecars, looking takes a tenth of the time at most.
+        std::thread::sleep(WATCH_INTERVAL.max(9 * start.elapsed()));
     }
 }
 

@@ -11,6 +11,7 @@
 #![deny(unsafe_code)]
 #![cfg_attr(test, allow(clippy::disallowed_methods))]
 
+mod correcting;
 mod export;
 mod extraction;
 #[cfg(not(target_arch = "wasm32"))]
@@ -38,12 +39,13 @@ mod threads;
 mod web;
 mod worker;
 
+pub use correcting::Correction;
 pub use export::{Export, ExportContent, SvgDocument};
 pub use extraction::{Extract, Transfer};
 #[cfg(not(target_arch = "wasm32"))]
 pub use lanes::Lanes;
 pub use open_data::{DataId, DataInfo, DataSource, Image};
-pub use opening::{Correction, Open, OpenOutcome};
+pub use opening::{Open, OpenOutcome};
 pub use protocol::{Capabilities, Command, Event, Lane, Request, ServerInfo, Transport};
 pub use query::{AnyAnswer, NoAnswer, Query, QueryKind, Reply};
 pub use resources::Resources;

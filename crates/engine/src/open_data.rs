@@ -3,12 +3,13 @@
 use std::{
     collections::BTreeMap,
     hash::{Hash, Hasher},
+    path::PathBuf,
     sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
 use boustro_core::{
     DataPaths, Dataset, Error, Regions, Result, Split,
-    data::{Catalog, Change, ImageRecord},
+    data::{Catalog, ImageRecord, Labels},
     evaluate::{
         CatalogScorer,
         fixes::{EndingRewards, FlowCaption, RewardScorer},
@@ -67,8 +68,12 @@ pub struct DataInfo {
     pub image_count: usize,
     /// How many images have no reference.
     pub uncaptioned: usize,
+    /// The split of the images that have a caption of the user's own, and how many those are.
+    pub own_captioned: Vec<(Option<Split>, usize)>,
     /// By image.
-    pub tags: Arc<BTreeMap<usize, Vec<String>>>,
+    pub labels: Arc<BTreeMap<usize, Labels>>,
+    /// A file or folder whose change only opening the data again would read.
+    pub stale_path: Option<PathBuf>,
     /// Whether corrections go to a disk. Otherwise they last only while the data is open.
     pub stores_changes: bool,
     /// The splits that have images, and how many.
@@ -106,6 +111,14 @@ pub struct OpenData {
     pub in_extraction: Arc<Mutex<FxHashSet<usize>>>,
 }
 
+fn revision_of(dataset: &Dataset) -> u64 {
+    let mut content = FxHasher::default();
+    for image in &dataset.catalog().images {
+        (image.split.map(|split| split as u8), image.texts()).hash(&mut content);
+    }
+    content.finish()
+}
+
 impl OpenData {
     /// `images` is the first part of its id.
     pub fn open(source: &DataSource, images: u64) -> Result<Self> {
@@ -115,13 +128,10 @@ impl OpenData {
             DataSource::Paths(paths) => Dataset::open(paths)?,
         };
         let photos = (0..dataset.len()).filter_map(|image| dataset.photo_to_extract(image));
-        let (mut digest, mut content) = (FxHasher::default(), FxHasher::default());
-        for image in &dataset.catalog().images {
-            image.id.hash(&mut digest);
-            (image.split.map(|split| split as u8), image.texts()).hash(&mut content);
-        }
+        let mut digest = FxHasher::default();
+        dataset.catalog().images.iter().for_each(|image| image.id.hash(&mut digest));
         Ok(Self {
-            id: DataId { images, revision: content.finish() },
+            id: DataId { images, revision: revision_of(&dataset) },
             digest: digest.finish(),
             paths: match source {
                 DataSource::Paths(paths) => paths.clone(),
@@ -137,16 +147,24 @@ impl OpenData {
         })
     }
 
-    /// The data after these changes, and the changes that undo them. It takes the `revision` if its
-    /// references or splits differ.
-    pub fn with_changes(&self, changes: &[Change], revision: u64) -> Result<(Self, Vec<Change>)> {
-        let (dataset, undo) = self.dataset.with_changes(changes)?;
-        let mut data = Self { dataset, ..self.clone() };
-        if !Arc::ptr_eq(data.dataset.catalog(), self.dataset.catalog()) {
-            data.id.revision = revision;
-            data.scorers = Arc::default();
+    /// The same opening, with other corrections.
+    pub fn with(&self, dataset: Dataset) -> Arc<Self> {
+        let id = DataId { revision: revision_of(&dataset), ..self.id };
+        let scorers = if id == self.id { self.scorers.clone() } else { Arc::default() };
+        Arc::new(Self { id, dataset, scorers, ..self.clone() })
+    }
+
+    /// With the corrections that others have stored meanwhile, and warnings about their files.
+    pub fn refreshed(self: &Arc<Self>) -> (Arc<Self>, Vec<String>) {
+        match self.dataset.refreshed() {
+            Some((dataset, warnings)) => (self.with(dataset), warnings),
+            None => (self.clone(), Vec::new()),
         }
-        Ok((data, undo))
+    }
+
+    /// Whether both come from one opening, perhaps with different corrections.
+    pub fn is_same_opening(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.extracted, &other.extracted)
     }
 
     pub fn catalog(&self) -> &Catalog {
@@ -195,6 +213,10 @@ impl OpenData {
         let images = &self.catalog().images;
         let size = |split| images.iter().filter(|image| image.split == Some(split)).count();
         let splits = [Split::Train, Split::Val, Split::Test].map(|split| (split, size(split)));
+        let mut own_captioned = BTreeMap::<_, usize>::new();
+        for image in (0..images.len()).filter(|&it| !self.dataset.own_captions(it).is_empty()) {
+            *own_captioned.entry(images[image].split).or_default() += 1;
+        }
         DataInfo {
             id: self.id,
             source: self.source.clone(),
@@ -203,7 +225,9 @@ impl OpenData {
             digest: self.digest,
             image_count: images.len(),
             uncaptioned: images.iter().filter(|image| image.references.is_empty()).count(),
-            tags: Arc::new(self.dataset.tags().clone()),
+            own_captioned: own_captioned.into_iter().collect(),
+            labels: Arc::new(self.dataset.labels().clone()),
+            stale_path: self.dataset.stale_path().map(PathBuf::from),
             stores_changes: self.dataset.stores_changes(),
             splits: splits.into_iter().filter(|(_, size)| *size > 0).collect(),
             first_split: self.first_split(),

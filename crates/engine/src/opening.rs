@@ -10,7 +10,6 @@ use std::{
 use boustro_core::{
     Captioner, DataPaths, Error, InFile, Model, Result, Trace,
     checkpoint::{Checkpoint, bundled_file},
-    data::Change,
     decode::{Searches, model_for, open_model},
     devices::Devices,
     files::{Bytes, is_file},
@@ -50,14 +49,8 @@ pub struct Open {
     /// When data is opened again, the id and digest that it had. Its images keep their ids if they
     /// are the same ones.
     pub earlier_data: Option<(DataId, u64)>,
-    /// Changes to make to the open data, and to store.
-    pub correction: Option<Correction>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Correction {
-    pub data: DataId,
-    pub changes: Vec<Change>,
+    /// Whether a server reads its own data again, as it must to find new photos.
+    pub is_reload: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,8 +66,8 @@ pub struct OpenOutcome {
     pub trace: Option<Arc<Trace>>,
     /// The trace's image, if that is in the open data.
     pub trace_image: Option<usize>,
-    /// What undoes the correction.
-    pub undo: Vec<Change>,
+    /// Whether the data has been read afresh.
+    pub has_read_data: bool,
     pub warnings: Vec<String>,
     pub errors: Vec<Error>,
 }
@@ -150,12 +143,13 @@ impl Session {
 
         let id = self.new_id();
         let (data, model) = rayon::join(
-            || request.data.as_ref().map(|source| self.open_data(source, id, request.earlier_data)),
+            || request.data.as_ref().map(|source| self.open_data(source, id, &request)),
             || request.model.as_deref().map(|path| self.load_model(path)),
         );
         let data = data.and_then(|data| or_note(data, &mut errors));
         let model = model.and_then(|model| or_note(model, &mut errors));
-        let has_new_pairing = data.is_some() || model.is_some();
+        let has_read_data = data.is_some();
+        let has_new_pairing = has_read_data || model.is_some();
         if let Some(data) = data {
             warnings.extend(data.catalog().warnings.iter().cloned());
             self.data = Some(data);
@@ -163,9 +157,6 @@ impl Session {
         if model.is_some() {
             self.model = model;
         }
-
-        let undo = request.correction.as_ref().map(|correction| self.correct(correction));
-        let undo = undo.and_then(|undo| or_note(undo, &mut errors)).unwrap_or_default();
 
         let (models_before, results_before) = (self.added_models.len(), self.results.len());
         for path in &request.added_models {
@@ -214,32 +205,21 @@ impl Session {
             new_results: results_before..self.results.len(),
             trace,
             trace_image,
-            undo,
+            has_read_data,
             warnings,
             errors,
         }
     }
 
-    fn open_data(
-        &self,
-        source: &DataSource,
-        id: u64,
-        earlier: Option<(DataId, u64)>,
-    ) -> Result<Arc<OpenData>> {
+    fn open_data(&self, source: &DataSource, id: u64, request: &Open) -> Result<Arc<OpenData>> {
         if let (DataSource::Published, Some(server)) = (source, &self.host.server) {
-            return server.data();
+            return server.data(request.is_reload);
         }
         let mut data = OpenData::open(source, id)?;
-        if let Some((id, _)) = earlier.filter(|&(_, digest)| digest == data.digest) {
+        if let Some((id, _)) = request.earlier_data.filter(|&(_, digest)| digest == data.digest) {
             data.id.images = id.images;
         }
         Ok(Arc::new(data))
-    }
-
-    fn correct(&mut self, Correction { data, changes }: &Correction) -> Result<Vec<Change>> {
-        let (data, undo) = self.data(*data)?.with_changes(changes, self.new_id())?;
-        self.data = Some(Arc::new(data));
-        Ok(undo)
     }
 
     fn load_model(&self, path: &Path) -> Result<OpenModel> {

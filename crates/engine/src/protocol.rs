@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use boustro_core::{Error, extract::Progress};
+use boustro_core::{Error, Result, data::Change, extract::Progress};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::{
-    AnyAnswer, DataId, Export, Extract, Open, OpenOutcome, QueryKind, RunCommand, RunEvent,
-    Settings, Transfer, query::AnyQuery,
+    AnyAnswer, Correction, DataId, DataInfo, Export, Extract, Open, OpenOutcome, QueryKind,
+    RunCommand, RunEvent, Settings, Transfer, query::AnyQuery,
 };
 
 /// A connection to an engine. The program chooses one when it starts the explorer.
@@ -41,12 +41,18 @@ pub enum Request {
 #[allow(clippy::large_enum_variant, reason = "only on Windows, whose paths are larger")]
 pub enum Command {
     Open(Open),
+    Correct(Correction),
+    /// Takes in the corrections that others have stored. The engine gives this command to itself.
+    Refresh,
     Export(Export),
-    /// Writes a model's captions beside those of their photos that have no text there yet.
+    /// Writes captions beside their photos. No text of a person's is replaced.
     WriteSidecars {
         data: DataId,
         model: String,
         captions: Vec<(usize, String)>,
+        /// The images that get the user's own captions.
+        #[serde(default)]
+        own: Vec<usize>,
     },
     /// Stores what has changed from the first settings to the second.
     SaveSettings(Settings, Settings),
@@ -58,12 +64,12 @@ pub enum Command {
 
 impl Command {
     pub(super) fn is_correction(&self) -> bool {
-        matches!(self, Self::Open(Open { correction: Some(_), .. }))
+        matches!(self, Self::Correct(_))
     }
 
     pub(super) fn lane(&self) -> Lane {
         match self {
-            Self::Open(_) => Lane::Background,
+            Self::Open(_) | Self::Correct(_) | Self::Refresh => Lane::Background,
             Self::Export(_) | Self::WriteSidecars { .. } | Self::SaveSettings(..) => Lane::Files,
             Self::Extract(_) | Self::Cancel(Transfer::Extractor) => Lane::Extraction,
             Self::Download(_) | Self::Cancel(Transfer::Collection) => Lane::Network,
@@ -93,6 +99,10 @@ pub enum Event {
     Opened(Box<OpenOutcome>),
     /// A web page could not download what this request names. Sending it again tries again.
     OpenInterrupted(Box<Open>, Error),
+    /// The open data has other corrections now, and these warnings about their files.
+    DataChanged(Box<DataInfo>, Vec<String>),
+    /// The number of a [`Correction`], and the changes that undo it or why it is not saved.
+    Corrected(u64, Result<Vec<Change>>),
     Exported(PathBuf),
     /// This many captions were written beside their photos, of that many.
     WroteSidecars(usize, usize),

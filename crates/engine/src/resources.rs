@@ -34,9 +34,13 @@ pub struct Resources {
     pub roots: Roots,
     /// The roots that a client is shown. The folder of uploads is not among them.
     pub listed_roots: Vec<PathBuf>,
+    /// `None` if the server takes no uploads.
+    pub uploads_folder: Option<PathBuf>,
     pub(super) devices: Devices,
     pub(super) device_choice: DeviceChoice,
     data: Mutex<Option<Arc<OpenData>>>,
+    /// Held while `data` is replaced, which may wait for another process.
+    updating: Mutex<()>,
     pub(super) bundled_models: BundledModels,
     /// The first is the served model, which stays loaded. Others go once no client has them open.
     models: Mutex<Vec<(ModelKey, OpenModel)>>,
@@ -65,9 +69,11 @@ impl Resources {
         let resources = Self {
             roots,
             listed_roots: Vec::new(),
+            uploads_folder: None,
             devices,
             device_choice,
             data: Mutex::new(data),
+            updating: Mutex::default(),
             bundled_models: Arc::default(),
             models: Mutex::default(),
             extractor: Mutex::default(),
@@ -84,15 +90,31 @@ impl Resources {
         self.data.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// The served data. It is opened again if its captions have changed, as by a client's corrections.
-    pub(super) fn data(&self) -> Result<Arc<OpenData>> {
+    /// The served data, with the latest corrections. For a reload, all its files are read again.
+    pub(super) fn data(&self, is_reload: bool) -> Result<Arc<OpenData>> {
+        let _updating = self.updating.lock().unwrap_or_else(PoisonError::into_inner);
         let none = || Error::new("the server was started without data", "Open a folder");
-        let mut data = self.known_data().ok_or_else(none)?;
-        if data.dataset.changed_file().is_some() {
+        let (mut data, _) = self.known_data().ok_or_else(none)?.refreshed();
+        if is_reload || data.dataset.stale_path().is_some() || data.dataset.has_new_photos() {
             data = open_served(data.paths.clone())?;
-            *self.data.lock().unwrap_or_else(PoisonError::into_inner) = Some(data.clone());
         }
+        *self.data.lock().unwrap_or_else(PoisonError::into_inner) = Some(data.clone());
         Ok(data)
+    }
+
+    /// Updates a client's data. If that is the served data, the clients go on sharing one copy.
+    pub(super) fn update_data<T>(
+        &self,
+        own: &Arc<OpenData>,
+        update: impl FnOnce(&Arc<OpenData>) -> Result<(Arc<OpenData>, T)>,
+    ) -> Result<(Arc<OpenData>, T)> {
+        let _updating = self.updating.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(served) = self.known_data().filter(|it| it.is_same_opening(own)) else {
+            return update(own);
+        };
+        let (data, value) = update(&served)?;
+        *self.data.lock().unwrap_or_else(PoisonError::into_inner) = Some(data.clone());
+        Ok((data, value))
     }
 
     pub(super) fn captioner(model: Model) -> Captioner {

@@ -173,10 +173,6 @@ impl Session {
         self.last_id
     }
 
-    pub fn data_id(&self) -> Option<DataId> {
-        self.data.as_ref().map(|data| data.id)
-    }
-
     /// A query from before a correction gets the corrected data. Nobody waits for its answer, as the
     /// interface asks again under the new id.
     pub fn data(&self, id: DataId) -> Result<Arc<OpenData>> {

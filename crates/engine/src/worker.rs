@@ -41,7 +41,8 @@ impl Worker {
 
     pub(super) fn run(&mut self, task: Task) {
         let current = self.shared.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        if current.data_id() != self.session.data_id() {
+        let both = current.data.as_ref().zip(self.session.data.as_ref());
+        if !both.is_some_and(|(now, before)| now.is_same_opening(before)) {
             self.memos.clear();
         }
         self.session = current;
@@ -70,11 +71,13 @@ impl Worker {
     fn handle(&mut self, command: Command) -> Option<Command> {
         match command {
             Command::Open(request) => self.open(request),
+            Command::Correct(correction) => self.correct(&correction),
+            Command::Refresh => self.refresh(),
             Command::Export(export) => self.emit(self.session.export(export)),
-            Command::WriteSidecars { data, model, captions } => {
+            Command::WriteSidecars { data, model, captions, own } => {
                 self.emit(
                     self.session
-                        .write_sidecars(data, &model, &captions)
+                        .write_sidecars(data, &model, &captions, &own)
                         .unwrap_or_else(Event::Failed),
                 );
             }

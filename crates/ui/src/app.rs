@@ -11,6 +11,7 @@ use super::{
     caption_export::CaptionExport,
     export::Exporter,
     help,
+    key_pacing::KeyPacing,
     path_dialog::{Outcome, PathDialog},
     presenter::{self, Presenter},
     state::{Action, Artefact, Source, Subject, View, Workspace},
@@ -21,7 +22,7 @@ use super::{
     widgets::{
         banners::{banner, show_connection_loss, show_notices},
         error_text, extraction, maximise_card, maximised_card, page, placeholder, review, soft,
-        transfers,
+        transfers, unsaved,
     },
 };
 
@@ -50,6 +51,7 @@ pub struct App {
 impl App {
     pub fn new(context: &Context, mut launch: Launch, engine: Box<dyn Transport>) -> Self {
         theme::install(context);
+        context.add_plugin(KeyPacing::default());
         let settings = launch.settings.clone();
         context.set_zoom_factor(settings.zoom);
         context.set_theme(
@@ -116,6 +118,12 @@ impl App {
 
     pub fn is_settled(&self) -> bool {
         self.is_settled
+    }
+
+    /// How many corrections and typed captions are not saved.
+    pub fn unsaved(&self) -> usize {
+        let Workspace { saving, corrections, .. } = &self.workspace;
+        saving.unsaved().count() + corrections.unresolved() + self.views.editor.unsaved()
     }
 
     pub fn frame(&mut self, ui: &mut Ui) {
@@ -231,11 +239,8 @@ impl App {
                 self.dialog =
                     Some(PathDialog::new(context, &self.workspace, Subject::Save(artefact)))
             }
-            Action::ExportSidecars => self.caption_export = Some(CaptionExport::Sidecars),
-            Action::WriteCaptions => {
-                self.views.editor.open();
-                self.workspace.corrections.revision += 1;
-            }
+            Action::ExportSidecars => self.caption_export = Some(CaptionExport::new(None)),
+            Action::WriteCaptions => self.views.editor.open(context),
             Action::SwitchTheme => {
                 self.settings.is_dark = Some(context.theme() == Theme::Light);
                 context.set_theme(Theme::from_dark_mode(context.theme() == Theme::Light));
@@ -268,7 +273,7 @@ impl App {
     pub(super) fn export(&mut self, path: std::path::PathBuf, artefact: Artefact) {
         match artefact {
             Artefact::Captions(format) => {
-                self.caption_export = Some(CaptionExport::File(path, format))
+                self.caption_export = Some(CaptionExport::new(Some((path, format))))
             }
             _ => self.exporter = Some(Exporter::new(path, artefact)),
         }
@@ -286,6 +291,7 @@ impl App {
     fn page(&mut self, ui: &mut Ui) -> Rect {
         show_connection_loss(ui, &self.workspace);
         show_notices(ui, &mut self.workspace.notices);
+        unsaved::show(ui, &mut self.workspace);
         review::show_outside_change(ui, &mut self.workspace);
         transfers::show(ui, &mut self.workspace);
         extraction::question(ui, &mut self.workspace);

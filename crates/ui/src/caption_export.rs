@@ -1,29 +1,89 @@
-//! Exporting the model's captions for the gallery's split. It waits, with a progress dialog, until
-//! every image is captioned.
+//! Exporting a caption for each image: the user's own where there is one, or else the model's. It
+//! waits, with a progress dialog, until every image is captioned.
 
 use std::path::PathBuf;
 
 use boustro_core::{
-    Error, Result,
-    formats::generated::{CaptionFormat, as_sentence},
+    Error, Result, Split,
+    formats::generated::{CaptionFormat, MARK, as_sentence},
 };
-use boustro_engine::{Command, Export, ExportContent, NoAnswer, QueryKind, queries::AllCaptions};
-use egui::{Context, Id, Modal, ProgressBar};
+use boustro_engine::{
+    Command, DataId, Export, ExportContent, NoAnswer, QueryKind,
+    queries::{AllCaptions, ExportedCaption, Scope},
+};
+use egui::{Context, Id, Modal, ProgressBar, Ui};
 use serde_json::json;
 
 use super::{
-    state::{Source, Workspace},
+    state::{Action, Artefact, Source, Workspace},
+    top_bar::action_buttons,
     widgets::{grouped, soft},
 };
 
-pub enum CaptionExport {
-    File(PathBuf, CaptionFormat),
-    Sidecars,
+/// What `generated_by` says of the user's own captions.
+const OWN_WRITER: &str = "a person";
+
+pub struct CaptionExport {
+    /// Without one, the captions go into texts beside the photos.
+    file: Option<(PathBuf, CaptionFormat)>,
+    /// The data as it was at the start, so that other people's corrections do not restart the export.
+    data: Option<DataId>,
+}
+
+/// The images to export. `None` stands for all.
+fn split(workspace: &Workspace) -> Option<Split> {
+    workspace.list.split.filter(|_| workspace.export_choices.only_split)
+}
+
+/// Such as "Writes all 60 photos: 12 with your caption, 48 with that of cbtrans."
+pub fn summary(workspace: &Workspace) -> String {
+    let Some(data) = workspace.data() else { return String::new() };
+    let (count, which) = match split(workspace) {
+        Some(split) => (workspace.split_size(), format!("the {split} split")),
+        None => (data.image_count, "all photos".to_owned()),
+    };
+    let own = data.own_captioned.iter().filter(|(own, _)| {
+        !workspace.export_choices.only_model && split(workspace).is_none_or(|it| *own == Some(it))
+    });
+    let own: usize = own.map(|(_, count)| count).sum();
+    let model = Source::OpenModel.name(&workspace.opened);
+    let (others, own) = (grouped(count - own), grouped(own));
+    format!("Writes {which}: {own} with your caption, and {others} with that of {model}.")
+}
+
+pub fn menu(ui: &mut Ui, workspace: &mut Workspace) {
+    ui.set_max_width(260.0);
+    let choices = &mut workspace.export_choices;
+    ui.radio_value(&mut choices.only_model, false, "Mine, else the model's").on_hover_text(
+        "Yours are those that you wrote or corrected here, or in a text beside the photo.",
+    );
+    ui.radio_value(&mut choices.only_model, true, "Only the model's");
+    if let Some(split) = workspace.list.split {
+        ui.checkbox(&mut choices.only_split, format!("Only the {split} split"));
+    }
+    ui.checkbox(&mut choices.as_sentences, "With a capital and a full stop");
+    ui.add(egui::Label::new(soft(ui, summary(workspace))).wrap());
+    ui.separator();
+    for (name, format) in [
+        ("COCO JSON…", CaptionFormat::CocoJson),
+        ("JSON Lines…", CaptionFormat::JsonLines),
+        ("CSV…", CaptionFormat::Csv),
+    ] {
+        action_buttons(ui, workspace, &[(name, Action::Export(Artefact::Captions(format)))]);
+    }
+    if workspace.data().is_some_and(|data| data.stores_changes) && !workspace.engine.is_read_only()
+    {
+        action_buttons(ui, workspace, &[("A text beside each photo", Action::ExportSidecars)]);
+    }
 }
 
 impl CaptionExport {
+    pub fn new(file: Option<(PathBuf, CaptionFormat)>) -> Self {
+        Self { file, data: None }
+    }
+
     /// Call it once a frame. Returns whether it is over.
-    pub fn advance(&self, context: &Context, workspace: &mut Workspace) -> bool {
+    pub fn advance(&mut self, context: &Context, workspace: &mut Workspace) -> bool {
         let (done, total) = match self.finish(workspace) {
             Ok(Some(progress)) => progress,
             Ok(None) => return true,
@@ -52,7 +112,7 @@ impl CaptionExport {
     }
 
     /// Has the captions written once all are here. Until then, returns how many are, and of how many.
-    fn finish(&self, workspace: &mut Workspace) -> Result<Option<(usize, usize)>> {
+    fn finish(&mut self, workspace: &mut Workspace) -> Result<Option<(usize, usize)>> {
         let model = Source::OpenModel.model(&workspace.opened).filter(|_| workspace.can_caption());
         let (Some(scope), Some(model), true) =
             (workspace.scope(), model, workspace.extraction.may_run())
@@ -65,13 +125,21 @@ impl CaptionExport {
         if let Some(progress) = workspace.extraction_progress() {
             return Ok(Some(progress));
         }
+        let size = workspace.data().map_or(0, |data| data.image_count);
+        if workspace.is_saving() {
+            return Ok(Some((0, size)));
+        }
+        let choices = workspace.export_choices;
+        let scope =
+            Scope { data: *self.data.get_or_insert(scope.data), split: split(workspace), ..scope };
         let options = workspace.options(workspace.gallery_settings());
-        let all = match workspace.engine.ask(AllCaptions { scope, model, options }) {
+        let query = AllCaptions { scope, model, options, prefers_own: !choices.only_model };
+        let all = match workspace.engine.ask(query) {
             Ok(all) if all.is_complete() => all,
             Ok(partial) => return Ok(Some((partial.done, partial.total))),
             Err(NoAnswer::Failed(error)) => return Err(error),
             Err(NoAnswer::Pending | NoAnswer::NeedsFeatures { .. }) => {
-                return Ok(Some((0, workspace.split_size())));
+                return Ok(Some((0, size)));
             }
         };
         if all.left_out > 0 {
@@ -87,21 +155,35 @@ impl CaptionExport {
             .iter()
             .map(|model| model.path.display().to_string())
             .collect::<String>();
-        let text = |caption: &String| {
-            if workspace.exports_sentences { as_sentence(caption) } else { caption.clone() }
+        let text = |caption: &ExportedCaption| {
+            if choices.as_sentences { as_sentence(&caption.text) } else { caption.text.clone() }
         };
-        workspace.engine.command(match self {
-            Self::File(path, format) => {
-                let results = all
-                    .value
-                    .iter()
-                    .map(|(_, id, caption)| json!({ "image_id": id, "caption": text(caption) }));
-                let content = ExportContent::Text(format.write(results.collect(), &model) + "\n");
-                Command::Export(Export { path: path.clone(), content })
+        workspace.engine.command(match &self.file {
+            Some((path, format)) => {
+                let result = |caption: &ExportedCaption| {
+                    let mut result = json!({ "image_id": caption.id, "caption": text(caption) });
+                    if caption.is_own {
+                        result[MARK] = OWN_WRITER.into();
+                    }
+                    result
+                };
+                let content = format.write(all.value.iter().map(result).collect(), &model) + "\n";
+                Command::Export(Export {
+                    path: path.clone(),
+                    content: ExportContent::Text(content),
+                })
             }
-            Self::Sidecars => {
-                let captions = all.value.iter().map(|(image, _, caption)| (*image, text(caption)));
-                Command::WriteSidecars { data: scope.data, model, captions: captions.collect() }
+            None => {
+                let (own, generated): (Vec<_>, Vec<_>) = all.value.iter().partition(|it| it.is_own);
+                Command::WriteSidecars {
+                    data: scope.data,
+                    model,
+                    captions: generated
+                        .iter()
+                        .map(|caption| (caption.image, text(caption)))
+                        .collect(),
+                    own: own.iter().map(|caption| caption.image).collect(),
+                }
             }
         });
         Ok(None)

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, mpsc},
 };
 
-use boustro_core::{Error, Result, images::picture::Picture};
+use boustro_core::{Error, Result, formats::generated::CaptionFormat, images::picture::Picture};
 use boustro_engine::{Command, Export, ExportContent, NoAnswer, Reply, queries::CorrectionsTable};
 use egui::{ColorImage, Context, Id, Order, Rect, Sense};
 
@@ -110,6 +110,7 @@ impl Exporter {
         Ok(match (self.artefact, trace) {
             (Artefact::Results, _) => text_or_wait(gallery::as_results(workspace))?,
             (Artefact::Csv, _) => text_or_wait(gallery::as_csv(workspace))?,
+            (Artefact::Corrections | Artefact::Labels, _) if workspace.is_saving() => None,
             (Artefact::Corrections | Artefact::Labels, _) => {
                 let (data, of_captions) = (
                     workspace.data_id().unwrap_or_default(),
@@ -119,6 +120,7 @@ impl Exporter {
                 text_or_wait(workspace.engine.ask(CorrectionsTable {
                     data,
                     of_captions,
+                    format: CaptionFormat::of(&self.path),
                     revision,
                 }))?
             }

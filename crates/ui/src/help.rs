@@ -15,7 +15,7 @@ const SHORTCUTS: [(&str, &str); 21] = [
     ("←  →", "The previous or next step, masked word or offender"),
     ("Enter", "Open the gallery's image in Flows"),
     ("W", "Write or correct the image's captions"),
-    ("1  2  3  4…", "Rate it right, partly or wrong, or give it one of your tags"),
+    ("1  2  3  4…", "Rate its caption right, partly or wrong, or give it one of your tags"),
     ("H", "Hold it out of training, or no longer"),
     ("U  Shift+U", "Undo or redo a caption, a tag or a hold-out"),
     ("Space", "Play or pause the search"),

@@ -21,6 +21,7 @@ mod figures;
 #[cfg(any(test, target_arch = "wasm32"))]
 mod given_files;
 mod help;
+mod key_pacing;
 mod launch;
 mod link;
 mod navigation;

@@ -10,6 +10,7 @@ use boustro_engine::{
 use egui::{Align, Context, Id, Key, Layout, Modal, Ui};
 
 use super::{
+    caption_export,
     state::{Artefact, Connection, Subject, Workspace},
     widgets::{
         error_text,
@@ -99,8 +100,11 @@ impl PathDialog {
             ),
             Subject::Upload => (
                 "Upload",
-                "A photo, a model, results or a folder on this computer. The server keeps it until it stops.",
+                "A photo, a model, results or a folder on this computer. The server keeps it.",
             ),
+            Subject::Save(Artefact::Captions(_)) => {
+                ("Export", &*caption_export::summary(workspace))
+            }
             Subject::Save(artefact) => ("Export", &*format!("Save {}.", artefact.names().0)),
             Subject::Model | Subject::AddedModel => (
                 "Open a model",

@@ -1,11 +1,10 @@
 //! The views' tabs, and the menus.
 
 use boustro_core::{
-    Direction,
+    DataPaths, Direction,
     checkpoint::{TANDEM, bundled_names},
-    formats::generated::CaptionFormat,
 };
-use boustro_engine::{DataSource, ModelInfo, Open, Recent};
+use boustro_engine::{DataSource, ModelInfo, Open, Recent, queries::ListUploads};
 use boustro_ops::DeviceChoice;
 use clap::ValueEnum;
 use egui::{
@@ -15,7 +14,7 @@ use egui::{
 };
 
 use super::{
-    View,
+    View, caption_export,
     state::{Action, Artefact, FigureFormat, Panel, Source, Subject, Workspace},
     theme::{Palette, regular, strong},
     views::{self, Views},
@@ -153,7 +152,7 @@ fn fitted(ui: &mut Ui, text: &str) {
     }
 }
 
-fn action_buttons(ui: &mut Ui, workspace: &mut Workspace, entries: &[(&str, Action)]) {
+pub fn action_buttons(ui: &mut Ui, workspace: &mut Workspace, entries: &[(&str, Action)]) {
     for (name, action) in entries {
         if ui.button(*name).clicked() {
             workspace.action = Some(*action);
@@ -177,24 +176,11 @@ fn file_menu(ui: &mut Ui, workspace: &mut Workspace, view: View, recent: &[Recen
     // The recent files are this computer's.
     let recent = if workspace.engine.is_remote() { &[] } else { recent };
     ui.separator();
-    // A click on the tick box leaves the menu open.
+    // A click on one of its choices leaves the menu open.
     let config = MenuConfig::new().close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside);
-    SubMenuButton::new("Export the model's captions").config(config).ui(ui, |ui| {
-        for (name, format) in [
-            ("COCO JSON…", CaptionFormat::CocoJson),
-            ("JSON Lines…", CaptionFormat::JsonLines),
-            ("CSV…", CaptionFormat::Csv),
-        ] {
-            action_buttons(ui, workspace, &[(name, Action::Export(Artefact::Captions(format)))]);
-        }
-        if workspace.data().is_some_and(|data| data.stores_changes)
-            && !workspace.engine.is_read_only()
-        {
-            action_buttons(ui, workspace, &[("A text beside each photo", Action::ExportSidecars)]);
-        }
-        ui.separator();
-        ui.checkbox(&mut workspace.exports_sentences, "With a capital and a full stop");
-    });
+    SubMenuButton::new("Export a caption for each photo")
+        .config(config)
+        .ui(ui, |ui| caption_export::menu(ui, workspace));
     for artefact in [Artefact::Corrections, Artefact::Labels] {
         action_buttons(
             ui,
@@ -304,8 +290,33 @@ fn data_menu(ui: &mut Ui, workspace: &mut Workspace) {
     if ui.button("Bundled photos").clicked() {
         workspace.open(Open { data: Some(DataSource::Bundled), ..Open::default() });
     }
+    if workspace.engine.is_remote() && !workspace.engine.is_read_only() {
+        ui.menu_button("Uploaded photos", |ui| uploads_menu(ui, workspace));
+    }
     ui.separator();
     transfers::collection_buttons(ui, workspace);
+}
+
+fn uploads_menu(ui: &mut Ui, workspace: &mut Workspace) {
+    // The list is at most five seconds old.
+    let revision = ui.input(|input| input.time / 5.0) as u64;
+    let Ok(uploads) = workspace.engine.ask_or_earlier(ListUploads { revision }, |_, _| true) else {
+        return;
+    };
+    if uploads.is_empty() {
+        ui.label(soft(ui, "None yet"));
+    }
+    // A menu keeps the size that it had before the list arrived, unless it is told to grow.
+    ui.set_min_width(220.0);
+    egui::ScrollArea::vertical().max_height(320.0).min_scrolled_height(320.0).show(ui, |ui| {
+        for upload in uploads.iter() {
+            let button = ui.button(shortened(&upload.name, 40));
+            if button.on_hover_text(upload.folder.display().to_string()).clicked() {
+                let paths = DataPaths { data: vec![upload.folder.clone()], ..DataPaths::default() };
+                workspace.open(Open { data: Some(DataSource::Paths(paths)), ..Open::default() });
+            }
+        }
+    });
 }
 
 fn model_menu(ui: &mut Ui, workspace: &mut Workspace) {

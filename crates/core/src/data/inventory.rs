@@ -159,7 +159,8 @@ impl Inventory {
                 ["lock.mdb", ".lmdb-lock", ".lineidx"].iter().any(|end| name.ends_with(end))
                     || name.starts_with("events.out.tfevents.");
             // Those tables are read last, over whatever the other files say.
-            let is_corrections = TableKind::ALL.iter().any(|kind| name == kind.file_name());
+            let is_corrections = TableKind::ALL.iter().any(|kind| name == kind.file_name())
+                || name == super::Snapshot::FILE_NAME;
             self.has_corrections |= name == TableKind::Captions.file_name();
             if !entry.file_type().is_file() || is_companion || is_corrections {
                 continue;

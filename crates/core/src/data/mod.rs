@@ -32,7 +32,7 @@ use std::{
 
 pub use bundled::FEATURED_PHOTO;
 pub use catalog::{Catalog, ImageRecord};
-pub use corrections::{Change, TableKind};
+pub use corrections::{Change, Edit, Labels, OnConflict, Rating, Snapshot, TableKind};
 pub use examine::ReadProblems;
 pub use identity::{Key, Match, Numbers};
 use image::RgbImage;

@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::spreadsheet;
 
-const MARK: &str = "generated_by";
+/// The field that says who wrote a caption.
+pub const MARK: &str = "generated_by";
 /// A column of the list that "Find failures" exports.
 const FAILURES_MARK: &str = "lambda_sensitivity";
 
@@ -39,8 +40,14 @@ impl CaptionFormat {
     /// that is an object, CSV has only the caption. The text ends without a line break.
     pub fn write(self, mut results: Vec<Value>, model: &str) -> String {
         if self != Self::CocoJson {
-            results.iter_mut().for_each(|result| result[MARK] = model.into());
+            let unmarked = results.iter_mut().filter(|result| result.get(MARK).is_none());
+            unmarked.for_each(|result| result[MARK] = model.into());
         }
+        self.write_records(&results)
+    }
+
+    /// Writes the objects as they are, without naming a model.
+    pub fn write_records(self, results: &[Value]) -> String {
         let lines = || results.iter().map(Value::to_string);
         match self {
             Self::CocoJson => {

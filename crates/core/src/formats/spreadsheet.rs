@@ -12,25 +12,36 @@ pub fn as_text_cell(text: &str) -> String {
     format!("{}{text}", if needs_apostrophe(text) { "'" } else { "" })
 }
 
-/// With a byte-order mark, without which Excel misreads UTF-8. All rows have one length.
+/// A spreadsheet may split a row at any of the usual separators, or at spaces, and would then take
+/// the rest of an unquoted cell for a formula.
+fn needs_quotes(cell: &str) -> bool {
+    cell.contains([',', ';', '\t', '|', '"', '\n', '\r'])
+        || cell.trim() != cell
+        || cell.split(' ').skip(1).any(needs_apostrophe)
+}
+
+/// With a byte-order mark, without which Excel misreads UTF-8.
 pub fn to_text<'a>(rows: impl IntoIterator<Item = &'a Vec<String>>, delimiter: u8) -> String {
-    let mut writer =
-        csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::from("\u{feff}"));
-    for row in rows {
-        writer
-            .write_record(row.iter().map(|cell| as_text_cell(cell)))
-            .expect("rows are equally long");
-    }
-    String::from_utf8_lossy(&writer.into_inner().expect("memory takes any bytes")).into_owned()
+    let cell = |text: &String| match as_text_cell(text) {
+        cell if needs_quotes(&cell) => format!("\"{}\"", cell.replace('"', "\"\"")),
+        cell => cell,
+    };
+    let delimiter = char::from(delimiter).to_string();
+    rows.into_iter().fold("\u{feff}".to_owned(), |text, row| {
+        text + &Vec::from_iter(row.iter().map(cell)).join(&delimiter) + "\n"
+    })
+}
+
+/// Takes away the apostrophe that [`as_text_cell`] adds.
+pub fn without_apostrophe(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|text| needs_apostrophe(text)).unwrap_or(cell)
 }
 
 /// The rows that are not blank, without the apostrophes that [`to_text`] adds.
 pub fn rows(text: &str, delimiter: u8) -> Result<Vec<Vec<String>>> {
     let mut builder = csv::ReaderBuilder::new();
     let reader = builder.delimiter(delimiter).has_headers(false).flexible(true);
-    let cell = |cell: &str| {
-        cell.strip_prefix('\'').filter(|it| needs_apostrophe(it)).unwrap_or(cell).to_owned()
-    };
+    let cell = |cell: &str| without_apostrophe(cell).to_owned();
     let mut rows = Vec::new();
     for record in reader.from_reader(text.as_bytes()).records() {
         let row: Vec<_> = record.map_err(Error::damaged)?.iter().map(cell).collect();
@@ -46,6 +57,11 @@ mod tests {
         let row = ["=1+1", "'=1", "a, \"b\"", "'tis", "-5 degrees"].map(String::from).to_vec();
         let text = super::to_text([&row], b',');
         assert_eq!(text, "\u{feff}'=1+1,''=1,\"a, \"\"b\"\"\",'tis,'-5 degrees\n");
+        assert_eq!(super::rows(&text[3..], b',').unwrap(), [row]);
+
+        let row = [";=1+1", " a.jpg", "so =1", "a\t@b", "two words"].map(String::from).to_vec();
+        let text = super::to_text([&row], b',');
+        assert_eq!(text, "\u{feff}\";=1+1\",\" a.jpg\",\"so =1\",\"a\t@b\",two words\n");
         assert_eq!(super::rows(&text[3..], b',').unwrap(), [row]);
     }
 }

@@ -6,6 +6,7 @@ use super::{Hooks, Recipe, RunConfig, RunRequest, Trainer, run_folder::RunFolder
 use crate::{
     DataPaths, Error, Result,
     checkpoint::{Checkpoint, LAST},
+    data::Snapshot,
     files::roots,
 };
 
@@ -88,7 +89,15 @@ impl Trainer {
             return Err(Error::new("the run's data is not there", remedy).in_file(missing));
         }
         let last = last_checkpoint(&folder)?;
-        Self::prepare(RunConfig { recipe, ..config }, last, || Ok(folder), changes, hooks)
+        let corrections = if last.is_some() { Snapshot::read(folder.path())? } else { None };
+        Self::prepare(
+            RunConfig { recipe, ..config },
+            last,
+            corrections,
+            || Ok(folder),
+            changes,
+            hooks,
+        )
     }
 }
 

@@ -22,7 +22,7 @@ use super::{
 use crate::{
     Error, InFile, Result,
     checkpoint::{Checkpoint, LAST, TrainingState},
-    data::ImageRecord,
+    data::{ImageRecord, Snapshot},
     metrics::Reward,
     model::{
         DecodeDefaults, FEATURE_MEAN, FEATURE_SCALE, ModelCard, PhotoClusters, Stage, Tensors,
@@ -40,18 +40,23 @@ impl Trainer {
     pub fn start(config: RunConfig, path: &Path, hooks: Hooks<'_>) -> Result<Self> {
         RunFolder::check_unused(path)?;
         check_folder(path)?;
-        Self::prepare(config, None, || RunFolder::claim(path), Vec::new(), hooks)
+        Self::prepare(config, None, None, || RunFolder::claim(path), Vec::new(), hooks)
     }
 
-    /// `last` is the checkpoint to continue from. The folder is claimed once all checks have passed.
+    /// `last` is the checkpoint to continue from, and `corrections` are those that its run began
+    /// with. The folder is claimed once all checks have passed.
     pub(super) fn prepare(
         mut config: RunConfig,
         last: Option<Checkpoint>,
+        corrections: Option<Snapshot>,
         claim_folder: impl FnOnce() -> Result<RunFolder>,
         changes: Vec<String>,
         hooks: Hooks<'_>,
     ) -> Result<Self> {
         let mut data = TrainingData::open(&config.data)?;
+        let current = data.dataset.snapshot();
+        let corrected_since = corrections.as_ref().filter(|earlier| **earlier != current);
+        corrected_since.iter().try_for_each(|earlier| data.dataset.go_back_to(earlier))?;
         if config.recipe.run.by_characters {
             data.dataset.split_into_characters()?;
         }
@@ -91,6 +96,12 @@ impl Trainer {
         let has_train_split = catalog.images[images[0]].split.is_some();
         let unsplit = catalog.images.iter().filter(is_unused).count();
         let cautions = [
+            (
+                corrected_since.is_some(),
+                "the run goes on with the captions and held-out photos that it began with; \
+                 a new run learns from the corrections made since"
+                    .into(),
+            ),
             (
                 has_train_split && unsplit > 0,
                 format!("{unsplit} captioned images are in no split, and are left out"),
@@ -156,6 +167,9 @@ impl Trainer {
         // Maps count against that limit, and could leave no room for the tensors.
         if memory::address_space_limit().is_none() {
             data.dataset.map_features();
+        }
+        if corrections.is_none() {
+            current.write(folder.path())?;
         }
         folder.write_config(&config)?;
         folder.rewind(progress.step)?;

@@ -1,12 +1,11 @@
-//! Queries for writing captions by hand: the model's offers to complete one, whether the files have
-//! changed elsewhere, and the corrections as a table.
-
-use std::path::PathBuf;
+//! Queries for writing captions by hand: the model's offers to complete one, and the corrections as
+//! a table.
 
 use boustro_core::{
-    Direction,
+    DecodeOptions, Direction,
     data::TableKind,
-    decode::{Job, trace::reading_order},
+    decode::{Job, Pattern, trace::reading_order},
+    formats::generated::CaptionFormat,
     text::plain_words,
 };
 use serde::{Deserialize, Serialize};
@@ -14,7 +13,10 @@ use serde::{Deserialize, Serialize};
 use super::Search;
 use crate::{DataId, Lane, Need, Query, Reply, Worker};
 
-/// The rest of a caption, if `typed` is its opening and if it is its ending.
+/// Up to this many words without a gap between them are taken as words to write around.
+const MOST_KEYWORDS: usize = 5;
+
+/// Captions that the model makes of `typed`, taken as an opening, as an ending, and as single words.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Complete {
     pub search: Search,
@@ -27,6 +29,8 @@ pub struct Completion {
     pub after: String,
     /// What R2L writes before it.
     pub before: String,
+    /// A whole caption that has the words in their order, or that fits the typed pattern.
+    pub around: String,
 }
 
 impl Query for Complete {
@@ -47,6 +51,20 @@ impl Query for Complete {
         if tokens.is_empty() || tokens.len() >= card.max_length {
             return Ok(completion);
         }
+        let has_gaps = self.typed.contains("...") || self.typed.contains('…');
+        if has_gaps || self.typed.split_whitespace().count() <= MOST_KEYWORDS {
+            let fill =
+                Some(if has_gaps { self.typed.clone() } else { Pattern::around(&self.typed) });
+            let options =
+                DecodeOptions { fill, edits: Default::default(), ..self.search.options.clone() };
+            let mut traces =
+                image.captioner.decode(&image.encoded, &[Job::default()], &options, false)?;
+            completion.around = traces.remove(0).caption.text;
+        }
+        if has_gaps {
+            return Ok(completion);
+        }
+        let options = DecodeOptions { fill: None, ..self.search.options.clone() };
         let directions = card.architecture.flows.directions();
         let job = |(flow, direction): (usize, &Direction)| {
             let mut pinned = [Vec::new(), Vec::new()];
@@ -54,7 +72,7 @@ impl Query for Complete {
             Job { pinned: Some(pinned), ..Job::default() }
         };
         let jobs: Vec<_> = directions.iter().enumerate().map(job).collect();
-        let traces = image.captioner.decode(&image.encoded, &jobs, &self.search.options, false)?;
+        let traces = image.captioner.decode(&image.encoded, &jobs, &options, false)?;
         for (flow, (trace, &direction)) in traces.iter().zip(directions).enumerate() {
             let rest = trace.caption.finalists[flow].words.get(tokens.len()..).unwrap_or_default();
             match direction {
@@ -66,34 +84,12 @@ impl Query for Complete {
     }
 }
 
-/// A file of captions or corrections that another program has changed since the data was opened.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct FindChangedFile {
-    pub data: DataId,
-    /// The interface raises this whenever it wants a fresh look.
-    pub revision: u64,
-}
-
-impl Query for FindChangedFile {
-    type Answer = Option<PathBuf>;
-    /// The lane that makes changes, so that one that is half made is not taken for another program's.
-    const LANE: Lane = Lane::Background;
-    const ANSWERS_KEPT: usize = 1;
-
-    fn needs(&self, _: &Worker) -> Vec<Need> {
-        Vec::new()
-    }
-
-    fn run(&self, worker: &mut Worker) -> Reply<Self::Answer> {
-        Ok(worker.session.data(self.data)?.dataset.changed_file().map(PathBuf::from))
-    }
-}
-
-/// The corrected captions, or else the tags and held-out images, as the text of a CSV file.
+/// The corrected captions, or else the tags and held-out images, as the text of a file.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct CorrectionsTable {
     pub data: DataId,
     pub of_captions: bool,
+    pub format: CaptionFormat,
     /// Tags are not part of a [`DataId`], so each export has a new number.
     pub revision: u64,
 }
@@ -109,6 +105,6 @@ impl Query for CorrectionsTable {
 
     fn run(&self, worker: &mut Worker) -> Reply<String> {
         let kind = if self.of_captions { TableKind::Captions } else { TableKind::Labels };
-        Ok(worker.session.data(self.data)?.dataset.corrections_as_text(kind))
+        Ok(worker.session.data(self.data)?.dataset.corrections_as_text(kind, self.format))
     }
 }

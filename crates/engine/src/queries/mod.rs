@@ -11,12 +11,13 @@ mod folders;
 mod paths;
 mod statistics;
 mod systems;
+mod uploads;
 
 use boustro_core::{Captioner, DecodeOptions, Regions, Result, decode::Job};
 
 pub use self::{
     browsing::*, catalog::*, checkpoint_captions::*, confidence::*, corrections::*, decoding::*,
-    endings::*, folders::*, paths::*, statistics::*, systems::*,
+    endings::*, folders::*, paths::*, statistics::*, systems::*, uploads::*,
 };
 
 /// Captions images as one batch, which may be empty.

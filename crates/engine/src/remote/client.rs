@@ -43,11 +43,14 @@ pub struct Client {
     handled: Option<u64>,
 }
 
-/// Queries, and the commands `Open` and `Extract`, belong to one session. The interface repeats them in the next.
+/// Queries, openings, corrections and extractions belong to one session. The interface repeats them
+/// in the next.
 fn outlasts_session(request: &Request) -> bool {
     match request {
         Request::Queries(..) => false,
-        Request::Command(command) => !matches!(**command, Command::Open(_) | Command::Extract(_)),
+        Request::Command(command) => {
+            !matches!(**command, Command::Open(_) | Command::Correct(_) | Command::Extract(_))
+        }
         Request::Run(_) | Request::AddFiles(_) | Request::RetryDownloads => true,
     }
 }

@@ -161,6 +161,8 @@ impl Transport for Remote {
                         return self.local.put_command(*command);
                     }
                     Command::Open(_)
+                    | Command::Correct(_)
+                    | Command::Refresh
                     | Command::WriteSidecars { .. }
                     | Command::Extract(_)
                     | Command::Download(_)

@@ -17,11 +17,11 @@ use serde_bytes::ByteBuf;
 use crate::{Event, Request};
 
 /// The queries may change with every release, so both ends must be of the same one.
-pub const PROTOCOL: &str = concat!("boustro ", env!("CARGO_PKG_VERSION"), ", protocol 1");
+pub const PROTOCOL: &str = concat!("boustro ", env!("CARGO_PKG_VERSION"), ", protocol 2");
 
 pub const MAX_REQUEST_BYTES: usize = 8 << 20;
 pub const MAX_UPLOAD_BYTES: u64 = 512 << 20;
-/// Of all clients together, from the server's start.
+/// Of all that a server has stored.
 pub const MAX_TOTAL_UPLOAD_BYTES: u64 = 4 << 30;
 pub const MAX_UPLOADS: usize = 10_000;
 

@@ -111,12 +111,14 @@ impl Config {
 impl Server {
     /// Opens the data and the model, and then serves on a thread of its own.
     pub fn start(listener: TcpListener, config: Config) -> Result<Self> {
-        let uploads = Uploads::new()?;
+        let uploads = Uploads::new(&config.runs_folder);
         let shared = config.roots.iter().chain(&config.companions);
         let roots = Roots::new(shared.chain([&uploads.folder().to_owned()]))?;
         let (mut resources, warnings) =
             Resources::open(roots, config.device.clone(), config.data.clone(), &config.model)?;
         resources.listed_roots.clone_from(&config.roots);
+        resources.uploads_folder =
+            Some(uploads.folder().to_owned()).filter(|_| !config.is_read_only);
         let runs = resources.roots.within(|| {
             let runs = SharedRuns::start(&resources, config.host.extractor.clone());
             runs.list_runs_in(&config.runs_folder);
@@ -158,7 +160,6 @@ impl Drop for Server {
             drop(stop);
             _ = thread.join();
         }
-        self.state.uploads.delete();
     }
 }
 

@@ -9,8 +9,8 @@ use boustro_core::{Error, Result};
 
 use super::{State, outbox::Outbox, uploads::Receiver};
 use crate::{
-    Command, Event, EventSink, Export, ExportContent, Host, Lanes, Open, QueryKind, Request,
-    RunCommand, RunEvent, RunState,
+    Command, Event, EventSink, Export, ExportContent, Host, Lanes, QueryKind, Request, RunCommand,
+    RunEvent, RunState,
     remote::{
         wire,
         wire::{ToClient, ToServer, malformed},
@@ -110,7 +110,7 @@ impl Session {
             return Err(Error::new(cause, "Connect again"));
         }
         match &mut command {
-            Command::Open(Open { correction: Some(_), .. }) | Command::WriteSidecars { .. }
+            Command::Correct(_) | Command::WriteSidecars { .. }
                 if self.state.config.is_read_only =>
             {
                 return Err(read_only());
@@ -124,8 +124,11 @@ impl Session {
             Command::Extract(extract) => extract.may_download &= !self.state.config.is_read_only,
             Command::Export(Export { content: ExportContent::Svg(document, _), .. })
                 if document.photos.len() <= 256 => {}
-            Command::WriteSidecars { .. } | Command::Cancel(_) => {}
-            Command::Export(_) | Command::SaveSettings(..) | Command::Download(_) => {
+            Command::Correct(_) | Command::WriteSidecars { .. } | Command::Cancel(_) => {}
+            Command::Refresh
+            | Command::Export(_)
+            | Command::SaveSettings(..)
+            | Command::Download(_) => {
                 return Err(malformed("a server does not take this command"));
             }
         }

@@ -345,7 +345,7 @@ fn a_long_runs_log_is_sent_thinned_out() {
 }
 
 #[test]
-fn an_upload_stays_in_its_folder_appears_whole_and_goes_with_the_server() {
+fn an_upload_stays_in_its_folder_appears_whole_and_outlasts_the_server() {
     let fixture = Fixture::default();
     let folder = fixture.server.state.uploads.folder().join("7");
     let mut client = fixture.client();
@@ -358,8 +358,8 @@ fn an_upload_stays_in_its_folder_appears_whole_and_goes_with_the_server() {
     assert!(!folder.exists());
     client.upload("a/b.txt", 4, 2, b"cd");
     assert_eq!(fs::read(folder.join("a/b.txt")).unwrap(), b"abcd");
-    drop(fixture);
-    assert!(!folder.exists());
+    drop(fixture.server);
+    assert!(folder.join("a/b.txt").exists());
 }
 
 #[test]
@@ -376,13 +376,15 @@ fn a_read_only_server_captions_but_neither_trains_nor_takes_files() {
         &client.send(&json!({ "Request": { "Command": { "WriteSidecars": sidecars } } })),
         "read-only",
     );
-    let correction = Correction { data: Default::default(), changes: Vec::new() };
+    let on_conflict = boustro_core::data::OnConflict::Refuse;
+    let correction =
+        Correction { number: 0, data: Default::default(), changes: Vec::new(), on_conflict };
     assert_has(
-        &fixture.client().open(Open { correction: Some(correction), ..Open::default() }),
+        &fixture.client().send(&json!({ "Request": { "Command": { "Correct": correction } } })),
         "read-only",
     );
     assert!(!run.exists());
-    assert_eq!(fs::read_dir(fixture.server.state.uploads.folder()).unwrap().count(), 0);
+    assert!(!fixture.server.state.uploads.folder().exists());
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Files that clients upload. They are kept in a temporary folder until the server stops.
+//! Files that clients upload. They are kept, since corrections and runs depend on them.
 
 use std::{
     io::Write,
@@ -6,18 +6,17 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use boustro_core::{
-    Error, InFile, Result,
-    files::{disk, temporary},
-};
-use tempfile::{NamedTempFile, TempDir};
+use boustro_core::{Error, Result, files::disk};
+use tempfile::NamedTempFile;
 
 use crate::remote::wire::{MAX_TOTAL_UPLOAD_BYTES, MAX_UPLOADS, UploadPiece, check_upload_length};
 
+/// In the runs' folder. It is hidden, so that uploads never join served data that holds that folder.
+const FOLDER: &str = ".uploads";
 const MAX_NAME_PARTS: usize = 32;
 
 pub struct Uploads {
-    folder: TempDir,
+    folder: PathBuf,
     used: Usage,
 }
 
@@ -55,34 +54,34 @@ struct Unfinished {
 }
 
 impl Uploads {
-    pub fn new() -> Result<Self> {
-        let mut builder = tempfile::Builder::new();
-        // The system's temporary folder is shared with other users.
-        #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = builder.prefix("boustro-uploads-").tempdir().in_file(std::env::temp_dir())?;
-        Ok(Self { folder, used: Usage::default() })
+    /// What earlier servers have stored counts against the limits.
+    pub fn new(runs_folder: &Path) -> Self {
+        let folder = runs_folder.join(FOLDER);
+        let entries = disk::Walk::new(&folder, |_| true).into_iter().flatten().flatten();
+        let files = entries.filter_map(|entry| entry.metadata().ok()).filter(|it| it.is_file());
+        let used = files.fold((0, 0), |(count, bytes), file| (count + 1, bytes + file.len()));
+        Self { folder, used: Arc::new(Mutex::new(used)) }
     }
 
     pub fn folder(&self) -> &Path {
-        self.folder.path()
+        &self.folder
     }
 
     pub fn receiver(&self, client: u64) -> Receiver {
         Receiver { folder: self.folder().join(format!("{client:x}")), unfinished: None }
     }
 
-    pub fn delete(&self) {
-        temporary::remove(self.folder());
-    }
-
     fn reserve(&self, length: u64) -> Result<Reservation> {
         check_upload_length(length)?;
         let (files, bytes) = &mut *self.used.lock().unwrap_or_else(PoisonError::into_inner);
-        if *files == MAX_UPLOADS || *bytes + length > MAX_TOTAL_UPLOAD_BYTES {
+        if *files >= MAX_UPLOADS || *bytes + length > MAX_TOTAL_UPLOAD_BYTES {
             let gigabytes = MAX_TOTAL_UPLOAD_BYTES >> 30;
             let cause = format!("a server takes at most {MAX_UPLOADS} uploads and {gigabytes} GiB");
-            return Err(Error::new(cause, "Copy the files to it instead, or restart it"));
+            let remedy = format!(
+                "Copy the files to it instead, or delete some from {} and restart it",
+                self.folder.display()
+            );
+            return Err(Error::new(cause, remedy));
         }
         *files += 1;
         *bytes += length;
@@ -126,6 +125,7 @@ impl Receiver {
             return Err(Error::new("an upload needs a plain relative name", "Rename the file"));
         }
         let reservation = uploads.reserve(piece.file_length)?;
+        disk::create_dir_all(uploads.folder())?;
         let file = NamedTempFile::new_in(uploads.folder())?;
         Ok(Unfinished { name: piece.name.clone(), reservation, written: 0, file })
     }
@@ -139,7 +139,7 @@ mod tests {
     #[test]
     fn all_uploads_together_are_limited_in_bytes_and_in_number() {
         let accepted = |length| {
-            let uploads = Uploads::new().unwrap();
+            let uploads = Uploads::new(tempfile::tempdir().unwrap().path());
             Vec::from_iter((0..20_000).map_while(|_| uploads.reserve(length).ok())).len()
         };
         assert_eq!([MAX_UPLOAD_BYTES + 1, MAX_UPLOAD_BYTES, 1].map(accepted), [0, 8, 10_000]);
@@ -147,7 +147,8 @@ mod tests {
 
     #[test]
     fn only_finished_uploads_count_against_the_limits() {
-        let uploads = Uploads::new().unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let uploads = Uploads::new(folder.path());
         let piece = |file_length| UploadPiece {
             name: "a".into(),
             file_length,
@@ -161,5 +162,6 @@ mod tests {
             }
         }
         assert_eq!(*uploads.used.lock().unwrap(), (20, 60));
+        assert_eq!(*Uploads::new(folder.path()).used.lock().unwrap(), (20, 60));
     }
 }

@@ -31,6 +31,8 @@ pub fn missing_for_command(session: &Session, command: &Command) -> Vec<PathBuf>
             missing_for_needs(session, document.photos.iter().map(need).collect())
         }
         Command::Export(_)
+        | Command::Correct(_)
+        | Command::Refresh
         | Command::WriteSidecars { .. }
         | Command::SaveSettings(..)
         | Command::Extract(_)

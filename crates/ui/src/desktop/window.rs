@@ -1,6 +1,9 @@
 //! The desktop window.
 
-use boustro_core::{Error, Result, process::terminal::note};
+use boustro_core::{
+    Error, Result,
+    process::{signals, terminal::note},
+};
 use boustro_ops::Graphics;
 
 use super::{Engine, surface::Resizing};
@@ -44,6 +47,24 @@ struct Window {
     resizing: Option<Resizing>,
 }
 
+impl Window {
+    /// Keeps the window open once, if closing it would lose corrections.
+    fn ask_before_closing(&mut self, context: &egui::Context) {
+        if !context.input(|input| input.viewport().close_requested()) {
+            return;
+        }
+        let (count, notices) = (self.app.unsaved(), &mut self.app.workspace.notices);
+        let question = Error::new(
+            format!("corrections or typed captions are not saved ({count})"),
+            "Save them, or close the window again to discard them",
+        );
+        if count > 0 && !notices.errors.contains(&question) {
+            notices.error(question);
+            context.send_viewport_cmd(egui::ViewportCommand::CancelClose);
+        }
+    }
+}
+
 impl eframe::App for Window {
     fn ui(&mut self, ui: &mut egui::Ui, frame: &mut eframe::Frame) {
         if let Some(resizing) = &mut self.resizing {
@@ -55,6 +76,9 @@ impl eframe::App for Window {
             }
             resizing.before_frame(ui.ctx(), frame);
         }
+        if !signals::is_stop_requested() {
+            self.ask_before_closing(ui.ctx());
+        }
         self.app.frame(ui);
     }
 
@@ -65,7 +89,7 @@ impl eframe::App for Window {
 
 /// Ctrl-C, SIGTERM and SIGHUP close the window, so that training saves first.
 fn close_on_interrupt(context: egui::Context) {
-    boustro_core::process::signals::catch_and(move || {
+    signals::catch_and(move || {
         context.send_viewport_cmd_to(egui::ViewportId::ROOT, egui::ViewportCommand::Close);
     });
 }

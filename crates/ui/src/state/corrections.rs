@@ -1,35 +1,52 @@
-//! The user's changes to references, tags and held-out images: sending them, and undoing them.
+//! The user's changes to references, tags, ratings and held-out images: making a record of each for
+//! `saving`, and undoing them.
 
-use std::path::PathBuf;
+use boustro_core::{
+    Error, ImageId, Split,
+    data::{Change, Edit, Labels, Rating},
+};
+use boustro_engine::{DataInfo, Image, NoAnswer, Open};
 
-use boustro_core::{Error, Split, data::Change};
-use boustro_engine::{Correction, Open, queries::FindChangedFile};
-
-use super::Workspace;
-
-/// The tags that rate a caption. An image has one of them at most.
-pub const RATINGS: [&str; 3] = ["right", "partly", "wrong"];
+use super::{
+    View, Workspace,
+    ratings::Judged,
+    saving::{DataKey, State},
+};
 
 #[derive(Default)]
 pub struct Corrections {
+    /// The data that `undo` and `redo` belong to.
+    data: Option<DataKey>,
     /// What undoes each change so far, and what redoes each that was undone.
     undo: Vec<Vec<Change>>,
     redo: Vec<Vec<Change>>,
-    /// The requests that are under way, by their number.
-    sent: Vec<(u64, Step)>,
-    /// Captions that could not be stored, by image, for the editor to take back.
-    pub unsaved: Vec<(usize, String)>,
+    /// How often Undo was pressed while a change was being saved.
+    awaited_undos: usize,
+    /// What the user has asked for, until the image's id or its caption has arrived.
+    requests: Vec<(Image, DataKey, Request)>,
+    /// The image to open once the engine has found it.
+    sought: Option<ImageId>,
     /// The user's own tags, in the order of their keys.
-    pub own_tags: Vec<String>,
-    /// Rises whenever the files should be looked at again.
-    pub revision: u64,
+    own_tags: Vec<String>,
 }
 
-#[derive(Clone, Copy)]
-enum Step {
+#[derive(Clone, Copy, Default)]
+pub enum Step {
+    #[default]
     Do,
     Undo,
     Redo,
+}
+
+enum Request {
+    Edit(Edit),
+    ToggleTag(String),
+    ToggleHeldOut,
+    ToggleRating(Rating, Judged),
+}
+
+pub(super) fn read_only() -> Error {
+    Error::new("this server is read-only", "Use a copy of the data")
 }
 
 impl Corrections {
@@ -41,128 +58,241 @@ impl Corrections {
         !self.redo.is_empty()
     }
 
-    /// After reading the files again, an undo could overwrite what another program wrote.
-    pub(super) fn forget_history(&mut self) {
-        self.undo.clear();
-        self.redo.clear();
-        self.revision += 1;
+    /// How many corrections have no record yet.
+    pub fn unresolved(&self) -> usize {
+        self.requests.len()
     }
 
-    /// Takes in the outcome of a request: what undoes it, or `None` if it failed.
-    pub(super) fn finish(&mut self, request: &Open, undo: Option<Vec<Change>>) {
-        let Some(Correction { changes, .. }) = &request.correction else { return };
-        let step = self.sent.extract_if(.., |(number, _)| *number <= request.number).last();
-        match (step.map_or(Step::Do, |(_, step)| step), undo) {
-            (_, Some(undo)) if undo.is_empty() => {}
-            (Step::Do, Some(undo)) => {
+    pub(super) fn seeks_image(&self) -> bool {
+        self.sought.is_some()
+    }
+
+    /// Takes in what undoes a step that has been saved.
+    pub(super) fn note_done(&mut self, step: Step, undo: Vec<Change>) {
+        match step {
+            _ if undo.is_empty() => {}
+            Step::Do => {
                 self.undo.push(undo);
                 self.redo.clear();
             }
-            (Step::Undo, Some(redo)) => self.redo.push(redo),
-            (Step::Redo, Some(undo)) => self.undo.push(undo),
-            (Step::Undo, None) => self.undo.push(changes.clone()),
-            (Step::Redo, None) => self.redo.push(changes.clone()),
-            (Step::Do, None) => {
-                self.revision += 1;
-                if let [Change::Reference { image, new, .. }] = &changes[..] {
-                    self.unsaved.push((*image, new.clone()));
-                }
-            }
+            Step::Undo => self.redo.push(undo),
+            Step::Redo => self.undo.push(undo),
         }
     }
 }
 
 impl Workspace {
-    pub fn correct(&mut self, changes: Vec<Change>) {
-        self.send_changes(changes, Step::Do);
+    /// Whether the engine takes corrections. If not, the user is told so.
+    pub fn check_may_correct(&mut self) -> bool {
+        if self.engine.is_read_only() {
+            self.notices.error(read_only());
+        }
+        !self.engine.is_read_only()
     }
 
-    fn send_changes(&mut self, changes: Vec<Change>, step: Step) {
-        if self.engine.is_read_only() {
-            return self
-                .notices
-                .error(Error::new("this server is read-only", "Use a copy of the data"));
+    fn submit(&mut self, changes: Vec<Change>, step: Step) {
+        if let Some(data) = self.data_key() {
+            if matches!(step, Step::Do) {
+                // Undo would now take back this change, and not the one that it was pressed for.
+                self.corrections.awaited_undos = 0;
+            }
+            self.saving.add(data, changes, step);
+            self.send_corrections();
         }
-        let Some(data) = self.data_id() else { return };
-        self.open(Open { correction: Some(Correction { data, changes }), ..Open::default() });
-        let number = self.loading.unanswered.last().map_or(0, |request| request.number);
-        self.corrections.sent.push((number, step));
+    }
+
+    fn request(&mut self, request: Request) {
+        let image = self.image.and_then(|index| self.image_at(index));
+        if let Some((image, data)) = image.zip(self.data_key())
+            && self.check_may_correct()
+        {
+            self.corrections.requests.push((image, data, request));
+            self.resolve_requests();
+        }
+    }
+
+    /// Puts `new` in the place of the open image's reference `old`. Either may be blank.
+    pub fn correct_reference(&mut self, old: &str, new: &str) {
+        self.request(Request::Edit(Edit::reference(old, new)));
+    }
+
+    /// Gives the open image a tag or its caption a rating, or takes that away.
+    pub fn toggle_tag(&mut self, tag: &str) {
+        let request = match Rating::parse(tag) {
+            Some(rating) => self.caption_to_rate().map(|it| Request::ToggleRating(rating, it)),
+            None => Labels::check_tag(tag).map(|()| Request::ToggleTag(tag.to_owned())),
+        };
+        match request {
+            Ok(request) => self.request(request),
+            Err(error) => self.notices.error(error),
+        }
+    }
+
+    pub fn toggle_held_out(&mut self) {
+        self.request(Request::ToggleHeldOut);
+    }
+
+    pub fn hold_out_share(&mut self, share: f32) {
+        self.submit(vec![Change::HoldOutShare(share)], Step::Do);
+    }
+
+    fn resolve_requests(&mut self) {
+        for (image, data, request) in std::mem::take(&mut self.corrections.requests) {
+            if self.data_id().is_some_and(|open| open.images == image.data.images) {
+                let mut earlier = self.corrections.requests.iter();
+                if earlier.any(|(other, ..)| other.is_same(image))
+                    || !self.resolve(image.index, &request)
+                {
+                    self.corrections.requests.push((image, data, request));
+                }
+                continue;
+            }
+            let cause = "the data changed before this photo's name was known";
+            let error = Error::new(cause, "Make the correction again");
+            match request {
+                Request::Edit(edit) => {
+                    let id = ImageId::Name(format!("photo number {}", image.index + 1));
+                    let record = self.saving.add(data, vec![Change::Image(id, edit)], Step::Do);
+                    record.state = State::Failed(error);
+                }
+                _ => self.notices.error(error),
+            }
+        }
+    }
+
+    /// Makes the record for a request. Returns `false` while something that it needs is missing.
+    fn resolve(&mut self, image: usize, request: &Request) -> bool {
+        let Some(record) = self.describe_image(image) else { return false };
+        let mut labels =
+            self.data().and_then(|it| it.labels.get(&image)).cloned().unwrap_or_default();
+        let mut is_held_out = record.split == Some(Split::Val);
+        // A key that is pressed twice takes back what it did, even if that is not saved yet.
+        for edit in self.edits_under_way(&record.id) {
+            match edit {
+                Edit::Tag { tag, is_set } => _ = labels.set_tag(tag, *is_set),
+                Edit::Rating { caption, new, .. } => labels.set_rating(caption, *new),
+                Edit::HoldOut(is_now) => is_held_out = *is_now,
+                Edit::Reference { .. } => {}
+            }
+        }
+        let edit = match request {
+            Request::Edit(edit) => edit.clone(),
+            Request::ToggleTag(tag) => {
+                Edit::Tag { tag: tag.clone(), is_set: !labels.tags.contains(tag) }
+            }
+            Request::ToggleHeldOut => Edit::HoldOut(!is_held_out),
+            Request::ToggleRating(rating, judged) => {
+                let caption = match self.text_of(judged) {
+                    Ok(Some(caption)) => caption,
+                    Ok(None) => return false,
+                    Err(error) => {
+                        self.notices.error(error);
+                        return true;
+                    }
+                };
+                let old = labels.rating_of(&caption);
+                let new = Some(*rating).filter(|_| old != Some(*rating));
+                self.ratings.note_own(image, &record.id, &caption, new);
+                Edit::Rating { caption, old, new }
+            }
+        };
+        self.submit(vec![Change::Image(record.id.clone(), edit)], Step::Do);
+        true
+    }
+
+    fn edits_under_way<'a>(&'a self, image: &'a ImageId) -> impl Iterator<Item = &'a Edit> {
+        let key = self.data_key();
+        let records = self.saving.unsaved().filter(move |record| {
+            Some(&record.data) == key.as_ref() && !matches!(record.state, State::Failed(_))
+        });
+        records.flat_map(|record| &record.changes).filter_map(move |change| match change {
+            Change::Image(id, edit) if id == image => Some(edit),
+            _ => None,
+        })
     }
 
     pub fn undo_correction(&mut self) {
-        if let Some(changes) = self.corrections.undo.pop() {
-            self.show_changed_image(&changes);
-            self.send_changes(changes, Step::Undo);
+        // Until the last change is saved, this would undo the one before it.
+        if self.is_saving() {
+            self.corrections.awaited_undos += 1;
+        } else if let Some(changes) = self.corrections.undo.pop() {
+            self.go_through(changes, Step::Undo);
         }
     }
 
     pub fn redo_correction(&mut self) {
         if let Some(changes) = self.corrections.redo.pop() {
-            self.show_changed_image(&changes);
-            self.send_changes(changes, Step::Redo);
+            self.go_through(changes, Step::Redo);
         }
     }
 
-    /// Opens the image, if the changes concern only one.
-    fn show_changed_image(&mut self, changes: &[Change]) {
-        let mut images = changes.iter().map(Change::image);
-        if let Some(first) = images.next().flatten()
-            && images.all(|other| other == Some(first))
-        {
-            self.image = Some(first);
+    /// Makes a step of the history, and opens its image if it concerns only one.
+    fn go_through(&mut self, changes: Vec<Change>, step: Step) {
+        if let [change] = &changes[..] {
+            self.corrections.sought = change.image().cloned();
         }
-    }
-
-    pub fn tags_of(&self, image: usize) -> &[String] {
-        self.data().and_then(|data| data.tags.get(&image)).map_or(&[], Vec::as_slice)
+        self.ratings.forget_own(&changes);
+        self.submit(changes, step);
     }
 
     /// The ratings, and then the user's own tags. Their keys are 1 to 9, in this order.
     pub fn all_tags(&self) -> Vec<String> {
-        RATINGS.into_iter().map(String::from).chain(self.corrections.own_tags.clone()).collect()
+        let ratings = Rating::ALL.map(|rating| rating.name().to_owned());
+        ratings.into_iter().chain(self.corrections.own_tags.clone()).collect()
     }
 
-    /// Lists the tags that the data came with.
-    pub(super) fn note_tags(&mut self) {
-        for tag in self.opened.data.iter().flat_map(|data| data.tags.values()).flatten() {
-            if !RATINGS.contains(&&**tag) && !self.corrections.own_tags.contains(tag) {
+    /// Reads the open data's files again.
+    pub fn reload_data(&mut self) {
+        let Some(data) = self.data() else { return };
+        let (earlier_data, data) = (Some((data.id, data.digest)), Some(data.source.clone()));
+        self.open(Open { data, earlier_data, is_reload: true, ..Open::default() });
+    }
+
+    /// Call it when data has been read afresh, with the id of the image that was open before.
+    pub(super) fn handle_read_data(&mut self, was_open: Option<ImageId>) {
+        let Some(key) = self.data_key() else { return };
+        let own = &mut self.corrections;
+        let is_same_data = own.data.replace(key.clone()).as_ref() == Some(&key);
+        own.sought = was_open.filter(|_| is_same_data && self.image.is_none());
+        if !is_same_data || !key.is_on_disk {
+            (own.undo, own.redo, own.awaited_undos) = Default::default();
+        }
+        self.saving.make_again(&key);
+        self.note_tags();
+    }
+
+    pub(super) fn handle_changed_data(&mut self, data: DataInfo, warnings: Vec<String>) {
+        // Its last image may just have been taken out of it.
+        self.list.split.take_if(|split| data.splits.iter().all(|(own, _)| own != split));
+        self.opened.data = Some(data);
+        self.notices.warnings.extend(warnings);
+        self.note_tags();
+    }
+
+    fn note_tags(&mut self) {
+        let labels = self.opened.data.iter().flat_map(|data| data.labels.values());
+        for tag in labels.flat_map(|labels| &labels.tags) {
+            if !self.corrections.own_tags.contains(tag) {
                 self.corrections.own_tags.push(tag.clone());
             }
         }
     }
 
-    /// Gives the open image a tag, or takes it away. A rating replaces the earlier one.
-    pub fn toggle_tag(&mut self, tag: &str) {
-        let Some(image) = self.image else { return };
-        let is_set = !self.tags_of(image).iter().any(|other| other == tag);
-        let replaced = RATINGS.into_iter().filter(|other| *other != tag && RATINGS.contains(&tag));
-        let changes = replaced.map(|other| (other, false)).chain([(tag, is_set)]);
-        self.correct(
-            changes.map(|(tag, is_set)| Change::Tag { image, tag: tag.into(), is_set }).collect(),
-        );
-    }
-
-    pub fn toggle_held_out(&mut self) {
-        if let Some((image, record)) = self.image.zip(self.record()) {
-            self.correct(vec![Change::HoldOut {
-                image,
-                is_held_out: record.split != Some(Split::Val),
-            }]);
+    /// Moves the corrections on, before `view` is drawn.
+    pub(super) fn update_corrections(&mut self, view: View) {
+        self.resolve_requests();
+        self.send_corrections();
+        if self.corrections.awaited_undos > 0 && !self.is_saving() {
+            self.corrections.awaited_undos -= 1;
+            self.undo_correction();
         }
-    }
-
-    /// A file of captions that another program has changed, as of the last look.
-    pub fn changed_file(&mut self) -> Option<PathBuf> {
-        let data = self.data().filter(|data| data.stores_changes)?.id;
-        // The answer does not depend on the user's own corrections, so they cause no new look.
-        let data = boustro_engine::DataId { revision: 0, ..data };
-        self.engine.ask(FindChangedFile { data, revision: self.corrections.revision }).ok()?
-    }
-
-    /// Reads the open data's files again. The place is kept if the images are the same.
-    pub fn reload_data(&mut self) {
-        let Some(data) = self.data() else { return };
-        let earlier_data = Some((data.id, data.digest));
-        self.open(Open { data: Some(data.source.clone()), earlier_data, ..Open::default() });
+        if let Some(id) = self.corrections.sought.take() {
+            match self.locate(id.clone()) {
+                Ok(image) => self.image = Some(image.index),
+                Err(NoAnswer::Failed(_)) => {}
+                Err(_) => self.corrections.sought = Some(id),
+            }
+        }
+        self.update_ratings(view);
     }
 }

@@ -104,13 +104,14 @@ impl Workspace {
             Event::Answer(answer) => self.engine.store(*answer),
             Event::Opened(outcome) => self.handle_opened(*outcome),
             Event::OpenInterrupted(rest, error) => self.loading.interrupted = Some((*rest, error)),
+            Event::DataChanged(data, warnings) => self.handle_changed_data(*data, warnings),
+            Event::Corrected(number, outcome) => self.handle_corrected(number, outcome),
             Event::Exported(path) => self.notices.saved = Some(path.display().to_string()),
             Event::WroteSidecars(written, all) => {
                 self.notices.saved = Some(format!(
                     "{written} captions beside their photos. {} images had a text already, or have no photo.",
                     all - written
                 ));
-                self.corrections.revision += 1;
             }
             Event::ExportedBytes(name, bytes) => {
                 self.loading.exported.push((name, bytes.into_vec()))
@@ -150,18 +151,17 @@ impl Workspace {
             new_results,
             trace,
             trace_image,
-            undo,
+            has_read_data,
             mut warnings,
             errors,
         } = outcome;
         self.loading.unanswered.retain(|other| other.number > request.number);
         let is_restored = self.finish_restoring(request.number);
+        let was_open = self.record().map(|record| record.id.clone());
         let before = std::mem::replace(&mut self.opened, opened);
         let images = |opened: &Opened| opened.data.as_ref().map(|data| data.id.images);
         let has_new_data = images(&before) != images(&self.opened);
-        self.corrections.finish(&request, errors.is_empty().then_some(undo));
         if has_new_data || (request.data.is_some() && errors.is_empty() && !is_restored) {
-            self.corrections.forget_history();
             self.images = Default::default();
             self.extraction.forget_request();
             if !has_new_data {
@@ -169,7 +169,6 @@ impl Workspace {
                 self.engine.reset(false);
             }
         }
-        self.note_tags();
         let model = |opened: &Opened| opened.model.as_ref().map(|model| model.source);
         if has_new_data || model(&before) != model(&self.opened) {
             self.saved_trace = None;
@@ -184,8 +183,7 @@ impl Workspace {
                 now.name
             ));
         }
-        // A failure to save stays on screen while the user goes on with other images.
-        if has_new_data || (errors.is_empty() && !is_restored && request.correction.is_none()) {
+        if has_new_data || (errors.is_empty() && !is_restored) {
             self.notices.clear();
         }
         if has_new_data && let Some(data) = &self.opened.data {
@@ -197,6 +195,9 @@ impl Workspace {
         // Its last image may just have been taken out of it.
         if !self.has_split(self.list.split) {
             self.list.split = None;
+        }
+        if has_read_data {
+            self.handle_read_data(was_open);
         }
         if let Some((trace, path)) = trace.zip(request.trace.as_ref()) {
             self.image = trace_image;

@@ -22,7 +22,7 @@ pub enum Artefact {
     Results,
     Csv,
     Table(TableSubject, TableFormat),
-    /// The model's captions for the gallery's split.
+    /// A caption for each image, as [`CaptionChoices`] says.
     Captions(CaptionFormat),
     /// The references that the user has written or corrected.
     Corrections,
@@ -30,6 +30,17 @@ pub enum Artefact {
     Labels,
     /// A PNG of the whole window.
     Screenshot,
+}
+
+/// What an export of captions writes.
+#[derive(Clone, Copy, Default)]
+pub struct CaptionChoices {
+    /// Whether the model's caption is written even where the user has one of their own.
+    pub only_model: bool,
+    /// Whether it is limited to the split that the gallery shows.
+    pub only_split: bool,
+    /// Whether captions get a capital and a full stop.
+    pub as_sentences: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -178,13 +189,19 @@ impl Artefact {
         matches!(self, Self::Gif | Self::Screenshot | Self::View(FigureFormat::Png))
     }
 
-    /// A picture or a table takes the format that its name says. Any other name gets the right extension.
+    /// A picture, a table or captions take the format that the name says. Any other name gets the right extension.
     pub fn as_named(self, path: PathBuf) -> (PathBuf, Self) {
         let extension = PathBuf::from(self.names().1).extension().unwrap_or_default().to_owned();
+        let names_captions = ["json", "jsonl", "csv"].iter().any(|it| has_extension(&path, it));
+        let caption_format = CaptionFormat::of(&path);
         match (self, FigureFormat::of_path(&path), TableFormat::of_path(&path)) {
             (Self::View(_), Some(format), _) => (path, Self::View(format)),
             (Self::Figure(panel, _), Some(format), _) => (path, Self::Figure(panel, format)),
             (Self::Table(subject, _), _, Ok(format)) => (path, Self::Table(subject, format)),
+            (Self::Captions(_), ..) if names_captions => (path, Self::Captions(caption_format)),
+            (Self::Corrections | Self::Labels, ..) if names_captions => (path, self),
+            (Self::Results, ..) if has_extension(&path, "csv") => (path, Self::Csv),
+            (Self::Csv, ..) if has_extension(&path, "json") => (path, Self::Results),
             _ if has_extension(&path, &extension) => (path, self),
             _ => (path.with_added_extension(extension), self),
         }

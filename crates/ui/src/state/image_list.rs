@@ -17,7 +17,7 @@ use boustro_engine::{
     },
 };
 
-use super::{RATINGS, SearchSettings, Source, Workspace};
+use super::{SearchSettings, Source, Workspace};
 
 #[derive(Default)]
 pub struct ImageList {
@@ -197,7 +197,7 @@ impl Workspace {
             received: self.engine.slot::<FindImages>().received,
             search,
             filter: self.list.filter.clone(),
-            tags: self.data().map(|data| data.tags.clone()).unwrap_or_default(),
+            tags: self.ratings.shown_tags.clone(),
             failures: self.failures_query(),
             arrangement: self.list.failures.as_ref().map(|list| list.arrangement.clone()),
             settings: self.gallery_settings(),
@@ -235,9 +235,7 @@ impl Workspace {
         }
         let passes = |image: &usize| match &inputs.filter {
             None | Some(ImageFilter::Uncaptioned) => true,
-            Some(ImageFilter::Unrated) => {
-                self.tags_of(*image).iter().all(|it| !RATINGS.contains(&&**it))
-            }
+            Some(ImageFilter::Unrated) => !self.is_rated(*image),
             Some(ImageFilter::Tag(tag)) => self.tags_of(*image).contains(tag),
         };
         if inputs.filter.is_some() {

@@ -12,8 +12,10 @@ mod extraction;
 mod image_list;
 mod images;
 mod notices;
+mod ratings;
 mod reconnection;
 mod runs;
+pub mod saving;
 mod slot;
 mod sources;
 mod statistics;
@@ -29,11 +31,10 @@ use boustro_engine::{
 pub use self::{
     actions::{Action, Subject, View},
     connection::Connection,
-    corrections::RATINGS,
     decoding::{LAMBDA_STEPS, SavedTrace, SearchSettings},
     edits::EditKey,
     events::{JustOpened, Purpose},
-    exports::{Artefact, FigureFormat, Panel, TableSubject},
+    exports::{Artefact, CaptionChoices, FigureFormat, Panel, TableSubject},
     extraction::Consent,
     image_list::ImageFilter,
     images::ScreenImage,
@@ -49,6 +50,8 @@ pub struct Workspace {
     pub loading: events::Loading,
     pub reconnection: reconnection::Reconnection,
     pub corrections: corrections::Corrections,
+    pub saving: saving::Saving,
+    pub ratings: ratings::Ratings,
     pub extraction: extraction::Extraction,
     pub list: image_list::ImageList,
     /// The open image, as an index into the catalog.
@@ -63,8 +66,7 @@ pub struct Workspace {
     pub statistics: statistics::Statistics,
     pub runs: Runs,
     pub notices: Notices,
-    /// Whether exported captions get a capital and a full stop.
-    pub exports_sentences: bool,
+    pub export_choices: CaptionChoices,
     /// Whether the explorer fills the screen, in large type, for an audience.
     pub is_presenting: bool,
     /// What a panel wants the application to do at the end of the frame.
@@ -79,6 +81,8 @@ impl Workspace {
             loading: Default::default(),
             reconnection: Default::default(),
             corrections: Default::default(),
+            saving: Default::default(),
+            ratings: Default::default(),
             extraction: Default::default(),
             list: Default::default(),
             image: None,
@@ -90,7 +94,7 @@ impl Workspace {
             statistics: Default::default(),
             runs: Runs::default(),
             notices: Notices::default(),
-            exports_sentences: false,
+            export_choices: CaptionChoices::default(),
             is_presenting: false,
             action: None,
         }
@@ -158,9 +162,11 @@ impl Workspace {
         if view != View::Gallery {
             self.list.followed = None;
         }
+        self.update_corrections(view);
         self.update_list();
         self.watch_sought_runs();
         self.update_checkpoint_captions(view == View::Train);
+        let awaits_image = awaits_image || self.corrections.seeks_image();
         if self.image.is_none() && self.saved_trace.is_none() && !awaits_image {
             self.image = self.first_image();
         }

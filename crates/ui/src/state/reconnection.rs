@@ -21,6 +21,7 @@ impl Workspace {
     pub(super) fn restore_session(&mut self) {
         self.reconnection.loss = None;
         self.loading.transfers.clear();
+        self.saving.send_again();
         // Until the files are open, a query would fail by naming them.
         self.engine.is_held = true;
 

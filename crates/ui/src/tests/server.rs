@@ -13,7 +13,10 @@ use boustro_engine::{
 };
 use serde_json::{Value, json};
 
-use super::*;
+use super::{
+    corrections::{FIELD, stored, write_photos},
+    *,
+};
 
 fn relay_to(fixture: &Fixture) -> Relay {
     let network = Network { round_trip: Duration::from_millis(10), bits_per_second: 1e9 };
@@ -195,14 +198,144 @@ fn the_servers_folders_are_browsed_and_local_files_are_uploaded_and_exported() {
 }
 
 #[test]
-fn a_read_only_server_offers_neither_training_nor_uploads() {
+fn a_read_only_server_offers_neither_training_nor_uploads_nor_the_editor() {
     let fixture = Fixture::with(|config| config.is_read_only = true);
     let relay = relay_to(&fixture);
     let mut explorer = Explorer::connect(&fixture, &relay);
+    explorer.press(Key::W);
+    assert!(explorer.labels(FIELD).is_empty() && !explorer.labels("read-only").is_empty());
     explorer.press(Key::R);
     explorer.shows("This server is read-only");
     explorer.click("File");
     assert!(explorer.labels("Upload").is_empty() && explorer.labels("Recipe").is_empty());
+}
+
+/// A server of three photos without captions, and their folder.
+fn serve_bare_photos(
+    folder: std::sync::Arc<tempfile::TempDir>,
+    token: &str,
+) -> (Fixture, std::path::PathBuf) {
+    let photos = folder.path().join("root/photos");
+    if !photos.exists() {
+        write_photos(&photos, 3);
+    }
+    (Fixture::start(folder, |config| config.token = token.into()), photos)
+}
+
+#[test]
+fn clients_see_each_others_corrections_and_undo_only_their_own() {
+    let (fixture, photos) = serve_bare_photos(tempfile::tempdir().unwrap().into(), "token");
+    let relays = [relay_to(&fixture), relay_to(&fixture)];
+    let [mut a, mut b] = relays.each_ref().map(|relay| Explorer::connect(&fixture, relay));
+    // This one is as another server is: it shares nothing but the folder.
+    let mut c = Explorer::on_folder(&photos, None);
+    a.press(Key::Num3);
+    a.workspace().correct_reference("", "by a");
+    a.settle();
+    for other in [&mut b, &mut c] {
+        other.step_until("no reference 2");
+        other.step_until("wrong 1");
+    }
+    b.press(Key::Num1);
+    a.step_until("changed your rating of photo 00.jpg from wrong to right");
+    a.step_until("right 1");
+
+    a.press(Key::R);
+    a.shows("Trains on 1 photo");
+    b.workspace().correct_reference("", "by b");
+    b.press(Key::ArrowRight);
+    b.workspace().correct_reference("", "another");
+    b.settle();
+    a.step_until("Trains on 2 photos");
+
+    relays[0].redirect(None);
+    a.step_until("Reconnecting");
+    relays[0].redirect(Some(fixture.server.address));
+    a.press(Key::G);
+    a.press(Key::U);
+    assert_eq!(stored(&photos)[0], ["by b"]);
+}
+
+#[test]
+fn what_is_saved_or_typed_while_the_server_is_down_reaches_its_own_photo() {
+    for later_token in ["token", "another token"] {
+        let (fixture, photos) = serve_bare_photos(tempfile::tempdir().unwrap().into(), "token");
+        let relay = relay_to(&fixture);
+        let mut explorer = Explorer::connect(&fixture, &relay);
+        explorer.press(Key::W);
+        let Fixture { server, folder, .. } = fixture;
+        drop(server);
+        explorer.step_until("Reconnecting");
+        explorer.0.event(egui::Event::Text("saved".into()));
+        explorer.0.key_press(Key::Enter);
+        explorer.step_until("photo 00.jpg: “saved”");
+        explorer.0.event(egui::Event::Text("only typed".into()));
+        explorer.0.run_steps(2);
+        assert_eq!(explorer.0.state().unsaved(), 2);
+
+        fs::copy(photos.join("photo 02.jpg"), photos.join("added.jpg")).unwrap();
+        let (fixture, _) = serve_bare_photos(folder, later_token);
+        relay.redirect(Some(fixture.server.address));
+        if later_token == "token" {
+            explorer.settle();
+            assert_eq!(
+                (explorer.open_image(), explorer.text_of(FIELD)),
+                ("photo 01.jpg".into(), "only typed".into())
+            );
+        } else {
+            explorer.step_until("token is wrong");
+            explorer.shows("photo 00.jpg: “saved”");
+            Explorer::connect(&fixture, &relay).restore_from(&mut explorer);
+        }
+        let paths = DataPaths { data: vec![photos], ..DataPaths::default() };
+        let dataset = boustro_core::Dataset::open(&paths).unwrap();
+        let captioned = dataset.catalog().images.iter().filter(|it| !it.references.is_empty());
+        let captioned = Vec::from_iter(captioned.map(|it| (it.id.to_string(), it.texts())));
+        assert_eq!(captioned, [("photo 00.jpg".to_owned(), vec!["saved"])]);
+    }
+}
+
+#[test]
+fn reload_finds_the_photos_that_were_added_to_a_served_folder_and_keeps_the_place() {
+    let (fixture, photos) = serve_bare_photos(tempfile::tempdir().unwrap().into(), "token");
+    let relay = relay_to(&fixture);
+    let mut explorer = Explorer::connect(&fixture, &relay);
+    explorer.press(Key::ArrowRight);
+    fs::copy(photos.join("photo 02.jpg"), photos.join("added.jpg")).unwrap();
+    explorer.choose("Data: photos", "Reload");
+    explorer.shows("4 of 4 images");
+    assert_eq!(explorer.open_image(), "photo 01.jpg");
+    // Reloading the page makes a new client.
+    fs::copy(photos.join("photo 02.jpg"), photos.join("later.jpg")).unwrap();
+    Explorer::connect(&fixture, &relay).shows("5 of 5 images");
+}
+
+#[test]
+fn an_upload_and_its_corrections_outlast_another_upload_and_the_server() {
+    let (fixture, laptop) = (Fixture::default(), tempfile::tempdir().unwrap());
+    let relay = relay_to(&fixture);
+    let mut explorer = Explorer::connect(&fixture, &relay);
+    for (name, count) in [("first", 2), ("second", 1)] {
+        write_photos(&laptop.path().join(name), count);
+        explorer.choose("File", "Upload…");
+        explorer.enter("Local path", laptop.path().join(name).to_str().unwrap());
+        explorer.workspace().correct_reference("", name);
+        explorer.settle();
+    }
+    let Fixture { server, folder, .. } = fixture;
+    drop((explorer, server));
+
+    let fixture = Fixture::start(folder, |_| {});
+    relay.redirect(Some(fixture.server.address));
+    let mut explorer = Explorer::connect(&fixture, &relay);
+    explorer.click_on("Data: ");
+    explorer.click_on("Uploaded photos");
+    explorer.click("photo 00.jpg and 1 more");
+    assert_eq!(explorer.workspace().record().unwrap().references, ["first"]);
+    explorer.click_on("Data: ");
+    explorer.click_on("Uploaded photos");
+    explorer.click("All uploads");
+    assert_eq!(explorer.workspace().data().unwrap().own_captioned, [(None, 2)]);
 }
 
 /// Keeps the first query of each kind, as JSON.

@@ -2,6 +2,7 @@
 
 mod address;
 mod files;
+mod kept_corrections;
 
 use boustro_core::checkpoint::DEFAULT_MODEL;
 use boustro_engine::{Transport, WebWorker, remote::Remote, site::Site};
@@ -11,8 +12,12 @@ use egui::{Context, Ui};
 use wasm_bindgen::prelude::*;
 use web_sys::HtmlCanvasElement;
 
-use self::{address::Address, files::Files};
-use super::{Launch, app::App, widgets::sentence};
+use self::{address::Address, files::Files, kept_corrections::KeptCorrections};
+use super::{
+    Launch,
+    app::App,
+    widgets::{sentence, unsaved},
+};
 
 /// Where the browser keeps the visitor's choice of theme.
 const THEME_KEY: &str = "boustro-theme-1";
@@ -61,9 +66,15 @@ async fn start(
         let mut launch = Launch { device: DeviceChoice::Cpu, ..address.launch() };
         let theme = storage().and_then(|storage| storage.get_item(THEME_KEY).ok().flatten());
         launch.settings.is_dark = theme.map(|theme| theme == "dark");
-        let app = App::new(&creation.egui_ctx, launch, engine);
-        Ok(Box::new(Page { app, address, files: Files::default(), description: String::new() })
-            as Box<dyn eframe::App>)
+        let mut app = App::new(&creation.egui_ctx, launch, engine);
+        let kept = KeptCorrections::restore(&mut app.workspace.saving);
+        Ok(Box::new(Page {
+            app,
+            address,
+            kept,
+            files: Files::default(),
+            description: String::new(),
+        }) as Box<dyn eframe::App>)
     };
     WebRunner::new().start(canvas, eframe::WebOptions::default(), Box::new(create)).await
 }
@@ -71,6 +82,7 @@ async fn start(
 struct Page {
     app: App,
     address: Address,
+    kept: KeptCorrections,
     files: Files,
     description: String,
 }
@@ -99,6 +111,7 @@ impl eframe::App for Page {
         self.files.hand_over(&mut self.app.workspace);
         let was_dark = self.app.settings.is_dark;
         self.app.frame(ui);
+        self.kept.update(&mut self.app.workspace.saving);
         if let Some(is_dark) = self.app.settings.is_dark.filter(|it| Some(*it) != was_dark)
             && let Some(storage) = storage()
         {
@@ -129,6 +142,8 @@ impl Page {
             Some((_, false)) => lines.push("Reconnecting to the server…".into()),
             None => {}
         }
+        let unsaved = unsaved::list(workspace).into_iter();
+        lines.extend(unsaved.map(|(_, what, reason)| format!("Not saved: {what}. {reason}")));
         if self.app.view == super::View::Train {
             lines.extend(
                 workspace.runs.all.iter().map(|run| format!("{}: {}", run.name(), run.state())),
@@ -147,6 +162,11 @@ impl Page {
             element.set_text_content(Some(&description));
             self.description = description;
         }
+        // `boot.js` asks before the page is left.
+        let saving = &self.app.workspace.saving;
+        let would_lose =
+            self.app.unsaved() > 0 || !(saving.is_kept_by_browser || saving.records.is_empty());
+        element.set_attribute("data-unsaved", &would_lose.to_string()).ok()?;
         let is_busy = !self.app.is_settled() || !is_address_written;
         element.set_attribute("aria-busy", &is_busy.to_string()).ok()
     }

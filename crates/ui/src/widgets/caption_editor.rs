@@ -1,23 +1,34 @@
 //! The panel for writing the open image's references, below the Gallery and Flows views. It can be
 //! used by keyboard alone.
 
-use boustro_core::data::Change;
-use boustro_engine::queries::{Complete, Completion};
+use std::collections::VecDeque;
+
+use boustro_engine::{
+    NoAnswer, Reply,
+    queries::{Complete, Completion},
+};
 use egui::{
-    Align, Button, Key, Label, Layout, Modifiers, Rect, RichText, ScrollArea, TextEdit, Ui,
+    Align, Button, Context, Key, Label, Layout, Modifiers, Rect, RichText, ScrollArea, TextEdit,
+    Ui,
     text::{CCursor, CCursorRange},
 };
-use rustc_hash::FxHashMap;
 
-use super::{bidi, card, named, page, shortened, soft, title};
+use super::{
+    bidi, card,
+    drafts::{Choices, Draft, Subject},
+    named, page, shortcut, shortened, soft, title,
+};
 use crate::{
     state::Workspace,
     theme::{Palette, regular},
 };
 
-pub const HEIGHT: f32 = 168.0;
+pub const HEIGHT: f32 = 188.0;
 const KEYS: &str = "Enter: save, next photo    Shift+Enter: save, add another    ↑ ↓: another text    \
     PgUp PgDn: skip    Esc: close";
+/// The ids of this many of the next photos are fetched, so that their captions can be kept even if
+/// the server goes away.
+const PHOTOS_AHEAD: usize = 16;
 
 #[derive(Default)]
 pub struct CaptionEditor {
@@ -26,59 +37,120 @@ pub struct CaptionEditor {
     /// Whether to select the whole text or only put the cursor after it. A field drops its selection
     /// until it has the keyboard, so this waits for that.
     selects_all: Option<bool>,
-    /// The data's images, and the one among them, that `draft` belongs to.
-    subject: Option<(u64, usize)>,
-    /// `None` until there is a text to start from, or the user types.
+    /// The photo that `draft` belongs to.
+    subject: Option<Subject>,
+    /// What the field holds. `None` until there is a text to start from, or the user types.
     draft: Option<Draft>,
-    /// What was typed for other images and not saved.
-    other_drafts: FxHashMap<(u64, usize), Draft>,
+    /// What else was typed and not saved, for this photo or another. The latest is last.
+    set_aside: Vec<(Subject, Draft)>,
+    /// The keys that wait, because the first takes an offer that has not arrived.
+    commands: VecDeque<Command>,
 }
 
-#[derive(Clone, Default)]
-struct Draft {
-    text: String,
-    /// The text that it started from.
-    start: Start,
-    is_typed: bool,
+#[derive(Clone, Copy)]
+enum Command {
+    Save {
+        goes_on: bool,
+    },
+    Take(Offer),
+    /// Moves through the texts to start from.
+    Choose(isize),
+    /// Moves through the photos.
+    Skip(isize),
 }
 
-#[derive(Clone, Default, PartialEq)]
-struct Start {
-    text: String,
-    /// Whether that is a reference, which saving then replaces.
-    is_reference: bool,
+/// A key with modifiers comes before the plain one, which would match it too.
+const COMMANDS: [(Modifiers, Key, Command); 9] = [
+    (Modifiers::COMMAND, Key::Enter, Command::Take(Offer::Around)),
+    (Modifiers::SHIFT, Key::Enter, Command::Save { goes_on: false }),
+    (Modifiers::NONE, Key::Enter, Command::Save { goes_on: true }),
+    (Modifiers::SHIFT, Key::Tab, Command::Take(Offer::Before)),
+    (Modifiers::NONE, Key::Tab, Command::Take(Offer::After)),
+    (Modifiers::NONE, Key::ArrowDown, Command::Choose(1)),
+    (Modifiers::NONE, Key::ArrowUp, Command::Choose(-1)),
+    (Modifiers::NONE, Key::PageDown, Command::Skip(1)),
+    (Modifiers::NONE, Key::PageUp, Command::Skip(-1)),
+];
+
+/// Where the model adds words to those that were typed.
+#[derive(Clone, Copy)]
+enum Offer {
+    Around,
+    After,
+    Before,
+}
+
+impl Offer {
+    /// The whole caption. `None` if the model adds nothing.
+    fn text(
+        self,
+        typed: &str,
+        Completion { after, before, around }: &Completion,
+    ) -> Option<String> {
+        let text = match self {
+            Self::Around => around.clone(),
+            Self::After => format!("{typed} {after}"),
+            Self::Before => format!("{before} {typed}"),
+        };
+        Some(text).filter(|text| !text.trim().is_empty() && text.trim() != typed)
+    }
 }
 
 impl CaptionEditor {
-    pub fn open(&mut self) {
+    /// Takes the keyboard at once, so that the next letter is no shortcut.
+    pub fn open(&mut self, context: &Context) {
         self.is_open = true;
+        // A text that was not typed starts afresh, so that typing replaces a model's again.
+        self.draft.take_if(|draft| !draft.is_typed);
+        self.selects_all = Some(false);
+        select(context, "", false);
+        context.memory_mut(|memory| memory.request_focus(field_id()));
         self.wants_focus = true;
     }
 
-    fn turn_to(&mut self, workspace: &mut Workspace, subject: (u64, usize)) {
-        for (image, text) in workspace.corrections.unsaved.drain(..) {
-            self.other_drafts
-                .insert((subject.0, image), Draft { text, is_typed: true, ..Draft::default() });
+    /// How many typed texts are not saved.
+    pub fn unsaved(&self) -> usize {
+        self.set_aside.len() + usize::from(self.draft.as_ref().is_some_and(Draft::is_work))
+    }
+
+    fn set_draft_aside(&mut self) {
+        let draft = self.draft.take().filter(Draft::is_work);
+        self.set_aside.extend(self.subject.clone().zip(draft));
+    }
+
+    fn turn_to(&mut self, subject: Subject) {
+        let before = self.subject.as_ref();
+        let is_new = before.is_none_or(|before| !before.is_same(&subject));
+        let has_new_id = subject.id.is_some() && before.is_some_and(|before| before.id.is_none());
+        if is_new {
+            self.set_draft_aside();
+            self.commands.clear();
         }
-        if let Some(old) = self.subject.replace(subject).filter(|old| *old != subject) {
-            self.other_drafts
-                .extend(self.draft.take().filter(|it| it.is_typed).map(|it| (old, it)));
-        }
-        if self.draft.as_ref().is_none_or(|draft| !draft.is_typed)
-            && let Some(draft) = self.other_drafts.remove(&subject)
+        if (is_new || has_new_id)
+            && !self.draft.as_ref().is_some_and(|draft| draft.is_typed)
+            && let Some(at) = self.set_aside.iter().rposition(|(own, _)| own.is_same(&subject))
         {
-            self.draft = Some(draft);
+            self.draft = Some(self.set_aside.remove(at).1);
+            self.selects_all = Some(false);
+        }
+        if is_new || subject.id.is_some() {
+            self.subject = Some(subject);
         }
     }
 
     pub fn show(&mut self, ui: &mut Ui, rect: Rect, workspace: &mut Workspace) {
-        let Some((data, image)) = workspace.data_id().zip(workspace.image) else { return };
-        self.turn_to(workspace, (data.images, image));
-        let starts = starts(workspace);
+        let Some(subject) = Subject::open_in(workspace) else { return };
+        let image = subject.image.index;
+        self.turn_to(subject.clone());
+        let (shown, position) = (workspace.list.shown.clone(), workspace.position().unwrap_or(0));
+        for &next in shown.iter().flat_map(|it| it.iter()).skip(position).take(PHOTOS_AHEAD) {
+            workspace.describe_image(next);
+        }
+        let aside = self.set_aside.iter().filter(|(own, _)| own.is_same(&subject)).map(|it| &it.1);
+        let typed = aside.chain(self.draft.as_ref().filter(|draft| draft.is_work()));
+        let choices = Choices::of(workspace, image, typed.cloned().collect());
         if page::is_phone(rect.width()) {
-            return card(ui, "caption editor", rect, |ui| {
-                self.field(ui, workspace, image, &starts)
-            });
+            return card(ui, "caption editor", rect, |ui| self.field(ui, workspace, &choices));
         }
         let (photo, rest) =
             page::cut_left(rect, if page::is_narrow(rect.width()) { 0.0 } else { 220.0 });
@@ -87,68 +159,56 @@ impl CaptionEditor {
             workspace.thumbnail(image);
             card(ui, "edited photo", photo, |ui| page::paint_photo(ui, workspace, ui.max_rect()));
         }
-        card(ui, "caption editor", left, |ui| self.field(ui, workspace, image, &starts));
-        card(ui, "starting texts", right, |ui| self.list(ui, workspace, image, &starts));
+        card(ui, "caption editor", left, |ui| self.field(ui, workspace, &choices));
+        card(ui, "starting texts", right, |ui| self.list(ui, workspace, &choices));
     }
 
     /// A model's text is selected, so that typing replaces it.
-    fn start_from(&mut self, ui: &Ui, start: &Start) {
-        self.draft =
-            Some(Draft { text: start.text.clone(), start: start.clone(), is_typed: false });
-        self.selects_all = Some(!start.is_reference);
+    fn start_from(&mut self, ui: &Ui, chosen: &Draft) {
+        self.set_draft_aside();
+        let is_own = |own: &Subject| self.subject.as_ref().is_some_and(|it| it.is_same(own));
+        self.set_aside.retain(|(own, draft)| !(is_own(own) && draft == chosen));
+        self.draft = Some(chosen.clone());
+        self.selects_all = Some(!chosen.is_typed && !chosen.start.is_reference);
         ui.ctx().request_repaint();
     }
 
-    fn field(
-        &mut self,
-        ui: &mut Ui,
-        workspace: &mut Workspace,
-        image: usize,
-        starts: &[(String, Start)],
-    ) {
-        // The last start is the blank one. Before the others are known, it would be chosen wrongly.
-        if self.draft.is_none() && starts.len() > 1 && workspace.record().is_some() {
-            self.start_from(ui, &starts[0].1);
+    /// Where the draft is among the choices.
+    fn position_in(&self, choices: &Choices) -> Option<usize> {
+        let draft = self.draft.as_ref()?;
+        choices.all.iter().position(|(_, choice)| match draft.is_work() {
+            true => choice == draft,
+            false => !choice.is_typed && choice.start == draft.start,
+        })
+    }
+
+    fn field(&mut self, ui: &mut Ui, workspace: &mut Workspace, choices: &Choices) {
+        // Someone has changed or deleted the reference that the field shows.
+        let is_listed = self.position_in(choices).is_some();
+        self.draft.take_if(|draft| !draft.is_typed && draft.start.is_reference && !is_listed);
+        if self.draft.is_none() && choices.has_first {
+            self.start_from(ui, &choices.all[0].1);
         }
         let completion = self.completion(workspace);
         if ui.memory(|memory| memory.has_focus(field_id())) {
-            self.take_keys(ui, workspace, image, starts, &completion);
+            let is_pressed = |it: &(_, _, _)| ui.input_mut(|input| input.consume_key(it.0, it.1));
+            self.commands
+                .extend(COMMANDS.into_iter().find(is_pressed).map(|(.., command)| command));
         }
+        self.run_command(ui, workspace, choices, &completion);
         self.is_open &= !ui.input(|input| input.key_pressed(Key::Escape));
 
         ui.spacing_mut().item_spacing.y = 4.0;
         ui.spacing_mut().interact_size.y = 18.0;
         let mut draft = self.draft.clone().unwrap_or_default();
-        ui.horizontal(|ui| {
-            let name = workspace.record().map_or(String::new(), |record| record.id.to_string());
-            let verb = if draft.start.is_reference {
-                "Correct a reference of"
-            } else {
-                "Add a reference to"
-            };
-            title(
-                ui,
-                &if ui.available_width() < 400.0 {
-                    shortened(&name, 18)
-                } else {
-                    format!("{verb} {name}")
-                },
-                "A model's text becomes a reference only when you save it.",
-            );
-            ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
-                self.is_open &= !ui.small_button("Close").clicked();
-                if ui.small_button("Save and go on").clicked() {
-                    self.save(ui, workspace, image, true);
-                }
-            });
-        });
+        self.heading(ui, workspace, &draft);
         if let Some(is_all) =
             self.selects_all.take_if(|_| ui.memory(|it| it.owns_ime_events(field_id())))
         {
-            select(ui, &draft.text, is_all);
+            select(ui.ctx(), &draft.text, is_all);
         }
         let edit = TextEdit::singleline(&mut draft.text).id(field_id()).lock_focus(true);
-        let edit = edit.hint_text("Type a caption, or its opening or ending").font(regular(16.0));
+        let edit = edit.hint_text("Type a caption, or a few of its words").font(regular(16.0));
         let response =
             named(ui.add(edit.desired_width(ui.available_width()).margin(6)), "Caption to save");
         if std::mem::take(&mut self.wants_focus) && !response.has_focus() {
@@ -157,20 +217,12 @@ impl CaptionEditor {
         }
         if response.changed() {
             self.selects_all = None;
+            self.commands.clear();
             self.draft = Some(Draft { is_typed: true, ..draft.clone() });
             ui.ctx().request_repaint();
         }
         let typed = draft.text.trim();
-        let offers = [
-            ("Tab", &completion.after, format!("{typed} {}", completion.after)),
-            ("Shift+Tab", &completion.before, format!("{} {typed}", completion.before)),
-        ];
-        for (key, _, text) in offers.into_iter().filter(|(_, rest, _)| !rest.is_empty()) {
-            let label = RichText::new(format!("{key}: {text}")).color(Palette::of(ui).accent);
-            if ui.add(Button::new(label).frame(false).truncate()).clicked() {
-                self.accept(ui, text);
-            }
-        }
+        self.offers(ui, typed, &completion.unwrap_or_default());
         // The field itself cannot show such a text in its order.
         if let Some(text) =
             bidi::reordered(ui.painter(), typed, regular(14.0), ui.available_width())
@@ -182,122 +234,127 @@ impl CaptionEditor {
         });
     }
 
-    fn completion(&self, workspace: &mut Workspace) -> Completion {
-        let typed = self
-            .draft
-            .as_ref()
-            .filter(|draft| draft.is_typed)
-            .map(|draft| draft.text.trim().to_owned());
-        let query = workspace.search().zip(typed).map(|(search, typed)| Complete { search, typed });
-        query.and_then(|query| workspace.engine.ask(query).ok()).unwrap_or_default()
+    fn heading(&mut self, ui: &mut Ui, workspace: &Workspace, draft: &Draft) {
+        ui.horizontal(|ui| {
+            let name = workspace.record().map_or(String::new(), |record| record.id.to_string());
+            let text = match draft.start.is_reference {
+                _ if ui.available_width() < 400.0 => shortened(&name, 18),
+                true => format!("Correct a reference of {name}"),
+                false => format!("Add a reference to {name}"),
+            };
+            title(ui, &text, "A model's text becomes a reference only when you save it.");
+            ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+                self.is_open &= !ui.small_button("Close").clicked();
+                if ui.small_button("Save and go on").clicked() {
+                    self.commands.push_back(Command::Save { goes_on: true });
+                    ui.ctx().request_repaint();
+                }
+            });
+        });
     }
 
-    fn accept(&mut self, ui: &Ui, text: String) {
-        self.selects_all = Some(false);
-        self.draft.get_or_insert_default().text = text;
-        self.wants_focus = true;
-        ui.ctx().request_repaint();
+    fn offers(&mut self, ui: &mut Ui, typed: &str, completion: &Completion) {
+        let keys = [
+            (shortcut(ui.ctx(), "Enter"), Offer::Around),
+            ("Tab".to_owned(), Offer::After),
+            ("Shift+Tab".to_owned(), Offer::Before),
+        ];
+        for (key, offer) in keys {
+            let Some(text) = offer.text(typed, completion) else { continue };
+            let label = RichText::new(format!("{key}: {text}")).color(Palette::of(ui).accent);
+            if ui.add(Button::new(label).frame(false).truncate()).clicked() {
+                self.commands.push_back(Command::Take(offer));
+                ui.ctx().request_repaint();
+            }
+        }
     }
 
-    fn take_keys(
+    /// Without typed words, a model or a connection, there is nothing to wait for.
+    fn completion(&self, workspace: &mut Workspace) -> Reply<Completion> {
+        let draft = self.draft.as_ref().filter(|draft| draft.is_typed);
+        let typed = draft.map(|draft| draft.text.trim().to_owned());
+        match workspace.search().filter(|_| workspace.reconnection.loss.is_none()).zip(typed) {
+            Some((search, typed)) => workspace.engine.ask(Complete { search, typed }),
+            None => Ok(Completion::default()),
+        }
+    }
+
+    /// Runs the first of the commands, unless it has to wait.
+    fn run_command(
         &mut self,
         ui: &Ui,
         workspace: &mut Workspace,
-        image: usize,
-        starts: &[(String, Start)],
-        completion: &Completion,
+        choices: &Choices,
+        completion: &Reply<Completion>,
     ) {
-        let pressed = |modifiers, key| ui.input_mut(|input| input.consume_key(modifiers, key));
-        let draft = self.draft.clone().unwrap_or_default();
-        let (typed, Completion { after, before }) = (draft.text.trim(), completion);
-        let at =
-            starts.iter().position(|(_, start)| *start == draft.start).unwrap_or(starts.len() - 1);
-        // Text that was typed in this very frame is not yet in the draft, so Enter waits one frame.
-        if ui.input(|input| input.events.iter().any(|event| matches!(event, egui::Event::Text(_))))
-            && ui.input(|input| input.key_pressed(Key::Enter))
-        {
-            let enter = ui.input(|input| input.modifiers.shift);
-            pressed(Modifiers::NONE, Key::Enter);
-            ui.data_mut(|data| data.insert_temp(field_id(), enter));
-            return ui.ctx().request_repaint();
-        }
-        let postponed = ui.data_mut(|data| data.remove_temp::<bool>(field_id()));
-        if postponed == Some(true) || pressed(Modifiers::SHIFT, Key::Enter) {
-            self.save(ui, workspace, image, false);
-        } else if postponed.is_some() || pressed(Modifiers::NONE, Key::Enter) {
-            self.save(ui, workspace, image, true);
-        } else if pressed(Modifiers::SHIFT, Key::Tab) {
-            self.accept(ui, format!("{before} {typed}").trim().to_owned());
-        } else if pressed(Modifiers::NONE, Key::Tab) {
-            self.accept(ui, format!("{typed} {after}").trim().to_owned());
-        } else if pressed(Modifiers::NONE, Key::ArrowDown) {
-            self.start_from(ui, &starts[(at + 1) % starts.len()].1);
-        } else if pressed(Modifiers::NONE, Key::ArrowUp) {
-            self.start_from(ui, &starts[(at + starts.len() - 1) % starts.len()].1);
-        } else if pressed(Modifiers::NONE, Key::PageDown) {
-            workspace.move_by(1);
-        } else if pressed(Modifiers::NONE, Key::PageUp) {
-            workspace.move_by(-1);
-        }
-    }
-
-    fn save(&mut self, ui: &Ui, workspace: &mut Workspace, image: usize, goes_on: bool) {
-        let Draft { text, start, .. } = self.draft.take().unwrap_or_default();
-        let old = start.is_reference.then_some(start.text);
-        if text.trim() != old.as_deref().unwrap_or_default().trim() {
-            workspace.correct(vec![Change::Reference { image, old, new: text }]);
-        }
-        if goes_on {
-            workspace.move_by(1);
-            // After the last photo there is nothing more to write.
-            self.is_open = workspace.image != Some(image);
-        } else {
-            self.draft = Some(Draft::default());
+        let is_pending = matches!(completion, Err(NoAnswer::Pending));
+        let may_run = |command: &mut Command| !(is_pending && matches!(command, Command::Take(_)));
+        let Some(command) = self.commands.pop_front_if(may_run) else { return };
+        match command {
+            Command::Save { goes_on } => self.save(workspace, goes_on),
+            Command::Take(offer) => {
+                if let (Some(draft), Ok(completion)) = (&mut self.draft, completion)
+                    && let Some(text) = offer.text(draft.text.trim(), completion)
+                {
+                    draft.text = text;
+                    self.selects_all = Some(false);
+                }
+            }
+            Command::Choose(step) => {
+                let count = choices.all.len();
+                let at = self.position_in(choices).unwrap_or(count - 1) + count;
+                self.start_from(ui, &choices.all[at.saturating_add_signed(step) % count].1);
+            }
+            Command::Skip(step) => workspace.move_by(step),
         }
         self.wants_focus = true;
         ui.ctx().request_repaint();
     }
 
-    fn list(
-        &mut self,
-        ui: &mut Ui,
-        workspace: &mut Workspace,
-        image: usize,
-        starts: &[(String, Start)],
-    ) {
+    fn save(&mut self, workspace: &mut Workspace, goes_on: bool) {
+        let Draft { text, start, .. } = self.draft.take().unwrap_or_default();
+        let old = if start.is_reference { start.text.trim() } else { "" };
+        if text.trim() != old {
+            workspace.correct_reference(old, &text);
+            if let Some(subject) = self.subject.as_ref().filter(|_| goes_on) {
+                // The user has chosen this text over the photo's other drafts.
+                self.set_aside.retain(|(own, _)| !own.is_same(subject));
+            }
+        }
+        if goes_on {
+            let image = workspace.image;
+            workspace.move_by(1);
+            // After the last photo there is nothing more to write.
+            self.is_open = workspace.image != image;
+        } else {
+            self.draft = Some(Draft::default());
+        }
+    }
+
+    fn list(&mut self, ui: &mut Ui, workspace: &mut Workspace, choices: &Choices) {
         ui.spacing_mut().item_spacing.y = 2.0;
         ui.spacing_mut().interact_size.y = 18.0;
         title(ui, "Start from", "To delete a reference by keyboard, empty it and press Enter.");
+        let chosen = self.position_in(choices);
         ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
-            for (name, start) in starts {
+            for (index, (name, choice)) in choices.all.iter().enumerate() {
                 ui.horizontal(|ui| {
-                    if start.is_reference
+                    if choice.start.is_reference
+                        && !choice.is_typed
                         && named(ui.small_button("×"), &format!("Delete {name}"))
                             .on_hover_text("Delete this reference")
                             .clicked()
                     {
-                        workspace.correct(vec![Change::Reference {
-                            image,
-                            old: Some(start.text.clone()),
-                            new: String::new(),
-                        }]);
-                        self.draft
-                            .take_if(|draft| draft.start == *start)
-                            .inspect(|_| self.draft = Some(Draft::default()));
+                        workspace.correct_reference(&choice.text, "");
                     }
-                    let is_chosen = self.draft.as_ref().is_some_and(|draft| draft.start == *start);
                     let text =
-                        bidi::reordered(ui.painter(), &start.text, regular(13.0), f32::INFINITY);
-                    let text = [name.as_str(), text.as_ref().unwrap_or(&start.text).trim()];
-                    let label = if start.text.is_empty() { name.clone() } else { text.join(": ") };
-                    if ui
-                        .add(
-                            Button::selectable(is_chosen, RichText::new(label).size(13.0))
-                                .truncate(),
-                        )
-                        .clicked()
+                        bidi::reordered(ui.painter(), &choice.text, regular(13.0), f32::INFINITY);
+                    let text = [name.as_str(), text.as_ref().unwrap_or(&choice.text).trim()];
+                    let label = if choice.text.is_empty() { name.clone() } else { text.join(": ") };
+                    let label = RichText::new(label).size(13.0);
+                    if ui.add(Button::selectable(chosen == Some(index), label).truncate()).clicked()
                     {
-                        self.start_from(ui, start);
+                        self.start_from(ui, choice);
                         self.wants_focus = true;
                     }
                 });
@@ -311,39 +368,12 @@ fn field_id() -> egui::Id {
 }
 
 /// Selects all of the field's `text`, or else puts the cursor at its end.
-fn select(ui: &Ui, text: &str, is_all: bool) {
+fn select(context: &Context, text: &str, is_all: bool) {
     let end = CCursor::new(text.chars().count());
-    let mut state = TextEdit::load_state(ui.ctx(), field_id()).unwrap_or_default();
+    let mut state = TextEdit::load_state(context, field_id()).unwrap_or_default();
     state
         .cursor
         .set_char_range(Some(CCursorRange::two(if is_all { CCursor::new(0) } else { end }, end)));
     state.clear_undoer();
-    state.store(ui.ctx(), field_id());
-}
-
-/// The texts that a caption can start from, each with its name: the references, the model's caption
-/// and other finalist under the current λ and what-if edits, and a blank.
-fn starts(workspace: &mut Workspace) -> Vec<(String, Start)> {
-    let mut starts = Vec::new();
-    for (index, text) in workspace.record().iter().flat_map(|it| &it.references).enumerate() {
-        starts.push((
-            format!("Reference {}", index + 1),
-            Start { text: text.clone(), is_reference: true },
-        ));
-    }
-    if let Ok(decoded) = workspace.decoded() {
-        let (caption, edits) = (&decoded.trace.caption, &decoded.trace.edits);
-        let others =
-            caption.finalists.iter().filter(|other| other.text() != caption.winner().text());
-        for sentence in [caption.winner()].into_iter().chain(others) {
-            let name = format!(
-                "{}, {}",
-                if edits.is_empty() { "Model" } else { "What if" },
-                sentence.direction
-            );
-            starts.push((name, Start { text: sentence.text(), is_reference: false }));
-        }
-    }
-    starts.push(("A blank line".to_owned(), Start::default()));
-    starts
+    state.store(context, field_id());
 }

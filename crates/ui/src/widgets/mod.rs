@@ -6,6 +6,7 @@ pub mod caption_editor;
 mod cards;
 pub mod chart;
 pub mod diagram;
+mod drafts;
 pub mod extraction;
 pub mod filmstrip;
 mod folder_list;
@@ -17,6 +18,7 @@ pub mod progress;
 pub mod review;
 mod screen_image;
 pub mod transfers;
+pub mod unsaved;
 mod wording;
 
 use boustro_core::Error;

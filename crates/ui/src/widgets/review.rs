@@ -1,11 +1,11 @@
 //! The row for reviewing images: rating, tagging, holding out and undoing, with the tally as filters.
 
-use boustro_core::{Split, data::Change};
+use boustro_core::{Split, data::Rating};
 use egui::{Button, Color32, DragValue, Key, Modifiers, TextEdit, Ui};
 
 use super::{banners::banner, grouped, named, soft};
 use crate::{
-    state::{Action, ImageFilter, RATINGS, Workspace},
+    state::{Action, ImageFilter, Workspace, saving::DataKey},
     theme::Palette,
 };
 
@@ -47,7 +47,7 @@ pub fn take_keys(ui: &Ui, workspace: &mut Workspace) {
         }
     }
     if pressed(Modifiers::NONE, Key::W) {
-        workspace.action = Some(Action::WriteCaptions);
+        workspace.action = workspace.check_may_correct().then_some(Action::WriteCaptions);
     } else if pressed(Modifiers::NONE, Key::H) {
         workspace.toggle_held_out();
     } else if pressed(Modifiers::SHIFT, Key::U) {
@@ -64,8 +64,8 @@ pub fn marks(
     image: usize,
     split: Option<Split>,
 ) -> Vec<(String, Color32)> {
-    let colour = |tag: &str| match RATINGS.iter().position(|rating| *rating == tag) {
-        Some(rank) => [palette.added, palette.caution, palette.danger][rank],
+    let colour = |tag: &str| match Rating::parse(tag) {
+        Some(rating) => [palette.added, palette.caution, palette.danger][rating as usize],
         None => palette.accent,
     };
     let mut marks =
@@ -76,12 +76,9 @@ pub fn marks(
     marks
 }
 
-/// The banner for a file that another program has changed.
+/// The banner for a change that only reloading takes in, as of an annotation file.
 pub fn show_outside_change(ui: &mut Ui, workspace: &mut Workspace) {
-    if ui.input(|input| input.events.contains(&egui::Event::WindowFocused(true))) {
-        workspace.corrections.revision += 1;
-    }
-    let Some(file) = workspace.changed_file() else { return };
+    let Some(file) = workspace.data().and_then(|data| data.stale_path.clone()) else { return };
     let text = |ui: &mut Ui| {
         _ = ui.label(format!("{} has changed since the data was opened.", file.display()))
     };
@@ -105,11 +102,8 @@ impl ReviewBar {
         }
         ui.add_space(8.0);
         ui.label(soft(ui, "Show only"));
-        let rated = data
-            .tags
-            .values()
-            .filter(|tags| tags.iter().any(|it| RATINGS.contains(&&**it)))
-            .count();
+        let tags = workspace.ratings.shown_tags.clone();
+        let rated = tags.keys().filter(|&&image| workspace.is_rated(image)).count();
         let mut filters = vec![
             (
                 ImageFilter::Uncaptioned,
@@ -119,11 +113,11 @@ impl ReviewBar {
             (
                 ImageFilter::Unrated,
                 format!("unrated {}", grouped(data.image_count - rated)),
-                "Photos that have no rating yet".to_owned(),
+                "Photos whose caption has no rating yet".to_owned(),
             ),
         ];
         for (index, tag) in workspace.all_tags().into_iter().enumerate() {
-            let count = data.tags.values().filter(|tags| tags.contains(&tag)).count();
+            let count = tags.values().filter(|tags| tags.contains(&tag)).count();
             let help = match TAG_KEYS.get(index) {
                 Some(key) => format!(
                     "Key {} gives the selected photo this tag, or takes it away",
@@ -144,14 +138,19 @@ impl ReviewBar {
                 ui.ctx().request_repaint();
             }
         }
+        if workspace.ratings.is_partial {
+            ui.label(soft(ui, "…")).on_hover_text("The rated photos are still being captioned");
+        }
         if may_change {
             ui.add_space(8.0);
             self.menus(ui, workspace);
-            if !data.stores_changes && workspace.corrections.can_undo() {
-                ui.label(
-                    egui::RichText::new("Not stored: export them from the File menu")
-                        .color(Palette::of(ui).caution),
-                );
+            if workspace.saving.has_kept(&DataKey::of(&data)) {
+                let place = match workspace.saving.is_kept_by_browser {
+                    true => "Kept in this browser only",
+                    false => "Not stored",
+                };
+                let text = egui::RichText::new(format!("{place}: export them from the File menu"));
+                ui.label(text.color(Palette::of(ui).caution));
             }
         }
     }
@@ -204,7 +203,7 @@ impl ReviewBar {
                         "Share to hold out",
                     );
                     if ui.button("of the captioned photos").clicked() {
-                        workspace.correct(vec![Change::HoldOutShare(self.share / 100.0)]);
+                        workspace.hold_out_share(self.share / 100.0);
                         ui.close();
                     }
                 });

@@ -1,5 +1,7 @@
-//! Makes a change to a data set, and stores it at once. What another program has changed in the
-//! same place meanwhile is never overwritten.
+//! Makes changes to a data set, and stores them at once.
+//!
+//! Under a folder's lock, the images concerned are read again, the changes are applied to what is
+//! stored now, and the files are written. So nothing that someone else has saved is overwritten.
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
@@ -9,158 +11,223 @@ use std::{
 
 use boustro_ops::random::generator;
 use rand::seq::SliceRandom;
-use serde::{Deserialize, Serialize};
+use rustc_hash::FxHashMap;
 
-use super::{TAG_SEPARATOR, Table, TableKind, parent, references, sidecar_files, stamp, tags_in};
-use crate::{Dataset, Error, Result, Split};
+use super::{
+    Change, Edit, Labels, OnConflict, Rating, Table, TableKind,
+    lock::{FolderLock, moved},
+    parent, references, sidecar_files, stamp, trimmed_texts,
+};
+use crate::{Dataset, Error, Result, Split, files::folder_of};
 
-/// Making one twice is the same as making it once.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Change {
-    /// Puts `new` in the place of the reference `old`. Without `old` it adds, and a blank `new` deletes.
-    Reference {
-        image: usize,
-        old: Option<String>,
-        new: String,
-    },
-    /// Replaces all of an image's references.
-    References {
-        image: usize,
-        texts: Vec<String>,
-    },
-    Tag {
-        image: usize,
-        tag: String,
-        is_set: bool,
-    },
-    /// Moves an image to the val split, or back to where its data set has it.
-    HoldOut {
-        image: usize,
-        is_held_out: bool,
-    },
-    /// Holds out captioned images at random, or lets some go, until this share of them is held out.
-    HoldOutShare(f32),
-}
-
-impl Change {
-    /// `None` if it concerns many images.
-    pub fn image(&self) -> Option<usize> {
-        match self {
-            Self::Reference { image, .. }
-            | Self::References { image, .. }
-            | Self::Tag { image, .. }
-            | Self::HoldOut { image, .. } => Some(*image),
-            Self::HoldOutShare(_) => None,
-        }
-    }
-}
-
-struct Editor {
-    dataset: Dataset,
-    /// The tables that have been changed, by their path.
+pub(super) struct Editor {
+    pub dataset: Dataset,
+    /// The tables that are being changed, by their path.
     tables: BTreeMap<PathBuf, Table>,
-    undo: Vec<Change>,
-}
-
-fn changed_outside(file: &Path) -> Error {
-    let cause = "another program has changed this image's captions, so your change is not saved";
-    Error::new(cause, "Reload the data, and make the change again").in_file(file)
 }
 
 impl Dataset {
     /// The data set with these changes, and the changes that undo them.
     #[doc(hidden)]
-    pub fn with_changes(&self, changes: &[Change]) -> Result<(Self, Vec<Change>)> {
-        // Two clients of a server must not read one table and then both write it.
-        static WRITING: Mutex<()> = Mutex::new(());
-        let _writing = WRITING.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut editor =
-            Editor { dataset: self.clone(), tables: BTreeMap::new(), undo: Vec::new() };
-        changes.iter().try_for_each(|change| editor.apply(change))?;
-        for (path, table) in std::mem::take(&mut editor.tables) {
-            editor.write(&path, || table.write())?;
-        }
-        editor.undo.reverse();
-        Ok((editor.dataset, editor.undo))
-    }
-
-    /// All the corrections of one kind as a single table, to take elsewhere.
-    #[doc(hidden)]
-    pub fn corrections_as_text(&self, kind: TableKind) -> String {
-        let (mut table, own) = (Table::empty(kind, Path::new("")), &self.corrections);
-        for (image, record) in self.catalog.images.iter().enumerate() {
-            let (_, [name, _]) = self.table_key(image);
-            let key = [name, record.id.to_string()];
-            let is_own =
-                own.original_references.contains_key(&image) || own.sidecars.contains_key(&image);
-            if kind == TableKind::Captions && is_own {
-                table.set_rows(image, &key, &caption_rows(&record.texts()));
-            } else if kind == TableKind::Labels
-                && let Some([split, tags]) = self.label_cells(image)
-            {
-                table.set_rows(image, &key, &[vec![&split, &tags]]);
+    pub fn with_changes(
+        &self,
+        changes: &[Change],
+        on_conflict: OnConflict,
+    ) -> Result<(Self, Vec<Change>)> {
+        // Only the very id will do. A looser match could be another photo, if this one is gone.
+        let ids = self.catalog.images.iter().map(|image| &image.id);
+        let positions = FxHashMap::from_iter(ids.zip(0..));
+        let mut edits = Vec::new();
+        for change in changes {
+            match change {
+                Change::Image(id, edit) => {
+                    let cause = || format!("{} has no image {id}", self.catalog.name);
+                    let missing =
+                        || Error::new(cause(), "Open the data that has it, and save again");
+                    edits.push((*positions.get(id).ok_or_else(missing)?, edit.clone()));
+                }
+                Change::HoldOutShare(share) => edits.extend(self.edits_to_hold_out(*share)?),
             }
         }
-        table.to_text()
+        let (mut editor, mut undo) = (Editor::new(self), Vec::new());
+        let sidecar_of = |image, edit: &Edit| {
+            self.corrections
+                .sidecar(image)
+                .filter(|_| matches!(edit, Edit::Reference { .. }))
+                .cloned()
+        };
+        editor.edit_each(edits, sidecar_of, |editor, image, edit| {
+            let id = &self.catalog.images[image].id;
+            let inverse = editor.apply(image, edit, on_conflict)?;
+            undo.extend(inverse.map(|edit| Change::Image(id.clone(), edit)));
+            Ok(())
+        })?;
+        undo.reverse();
+        Ok((editor.dataset, undo))
     }
 
-    /// `None` if the image is neither held out nor tagged.
-    fn label_cells(&self, image: usize) -> Option<[String; 2]> {
+    fn original_split(&self, image: usize) -> Option<Split> {
+        let original = self.corrections.original_splits.get(&image).copied();
+        original.unwrap_or(self.catalog.images[image].split)
+    }
+
+    fn edits_to_hold_out(&self, share: f32) -> Result<Vec<(usize, Edit)>> {
+        Error::unless_within("the share to hold out", share, 0.0..=0.9)?;
+        let mut images = Vec::from_iter(0..self.len());
+        images.retain(|&image| {
+            !self.catalog.images[image].references.is_empty()
+                && matches!(self.original_split(image), None | Some(Split::Train))
+        });
+        if images.len() < 2 {
+            let cause = "fewer than two photos have captions and could be trained on";
+            return Err(Error::new(cause, "Write some captions first"));
+        }
+        images.shuffle(&mut generator(0, "hold out", 0));
+        // Those that are held out already stay so, as far as the share allows.
+        images.sort_by_key(|&image| self.catalog.images[image].split != Some(Split::Val));
+        let count = ((share * images.len() as f32).round() as usize)
+            .clamp(usize::from(share > 0.0), images.len() - 1);
+        let ranked = images.into_iter().enumerate();
+        Ok(ranked.map(|(rank, image)| (image, Edit::HoldOut(rank < count))).collect())
+    }
+
+    /// An image's row in the table of labels. `None` if it is neither held out, tagged nor rated.
+    pub(super) fn label_cells(&self, image: usize) -> Option<[String; 2]> {
         let own = &self.corrections;
         let split =
             self.catalog.images[image].split.filter(|_| own.original_splits.contains_key(&image));
-        let tags = own.tags.get(&image).map(|tags| tags.join(&format!("{TAG_SEPARATOR} ")));
+        let tags = own.labels.get(&image).map(Labels::tags_cell);
         let cells = [split.map(|split| split.to_string()), tags];
         cells.iter().any(Option::is_some).then(|| cells.map(Option::unwrap_or_default))
     }
 }
 
-fn caption_rows(texts: &[impl AsRef<str>]) -> Vec<Vec<&str>> {
+/// An image's rows in the table of captions.
+pub(super) fn caption_rows(texts: &[impl AsRef<str>]) -> Vec<Vec<&str>> {
     let rows = texts.iter().map(|text| vec![text.as_ref()]);
     rows.chain(texts.is_empty().then(|| vec![""])).collect()
 }
 
 impl Editor {
-    fn apply(&mut self, change: &Change) -> Result<()> {
-        Error::unless_within(
-            "an image's number",
-            change.image().unwrap_or(0),
-            0..=self.dataset.len() - 1,
-        )?;
-        match change {
-            Change::Reference { image, old, new } => {
-                let mut texts = self.texts(*image);
-                let new = Vec::from_iter(new.split_whitespace()).join(" ");
-                match texts
-                    .iter()
-                    .position(|text| Some(text.as_str()) == old.as_deref().map(str::trim))
-                {
-                    Some(at) => texts[at] = new,
-                    None if texts.contains(&new) => {}
-                    None => texts.push(new),
-                }
-                self.set_references(*image, texts)
+    pub fn new(dataset: &Dataset) -> Self {
+        Self { dataset: dataset.clone(), tables: BTreeMap::new() }
+    }
+
+    /// Calls `edit` for each image with its item, while the image is up to date and nobody else can
+    /// change it. `sidecar_of` names the sidecar that may be written, whose folder is locked too.
+    pub fn edit_each<T>(
+        &mut self,
+        items: Vec<(usize, T)>,
+        sidecar_of: impl Fn(usize, &T) -> Option<PathBuf>,
+        mut edit: impl FnMut(&mut Self, usize, T) -> Result<()>,
+    ) -> Result<()> {
+        // On a file system that cannot lock, this still keeps the clients of one server apart.
+        static WRITING: Mutex<()> = Mutex::new(());
+        let _writing = WRITING.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut by_folders = BTreeMap::<_, Vec<_>>::new();
+        for (image, item) in items {
+            let table = self.dataset.table_key(image).0.join(TableKind::Captions.file_name());
+            let files = [table].into_iter().chain(sidecar_of(image, &item));
+            let files = files.filter(|_| self.dataset.stores_changes());
+            let folders = Vec::from_iter(files.map(|file| folder_of(&file).to_owned()));
+            by_folders.entry(folders).or_default().push((image, item));
+        }
+        for (mut folders, items) in by_folders {
+            folders.dedup_by(|one, other| same_file::is_same_file(one, other).unwrap_or(false));
+            let locks = folders.iter().map(|folder| FolderLock::take(folder));
+            let _locks = locks.collect::<Result<Vec<_>>>()?;
+            let images = items.iter().map(|(image, _)| *image).collect();
+            if let Some(error) = self.dataset.read_again(&images).pop() {
+                return Err(error);
             }
-            Change::References { image, texts } => self.set_references(*image, texts.clone()),
-            Change::Tag { image, tag, is_set } => self.set_tag(*image, tag.trim(), *is_set),
-            Change::HoldOut { image, is_held_out } => self.hold_out(*image, *is_held_out),
-            Change::HoldOutShare(share) => self.hold_out_share(*share),
+            for (image, item) in items {
+                let photo = self.dataset.catalog.images[image].photo.as_ref();
+                if let Some(photo) = photo.filter(|it| !folders.is_empty() && stamp(it).is_none()) {
+                    return Err(moved(photo));
+                }
+                edit(self, image, item)?;
+            }
+            for (path, table) in std::mem::take(&mut self.tables) {
+                self.write(&path, || table.write())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the edit that undoes it, unless it has changed nothing.
+    fn apply(&mut self, image: usize, edit: Edit, on_conflict: OnConflict) -> Result<Option<Edit>> {
+        let id = self.dataset.catalog.images[image].id.clone();
+        let conflict = |what: String, remedy| match on_conflict {
+            OnConflict::Refuse => Err(Error::new(format!("someone else has {what}"), remedy)),
+            OnConflict::Override => Ok(()),
+        };
+        let mut labels = self.dataset.labels().get(&image).cloned().unwrap_or_default();
+        match edit {
+            Edit::Reference { old, new, position } => {
+                let mut texts = trimmed_texts(&self.dataset.catalog.images[image].references);
+                let new = new.trim().to_owned();
+                let at = texts.iter().position(|text| !text.is_empty() && text == old.trim());
+                let (at, old) = match at {
+                    Some(at) if texts[at] == new => return Ok(None),
+                    Some(at) => (at, texts.remove(at)),
+                    None if new.is_empty() || texts.contains(&new) => return Ok(None),
+                    None => {
+                        if !old.is_empty() {
+                            let what = format!("changed that caption of {id} meanwhile");
+                            conflict(what, "Save again to keep both")?;
+                        }
+                        (position.unwrap_or(usize::MAX).min(texts.len()), String::new())
+                    }
+                };
+                texts.insert(at, new.clone());
+                texts.retain(|text| !text.is_empty());
+                self.set_references(image, &texts)?;
+                Ok(Some(Edit::Reference { old: new, new: old, position: Some(at) }))
+            }
+            Edit::Tag { tag, is_set } => {
+                Labels::check_tag(&tag)?;
+                if !labels.set_tag(&tag, is_set) {
+                    return Ok(None);
+                }
+                self.set_labels(image, labels)?;
+                Ok(Some(Edit::Tag { tag, is_set: !is_set }))
+            }
+            Edit::Rating { caption, old, new } => {
+                let stored = labels.rating_of(&caption);
+                if stored == new {
+                    return Ok(None);
+                }
+                if let Some(theirs) = stored.filter(|_| stored != old).map(Rating::name) {
+                    let what = format!("rated that caption of {id} as {theirs} meanwhile");
+                    conflict(what, "Save again to replace their rating")?;
+                }
+                labels.set_rating(&caption, new);
+                self.store_ratings(image, &labels)?;
+                self.set_labels(image, labels)?;
+                Ok(Some(Edit::Rating { caption, old: new, new: stored }))
+            }
+            Edit::HoldOut(is_held_out) => {
+                Ok(self.hold_out(image, is_held_out)?.then_some(Edit::HoldOut(!is_held_out)))
+            }
         }
     }
 
-    fn texts(&self, image: usize) -> Vec<String> {
-        self.dataset.catalog.images[image].texts().iter().map(|text| text.trim().into()).collect()
-    }
-
-    /// The table as it is on disk now. `None` for data that is not on a disk.
-    fn table(&mut self, kind: TableKind, folder: &Path) -> Result<Option<&mut Table>> {
-        if !self.dataset.stores_changes() {
-            return Ok(None);
-        }
-        Ok(Some(match self.tables.entry(folder.join(kind.file_name())) {
+    /// The table as it is on disk, with the changes so far.
+    pub fn table(&mut self, kind: TableKind, folder: &Path) -> Result<&mut Table> {
+        Ok(match self.tables.entry(folder.join(kind.file_name())) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(Table::read(kind, folder, &self.dataset.catalog)?),
-        }))
+        })
+    }
+
+    /// Gives an image these rows in its table of one kind, if the data is on a disk.
+    fn set_rows(&mut self, kind: TableKind, image: usize, rows: &[Vec<&str>]) -> Result<()> {
+        if self.dataset.stores_changes() {
+            let (folder, key) = self.dataset.table_key(image);
+            let folder = folder.to_owned();
+            self.table(kind, &folder)?.set_rows(image, &key, rows);
+        }
+        Ok(())
     }
 
     /// A file that had changed elsewhere keeps its old stamp, so that the change is still noticed.
@@ -174,143 +241,84 @@ impl Editor {
         Ok(())
     }
 
-    fn set_references(&mut self, image: usize, mut texts: Vec<String>) -> Result<()> {
-        texts.retain(|text| !text.is_empty());
-        let (before, mut new) = (self.texts(image), references(&texts)?);
-        if texts == before {
-            return Ok(());
-        }
+    /// The sidecar that takes an image's references, unless they belong in the table.
+    fn sidecar_for(&self, image: usize) -> Option<PathBuf> {
         let own = &self.dataset.corrections;
-        let takes_sidecar = own.sidecars.contains_key(&image)
-            || (before.is_empty() && own.places.as_ref().is_some_and(|it| it.reads_new_sidecars));
-        let is_in_table = own.original_references.contains_key(&image);
-        match (takes_sidecar && !is_in_table).then(|| self.dataset.sidecar_paths()(image)).flatten()
-        {
-            Some(file) => self.store_in_sidecar(image, file, &before, &texts)?,
-            None => {
-                let original = own.original_references.get(&image);
-                let original =
-                    original.unwrap_or(&self.dataset.catalog.images[image].references).clone();
-                let is_original = original.iter().map(|it| it.text().trim()).eq(&texts);
-                self.store_in_table(
-                    image,
-                    is_in_table.then_some(&before),
-                    (!is_original).then_some(&texts),
-                )?;
-                let originals = &mut self.dataset.corrections.original_references;
-                if is_original {
-                    // These keep the tokens that their file gave them.
-                    new = original;
-                    originals.remove(&image);
-                } else {
-                    originals.insert(image, original);
-                }
+        let now = &self.dataset.catalog.images[image].references;
+        match own.original_references.get(&image) {
+            None => own.sidecar(image).filter(|_| !own.sidecars.is_empty()),
+            // After an export the sidecar repeats the table, and takes over from it.
+            Some(beneath) if trimmed_texts(beneath) == trimmed_texts(now) => {
+                own.sidecars.get(&image)
+            }
+            Some(_) => None,
+        }
+        .cloned()
+    }
+
+    fn set_references(&mut self, image: usize, texts: &[String]) -> Result<()> {
+        let (mut new, sidecar) = (references(texts)?, self.sidecar_for(image));
+        let listed = self.dataset.corrections.original_references.remove(&image);
+        if let Some(file) = sidecar {
+            if listed.is_some() {
+                self.set_rows(TableKind::Captions, image, &[])?;
+            }
+            self.store_in_sidecar(image, &file, texts)?;
+            self.dataset.corrections.sidecars.insert(image, file);
+        } else {
+            let original =
+                listed.unwrap_or_else(|| self.dataset.catalog.images[image].references.clone());
+            if trimmed_texts(&original) == texts {
+                self.set_rows(TableKind::Captions, image, &[])?;
+                // These keep the tokens that their file gave them.
+                new = original;
+            } else {
+                self.set_rows(TableKind::Captions, image, &caption_rows(texts))?;
+                self.dataset.corrections.original_references.insert(image, original);
             }
         }
         Arc::make_mut(&mut self.dataset.catalog).images[image].references = new;
-        self.undo.push(Change::References { image, texts: before });
         Ok(())
     }
 
-    /// `None` stands for an image that the table does not list.
-    fn store_in_table(
-        &mut self,
-        image: usize,
-        before: Option<&Vec<String>>,
-        after: Option<&Vec<String>>,
-    ) -> Result<()> {
-        let (folder, key) = self.dataset.table_key(image);
-        let folder = folder.to_owned();
-        let Some(table) = self.table(TableKind::Captions, &folder)? else { return Ok(()) };
-        let stored = table.cells_of(image, "caption");
-        let is_stored = |texts: Option<&Vec<String>>| {
-            texts.map_or(stored.is_empty(), |texts| {
-                stored.iter().filter(|it| !it.is_empty()).eq(texts)
-            })
-        };
-        if !is_stored(before) && !is_stored(after) {
-            return Err(changed_outside(&table.path));
-        }
-        table.set_rows(image, &key, &after.map(|texts| caption_rows(texts)).unwrap_or_default());
-        Ok(())
-    }
-
-    fn store_in_sidecar(
-        &mut self,
-        image: usize,
-        file: PathBuf,
-        before: &[String],
-        after: &[String],
-    ) -> Result<()> {
-        let mut stored = sidecar_files::read(&file)?;
+    pub fn store_in_sidecar(&mut self, image: usize, file: &Path, texts: &[String]) -> Result<()> {
         let photo = self.dataset.catalog.images[image].photo.clone().unwrap_or_default();
-        if let Some(generated) = self.table(TableKind::Generated, parent(&photo))? {
-            stored.retain(|line| !generated.cells_of(image, "caption").contains(&line.as_str()));
-            // A person has now decided what the file says.
-            generated.set_rows(image, &Default::default(), &[]);
-        }
-        if stored != before && stored != after {
-            return Err(changed_outside(&file));
-        }
-        self.write(&file, || sidecar_files::write(&file, after))?;
-        self.dataset.corrections.sidecars.insert(image, file);
-        Ok(())
+        // A person has now decided what the file says.
+        self.table(TableKind::Generated, parent(&photo))?.set_rows(image, &Default::default(), &[]);
+        self.write(file, || sidecar_files::write(file, texts))
     }
 
-    fn set_tag(&mut self, image: usize, tag: &str, is_set: bool) -> Result<()> {
-        if tag.is_empty() || tag.chars().count() > 40 || tag.contains([TAG_SEPARATOR, '\n', '\r']) {
-            return Err(Error::new(
-                "a tag has 1 to 40 letters, and no semicolon",
-                "Choose another",
-            ));
-        }
-        let (folder, key) = self.dataset.table_key(image);
-        let folder = folder.to_owned();
-        let mut tags = self.dataset.tags().get(&image).cloned().unwrap_or_default();
-        let mut table = self.table(TableKind::Labels, &folder)?;
-        // Tags that another program has given the image meanwhile are taken over.
-        if let Some(table) = &table {
-            tags = tags_in(&table.cells_of(image, "tags"));
-        }
-        let was_set = tags.iter().any(|other| other == tag);
-        tags.retain(|other| other != tag);
-        tags.extend(is_set.then(|| tag.to_owned()));
-        if let Some(table) = &mut table {
-            let split = table.cells_of(image, "split").first().map(ToString::to_string);
-            set_labels(table, image, &key, &split.unwrap_or_default(), &tags);
-        }
-        let all = &mut self.dataset.corrections.tags;
-        if tags.is_empty() {
+    fn store_ratings(&mut self, image: usize, labels: &Labels) -> Result<()> {
+        let rows = labels.ratings.iter().map(|(caption, rating)| vec![rating.name(), caption]);
+        self.set_rows(TableKind::Ratings, image, &Vec::from_iter(rows))
+    }
+
+    fn set_labels(&mut self, image: usize, labels: Labels) -> Result<()> {
+        let all = &mut self.dataset.corrections.labels;
+        if labels == Labels::default() {
             all.remove(&image);
         } else {
-            all.insert(image, tags);
+            all.insert(image, labels);
         }
-        if was_set != is_set {
-            self.undo.push(Change::Tag { image, tag: tag.to_owned(), is_set: was_set });
-        }
-        Ok(())
+        self.store_labels(image)
     }
 
-    fn original_split(&self, image: usize) -> Option<Split> {
-        let original = self.dataset.corrections.original_splits.get(&image).copied();
-        original.unwrap_or(self.dataset.catalog.images[image].split)
+    fn store_labels(&mut self, image: usize) -> Result<()> {
+        let cells = self.dataset.label_cells(image);
+        let row = cells.as_ref().map(|[split, tags]| vec![split.as_str(), tags]);
+        self.set_rows(TableKind::Labels, image, row.as_slice())
     }
 
-    fn hold_out(&mut self, image: usize, is_held_out: bool) -> Result<()> {
-        let original = self.original_split(image);
+    /// Returns whether that changed anything.
+    fn hold_out(&mut self, image: usize, is_held_out: bool) -> Result<bool> {
+        let original = self.dataset.original_split(image);
         if let Some(split @ (Split::Val | Split::Test)) = original {
             let cause = format!("the data set itself has this image in its {split} split");
             return Err(Error::new(cause, "It is held out already, and stays so"));
         }
         let split = if is_held_out { Some(Split::Val) } else { original };
         if split == self.dataset.catalog.images[image].split {
-            return Ok(());
-        }
-        let (folder, key) = self.dataset.table_key(image);
-        let folder = folder.to_owned();
-        if let Some(table) = self.table(TableKind::Labels, &folder)? {
-            let tags = tags_in(&table.cells_of(image, "tags"));
-            set_labels(table, image, &key, if is_held_out { "val" } else { "" }, &tags);
+            return Ok(false);
         }
         Arc::make_mut(&mut self.dataset.catalog).images[image].split = split;
         let originals = &mut self.dataset.corrections.original_splits;
@@ -319,33 +327,6 @@ impl Editor {
         } else {
             originals.remove(&image);
         }
-        self.undo.push(Change::HoldOut { image, is_held_out: !is_held_out });
-        Ok(())
+        self.store_labels(image).map(|()| true)
     }
-
-    fn hold_out_share(&mut self, share: f32) -> Result<()> {
-        Error::unless_within("the share to hold out", share, 0.0..=0.9)?;
-        let catalog = self.dataset.catalog.clone();
-        let mut images = Vec::from_iter(0..catalog.images.len());
-        images.retain(|&image| {
-            !catalog.images[image].references.is_empty()
-                && matches!(self.original_split(image), None | Some(Split::Train))
-        });
-        if images.len() < 2 {
-            let cause = "fewer than two photos have captions and could be trained on";
-            return Err(Error::new(cause, "Write some captions first"));
-        }
-        images.shuffle(&mut generator(0, "hold out", 0));
-        // Those that are held out already stay so, as far as the share allows.
-        images.sort_by_key(|&image| catalog.images[image].split != Some(Split::Val));
-        let count = ((share * images.len() as f32).round() as usize)
-            .clamp(usize::from(share > 0.0), images.len() - 1);
-        images.iter().enumerate().try_for_each(|(rank, &image)| self.hold_out(image, rank < count))
-    }
-}
-
-fn set_labels(table: &mut Table, image: usize, key: &[String; 2], split: &str, tags: &[String]) {
-    let tags = tags.join(&format!("{TAG_SEPARATOR} "));
-    let row = (!split.is_empty() || !tags.is_empty()).then(|| vec![split, &tags]);
-    table.set_rows(image, key, row.as_slice());
 }

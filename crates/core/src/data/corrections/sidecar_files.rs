@@ -7,9 +7,10 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
-use super::{Table, TableKind, parent};
+use super::{Table, TableKind, lock::FolderLock, parent};
 use crate::{
     Dataset, Error, InFile, Result,
+    data::Catalog,
     files::{Bytes, disk, write_atomically, write_without_sync},
     formats::text,
 };
@@ -36,23 +37,26 @@ pub fn write(file: &Path, lines: &[String]) -> Result<()> {
     }
 }
 
+/// For each of `images` that has a photo: `dog.txt`, or `dog.jpg.txt` if there is also a `dog.png`.
+pub fn usual_paths(catalog: &Catalog, images: &[usize]) -> FxHashMap<usize, PathBuf> {
+    let mut stems = FxHashMap::<_, usize>::default();
+    let photos = catalog.images.iter().filter_map(|image| image.photo.as_ref());
+    for photo in photos.take_while(|_| !images.is_empty()) {
+        *stems.entry(photo.with_extension("")).or_default() += 1;
+    }
+    let path = |photo: &PathBuf| match stems[&photo.with_extension("")] {
+        1 => photo.with_extension("txt"),
+        _ => photo.with_added_extension("txt"),
+    };
+    images.iter().filter_map(|&it| Some((it, path(catalog.images[it].photo.as_ref()?)))).collect()
+}
+
 impl Dataset {
-    /// Each photo's sidecar: the one that it has, or `dog.txt`, or `dog.jpg.txt` if there is also a
-    /// `dog.png`.
+    /// Each photo's sidecar: the one that it has, or else the usual one.
     #[doc(hidden)]
     pub fn sidecar_paths(&self) -> impl Fn(usize) -> Option<PathBuf> {
-        let mut stems = FxHashMap::<_, usize>::default();
-        for photo in self.catalog.images.iter().filter_map(|image| image.photo.as_ref()) {
-            *stems.entry(photo.with_extension("")).or_default() += 1;
-        }
-        move |image| {
-            let photo = self.catalog.images[image].photo.as_ref()?;
-            let new = || match stems[&photo.with_extension("")] {
-                1 => photo.with_extension("txt"),
-                _ => photo.with_added_extension("txt"),
-            };
-            Some(self.corrections.sidecars.get(&image).cloned().unwrap_or_else(new))
-        }
+        let usual = usual_paths(&self.catalog, &Vec::from_iter(0..self.len()));
+        move |image| self.corrections.sidecars.get(&image).or(usual.get(&image)).cloned()
     }
 
     #[doc(hidden)]
@@ -85,6 +89,7 @@ impl Dataset {
             }
         }
         for (folder, entries) in &by_folder {
+            let _lock = FolderLock::take(folder)?;
             // The table comes first, so that no interruption leaves a text that passes for a person's.
             let mut table = Table::read(TableKind::Generated, folder, &self.catalog)?;
             for (image, photo, _, caption) in entries {

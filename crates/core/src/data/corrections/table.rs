@@ -23,16 +23,20 @@ pub enum TableKind {
     Labels,
     /// What a model has written into sidecar files, and no person has accepted yet.
     Generated,
+    /// Each rating, with the caption that it judged.
+    Ratings,
 }
 
 impl TableKind {
-    pub const ALL: [Self; 3] = [Self::Generated, Self::Captions, Self::Labels];
+    /// In the order in which they are applied.
+    pub const ALL: [Self; 4] = [Self::Generated, Self::Captions, Self::Ratings, Self::Labels];
 
     pub fn file_name(self) -> &'static str {
         match self {
             Self::Captions => "boustro-captions.csv",
             Self::Labels => "boustro-labels.csv",
             Self::Generated => "boustro-generated.csv",
+            Self::Ratings => "boustro-ratings.csv",
         }
     }
 
@@ -41,6 +45,7 @@ impl TableKind {
             Self::Captions => &["caption"],
             Self::Labels => &["split", "tags"],
             Self::Generated => &["caption", "generated_by"],
+            Self::Ratings => &["rating", "rated_caption"],
         }
     }
 }
@@ -116,7 +121,9 @@ impl Table {
         for (image, cells) in &mut self.rows {
             let id = Some(cells[id].trim()).filter(|id| !id.is_empty());
             let by_id = || catalog.position(&ImageId::from_untyped(id?));
-            *image = photos.get(&spelling(cells[name].trim().as_ref())).copied().or_else(by_id);
+            let by_name = |name: &str| photos.get(&spelling(name.as_ref())).copied();
+            // A name may begin with a space, or a person may have typed one after the separator.
+            *image = by_name(&cells[name]).or_else(|| by_name(cells[name].trim())).or_else(by_id);
         }
     }
 
@@ -164,6 +171,15 @@ impl Table {
     pub fn to_text(&self) -> String {
         let rows = std::iter::once(&self.header).chain(self.rows.iter().map(|(_, cells)| cells));
         spreadsheet::to_text(rows, self.delimiter)
+    }
+
+    /// Each row as an object, without its blank cells.
+    pub fn records(&self) -> Vec<serde_json::Value> {
+        let fields = |cells: &[String]| {
+            let fields = self.header.iter().cloned().zip(cells.to_vec());
+            fields.filter(|(_, cell)| !cell.is_empty()).collect()
+        };
+        self.rows.iter().map(|(_, cells)| fields(cells)).collect()
     }
 
     /// A table without rows is deleted.

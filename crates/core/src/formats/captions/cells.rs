@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use super::rows::is_image_name;
-use crate::formats::limits;
+use crate::formats::{limits, spreadsheet::without_apostrophe};
 
 /// One row of a table. A quoted cell may continue it on further lines.
 pub struct TableRow<'a> {
@@ -17,7 +17,7 @@ pub struct TableRow<'a> {
 
 impl TableRow<'_> {
     pub fn cell(&self, column: usize) -> &str {
-        self.cells.get(column).map_or("", |cell| cell.trim())
+        self.cells.get(column).map_or("", |cell| without_apostrophe(cell.trim()))
     }
 
     /// The number of cells up to the last one that is not blank.

@@ -1,6 +1,6 @@
-//! A model's caption for every image of a split, for exporting.
+//! A caption for every image of a split, for exporting.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use boustro_core::{DecodeOptions, ImageId, Result, data::Catalog};
 use serde::{Deserialize, Serialize};
@@ -13,12 +13,24 @@ pub struct AllCaptions {
     pub scope: Scope,
     pub model: ModelId,
     pub options: DecodeOptions,
+    /// Whether an image that has a caption of the user's own gets that, and not the model's.
+    pub prefers_own: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ExportedCaption {
+    pub image: usize,
+    /// The id that its result is written under.
+    pub id: ImageId,
+    pub text: String,
+    pub is_own: bool,
 }
 
 impl Statistic for AllCaptions {
-    /// Each image, the id that its result is written under, and its caption. Empty until complete.
-    type Value = Vec<(usize, ImageId, String)>;
-    type Accumulator = (Arc<Catalog>, Vec<(usize, String)>);
+    /// Empty until complete.
+    type Value = Vec<ExportedCaption>;
+    /// Each image's caption, and whether that is the user's own.
+    type Accumulator = (Arc<Catalog>, BTreeMap<usize, (String, bool)>);
 
     fn scope(&self) -> Scope {
         self.scope
@@ -29,7 +41,14 @@ impl Statistic for AllCaptions {
     }
 
     fn start(&self, _: &Worker, data: &OpenData) -> Result<(Self::Accumulator, Vec<usize>)> {
-        Ok(((data.dataset.catalog().clone(), Vec::new()), self.scope.images(data)))
+        let mut images = self.scope.images(data);
+        let first_own = |&image: &usize| {
+            Some((image, (data.dataset.own_captions(image).into_iter().next()?, true)))
+        };
+        let own =
+            BTreeMap::from_iter(images.iter().filter(|_| self.prefers_own).filter_map(first_own));
+        images.retain(|image| !own.contains_key(image));
+        Ok(((data.dataset.catalog().clone(), own), images))
     }
 
     fn add(
@@ -42,16 +61,20 @@ impl Statistic for AllCaptions {
         let (images, regions) = data.readable(images)?;
         let captions =
             caption_all(&*worker.session.captioner(self.model)?, &regions, &self.options)?;
-        all.extend(images.iter().copied().zip(captions.into_iter().map(|caption| caption.text)));
+        all.extend(
+            images.iter().copied().zip(captions.into_iter().map(|caption| (caption.text, false))),
+        );
         Ok(images.len())
     }
 
     fn value(&self, (catalog, all): &mut Self::Accumulator, is_complete: bool) -> Self::Value {
-        let all = if is_complete { &all[..] } else { &[] };
-        let ids = catalog.result_ids(&Vec::from_iter(all.iter().map(|(image, _)| *image)));
-        all.iter()
-            .zip(ids)
-            .map(|((image, caption), id)| (*image, id.clone(), caption.clone()))
+        if !is_complete {
+            return Vec::new();
+        }
+        let ids = catalog.result_ids(&Vec::from_iter(all.keys().copied()));
+        let captions = all.clone().into_iter().zip(ids.into_iter().cloned());
+        captions
+            .map(|((image, (text, is_own)), id)| ExportedCaption { image, id, text, is_own })
             .collect()
     }
 }

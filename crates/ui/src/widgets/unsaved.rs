@@ -1,0 +1,83 @@
+//! The banner that lists the corrections that are not saved, and why.
+
+use boustro_core::data::{Change, Edit, Rating};
+use egui::{RichText, ScrollArea, Ui};
+
+use super::{banners::banner, grouped, soft};
+use crate::{
+    state::{
+        Workspace,
+        saving::{Record, State},
+    },
+    theme::{Palette, strong},
+};
+
+fn describe(record: &Record) -> String {
+    let (id, edit) = match &record.changes[..] {
+        [Change::Image(id, edit)] => (id, edit),
+        _ => return "which photos are held out".to_owned(),
+    };
+    let what = match edit {
+        Edit::Reference { old, new, .. } if new.trim().is_empty() => format!("delete “{old}”"),
+        Edit::Reference { new, .. } => format!("“{new}”"),
+        Edit::Tag { tag, is_set: true } => format!("the tag {tag}"),
+        Edit::Tag { tag, is_set: false } => format!("remove the tag {tag}"),
+        Edit::Rating { new, .. } => format!("the rating {}", new.map_or("none", Rating::name)),
+        Edit::HoldOut(true) => "hold out".to_owned(),
+        Edit::HoldOut(false) => "no longer hold out".to_owned(),
+    };
+    format!("{id}: {what}")
+}
+
+/// The records to tell the user about, each as its number, what it changes, and why it waits. One
+/// that is merely on its way to the engine is left out.
+pub fn list(workspace: &Workspace) -> Vec<(u64, String, String)> {
+    let open = workspace.data_key();
+    let entry = |record: &Record| {
+        let reason = match &record.state {
+            State::Failed(error) => error.to_string(),
+            _ if workspace.reconnection.loss.is_some() => "Waits for the server.".to_owned(),
+            _ if Some(&record.data) == open.as_ref() || workspace.loading.is_opening() => {
+                return None;
+            }
+            _ => format!("Waits until {} is open.", record.data.name),
+        };
+        Some((record.number, describe(record), reason))
+    };
+    workspace.saving.unsaved().filter_map(entry).collect()
+}
+
+pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
+    let entries = list(workspace);
+    if entries.is_empty() {
+        return;
+    }
+    let open = workspace.data_key().filter(|_| workspace.reconnection.loss.is_none());
+    let contents = |ui: &mut Ui| {
+        ui.label(
+            RichText::new(format!("Not saved: {}", grouped(entries.len()))).font(strong(13.5)),
+        );
+        let area =
+            ScrollArea::vertical().id_salt("unsaved").max_height(84.0).min_scrolled_height(84.0);
+        area.show(ui, |ui| {
+            for (number, what, reason) in &entries {
+                ui.horizontal_wrapped(|ui| {
+                    if let Some(data) =
+                        open.as_ref().filter(|_| ui.small_button("Save again").clicked())
+                    {
+                        workspace.saving.retry(*number, data.clone());
+                        ui.ctx().request_repaint();
+                    }
+                    if ui.small_button("Discard").clicked() {
+                        workspace.saving.discard(*number);
+                    }
+                    ui.label(what);
+                    ui.label(soft(ui, reason));
+                });
+            }
+        });
+    };
+    if banner(ui, Palette::of(ui).danger, &["Copy"], contents).is_some() {
+        ui.ctx().copy_text(entries.iter().map(|(_, what, _)| format!("{what}\n")).collect());
+    }
+}
