@@ -54,7 +54,7 @@ fn every_form_scores_the_same_and_none_becomes_a_reference() {
             && table.contains("unlike_training")
     );
     assert!(
-        table.contains("\ncows.jpg,A black and white cow is standing in a field.,cbtrans-sc,"),
+        table.contains("\ncows.jpg,A black and white cow is standing in a field.,cbtrans-tandem,"),
         "{table}"
     );
 

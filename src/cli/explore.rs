@@ -169,7 +169,7 @@ impl Scene {
             runs,
             runs_folder: usual_runs_folder(),
             settings,
-            is_presenting: false,
+            ..Launch::default()
         };
         let host = Host { cache: cache_folder().ok(), extractor, settings_file, ..Host::default() };
         let Some(address) = connect else { return Ok((launch, Engine::Local(host.into()))) };

@@ -30,6 +30,7 @@ pub struct Settings {
     pub recent: Vec<Recent>,
     /// The folders that the Train view lists.
     pub runs: Vec<PathBuf>,
+    pub has_offered_tour: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -49,6 +50,7 @@ impl Default for Settings {
             window_size: [1440, 900],
             recent: Vec::new(),
             runs: Vec::new(),
+            has_offered_tour: false,
         }
     }
 }
@@ -107,6 +109,7 @@ impl Settings {
             stored.zoom = after.zoom;
         }
         stored.window_size = after.window_size;
+        stored.has_offered_tour |= after.has_offered_tour;
         stored.runs.retain(|run| after.runs.contains(run) || !before.runs.contains(run));
         for run in &after.runs {
             if !before.runs.contains(run) && !stored.runs.contains(run) {

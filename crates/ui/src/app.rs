@@ -17,7 +17,7 @@ use super::{
     state::{Action, Artefact, Source, Subject, View, Workspace},
     theme::{self, Palette},
     top_bar,
-    tour::{Cue, Tour},
+    tour::{self, Tour},
     views::Views,
     widgets::{
         banners::{banner, show_connection_loss, show_notices},
@@ -33,6 +33,7 @@ pub struct App {
     pub(super) dialog: Option<PathDialog>,
     is_help_open: bool,
     tour: Option<Tour>,
+    is_tour_offered: bool,
     presenter: Option<Presenter>,
     /// Whether opening a model or a results file leaves the view as it is.
     pub(super) stays_in_view: bool,
@@ -53,6 +54,8 @@ impl App {
         theme::install(context);
         context.add_plugin(KeyPacing::default());
         let settings = launch.settings.clone();
+        let is_tour_offered =
+            launch.may_offer_tour && !launch.is_presenting && !settings.has_offered_tour;
         context.set_zoom_factor(settings.zoom);
         context.set_theme(
             settings
@@ -104,12 +107,16 @@ impl App {
             dialog: None,
             is_help_open: false,
             tour: None,
+            is_tour_offered,
             presenter: launch.is_presenting.then(|| Presenter::begin(context, settings.zoom)),
             stays_in_view: false,
             exporter: None,
             caption_export: None,
             stored_settings: settings.clone(),
-            settings,
+            settings: Settings {
+                has_offered_tour: settings.has_offered_tour || is_tour_offered,
+                ..settings
+            },
             destination: Some(launch.link),
             has_fonts: false,
             is_settled: false,
@@ -201,11 +208,9 @@ impl App {
         }
         if maximised_card(context).is_some() {
             maximise_card(context, None);
-        } else if self.tour.take().is_none()
-            && self.presenter.is_some()
-            && !is_taken
-            && !context.any_popup_open()
-        {
+        } else if let Some(tour) = &mut self.tour {
+            tour.end();
+        } else if self.presenter.is_some() && !is_taken && !context.any_popup_open() {
             self.workspace.action = Some(Action::Present);
         }
     }
@@ -217,11 +222,7 @@ impl App {
             return;
         };
         match (&mut self.tour, self.workspace.current_trace()) {
-            (Some(tour), _) => {
-                if !tour.move_by(step) {
-                    self.tour = None;
-                }
-            }
+            (Some(tour), _) => tour.move_by(step),
             (None, Ok(trace)) if self.view == View::Flows => {
                 self.views.flows.selection.step_round(&trace, step)
             }
@@ -257,11 +258,14 @@ impl App {
                     .data
                     .as_ref()
                     .is_some_and(|data| data.suits_bundled_models);
-                self.tour = Some(Tour::new(keeps_data));
-                self.workspace.saved_trace = None;
+                let keeps_model = self.workspace.can_caption() && self.workspace.has_partner();
+                let model = self.workspace.opened.model.as_ref().map(|model| model.path.clone());
+                self.tour =
+                    Some(Tour::new(keeps_data, model.filter(|_| keeps_data && !keeps_model)));
+                (self.is_tour_offered, self.workspace.saved_trace) = (false, None);
                 if !keeps_data {
                     self.open_bundled();
-                } else if !(self.workspace.can_caption() && self.workspace.has_partner()) {
+                } else if !keeps_model {
                     self.workspace
                         .open(Open { model: Some(DEFAULT_MODEL.into()), ..Open::default() });
                 }
@@ -292,6 +296,7 @@ impl App {
         show_connection_loss(ui, &self.workspace);
         show_notices(ui, &mut self.workspace.notices);
         unsaved::show(ui, &mut self.workspace);
+        self.is_tour_offered = self.is_tour_offered && tour::offer(ui, &mut self.workspace);
         review::show_outside_change(ui, &mut self.workspace);
         transfers::show(ui, &mut self.workspace);
         extraction::question(ui, &mut self.workspace);
@@ -333,28 +338,12 @@ impl App {
             }
         }
         self.is_help_open = self.is_help_open && help::show(context, &mut self.workspace);
-        if let Some(tour) = &mut self.tour
-            && let Some(stop) = tour.arrival(context)
-        {
-            self.view = stop.view;
-            maximise_card(context, None);
-            self.workspace.settings.lambda = None;
-            tour.choose_model(stop.cue, &mut self.workspace);
-            if stop.cue == Cue::Pin && self.workspace.shows_bundled_data() {
-                // This photo suits the ending.
-                self.destination =
-                    Some(Link { image: Some(ImageId::parse(FEATURED_PHOTO)), ..Link::default() });
-            }
-            self.views.flows.cue(stop.cue == Cue::Play);
-            if stop.cue == Cue::FindOffender {
-                self.views.endings.turn_to(Source::with_bad_endings());
-            }
-            context.request_repaint();
+        let palette = Palette::of(ui);
+        let ended =
+            self.tour.take_if(|it| !it.show(context, palette, &mut self.view, &mut self.views));
+        if let Some(model) = ended.and_then(|tour| tour.earlier_model) {
+            self.workspace.open(Open { model: Some(model), ..Open::default() });
         }
-        if let Some(tour) = self.tour.as_mut().filter(|_| self.destination.is_none()) {
-            tour.pin_when_open(context, &mut self.workspace);
-        }
-        self.tour.take_if(|tour| !tour.show(context, self.view, Palette::of(ui)));
         drop_target(ui);
     }
 

@@ -21,6 +21,8 @@ pub struct Launch {
     pub settings: Settings,
     /// Whether to start in presenter mode.
     pub is_presenting: bool,
+    /// Whether someone is at the window, who is offered the tour unless the settings say that they were.
+    pub may_offer_tour: bool,
 }
 
 #[cfg(not(target_arch = "wasm32"))]

@@ -1,35 +1,35 @@
-//! A short guided tour, on the real views with the real models.
+//! A short guided tour, on the real views with the open model. It leaves nothing of its own behind.
 
 use std::path::PathBuf;
 
-use boustro_core::{Direction, checkpoint::TANDEM, text::plain_words};
-use boustro_engine::Open;
-use egui::{Align2, Area, Context, Frame, Id, LayerId, Order, RichText, Stroke, StrokeKind, vec2};
+use egui::{
+    Align2, Area, Context, Frame, Id, LayerId, Order, Rect, RichText, Stroke, StrokeKind, Ui, vec2,
+};
 
 use super::{
     View,
-    state::Workspace,
+    state::{Action, Source, Workspace},
     theme::{Palette, strong},
-    widgets::{CARD_RADIUS, card_rect, page, scroll_to_card, soft},
+    views::Views,
+    widgets::{CARD_RADIUS, banners::banner, card_rect, maximise_card, page, scroll_to_card, soft},
 };
 
-const PINNED_ENDING: &str = "on the ice";
+/// It suits nearly any photo.
+const EXAMPLE_PATTERN: &str = "... small ... in the distance";
 
 /// What the application does on arriving at a stop.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Cue {
+enum Cue {
     Nothing,
     Play,
-    /// Turns to the model whose flows follow each other.
-    Couple,
-    /// The same, with R2L's ending pinned.
-    Pin,
+    Fill,
+    Evidence,
     FindOffender,
 }
 
-pub struct Stop {
-    pub view: View,
-    pub cue: Cue,
+struct Stop {
+    view: View,
+    cue: Cue,
     /// The card to point at.
     card: &'static str,
     title: &'static str,
@@ -42,28 +42,28 @@ const STOPS: [Stop; 8] = [
         cue: Cue::Play,
         card: "trees",
         title: "Two flows write at once",
-        text: "One decoder writes two sentences: one from the left, in blue, and one from the right, in orange. At each step, each flow keeps its best hypotheses and prunes the rest.",
+        text: "One decoder writes two sentences: one from the left, in blue, and one from the right, in orange. At each step, each flow keeps its best hypotheses. The likelier sentence becomes the caption.",
     },
     Stop {
         view: View::Flows,
         cue: Cue::Nothing,
-        card: "captions",
-        title: "The likelier sentence wins",
-        text: "Each flow ends with one finalist, and the one with the higher mean log-probability becomes the caption. Hover over a word to see where the model looked.",
-    },
-    Stop {
-        view: View::Flows,
-        cue: Cue::Couple,
         card: "lambda",
         title: "λ is the future context",
-        text: "Each flow reads what the other has written, which is its own future. λ weighs that reading: drag it to 0, and they write alone. This model, cbtrans-tandem, is our extension. Its flows learnt the same caption at λ = 1. The paper's learn different ones at λ = 0.1, and hardly react to each other.",
+        text: "Each flow reads what the other has written, which is its own future, and λ weighs that reading. Drag it. In cbtrans-tandem, our extension, the flows write alone at 0 and mostly agree at 1. The paper's models, in the Model menu, hardly react.",
     },
     Stop {
         view: View::Flows,
-        cue: Cue::Pin,
+        cue: Cue::Fill,
         card: "captions",
-        title: "Pin an ending",
-        text: "R2L has been made to end with “on the ice”. L2R reads that before it gets there, and follows where the photo allows it. Lower λ to see it let go, or try another ending under “What if?”.",
+        title: "Write around any words",
+        text: "Type words that the caption must have, with ... for the rest. Each flow fills the pattern from its own end, and both judge the results. Click a word of the caption for others that fit both its sides.",
+    },
+    Stop {
+        view: View::Flows,
+        cue: Cue::Evidence,
+        card: "photo",
+        title: "What a word rests on",
+        text: "Attention shows where the model looked. Evidence shows which regions cause a word: point at one to see. Click a region to hide it, or to keep only it. Words that the model doubts are underlined.",
     },
     Stop {
         view: View::Confidence,
@@ -97,125 +97,136 @@ const STOPS: [Stop; 8] = [
 
 pub struct Tour {
     keeps_data: bool,
+    /// The model to open again at the end, if it could not give the tour.
+    pub earlier_model: Option<PathBuf>,
     at: usize,
     has_arrived: bool,
-    /// The model that was open before the tour turned to its own.
-    earlier_model: Option<PathBuf>,
-    /// R2L's ending, to be pinned once that model is open.
-    awaited_ending: Option<&'static str>,
+}
+
+/// Offers the tour in a banner. Returns whether the offer still stands.
+pub fn offer(ui: &mut Ui, workspace: &mut Workspace) -> bool {
+    let text = |ui: &mut Ui| _ = ui.label("New here? The tour takes two minutes.");
+    let answer = banner(ui, Palette::of(ui).accent, &["Not now", "Start the tour"], text);
+    if answer == Some(1) {
+        workspace.action = Some(Action::Tour);
+    }
+    answer.is_none()
 }
 
 impl Tour {
-    pub fn new(keeps_data: bool) -> Self {
-        Self { keeps_data, at: 0, has_arrived: false, earlier_model: None, awaited_ending: None }
+    pub fn new(keeps_data: bool, earlier_model: Option<PathBuf>) -> Self {
+        Self { keeps_data, earlier_model, at: 0, has_arrived: false }
     }
 
-    /// Returns whether the tour goes on.
-    pub fn move_by(&mut self, step: isize) -> bool {
-        self.at = self.at.saturating_add_signed(step);
+    pub fn move_by(&mut self, step: isize) {
+        self.at = self.at.saturating_add_signed(step).min(STOPS.len());
         self.has_arrived = false;
-        self.at < STOPS.len()
     }
 
-    /// Opens the model that a stop needs, or gives the earlier one back.
-    pub fn choose_model(&mut self, cue: Cue, workspace: &mut Workspace) {
-        self.awaited_ending = match cue {
-            Cue::Couple => Some(""),
-            Cue::Pin => Some(PINNED_ENDING),
-            _ => None,
+    pub fn end(&mut self) {
+        self.at = STOPS.len();
+    }
+
+    /// Goes to the current stop, once after each move, and shows its card. Returns whether the tour
+    /// goes on.
+    pub fn show(
+        &mut self,
+        context: &Context,
+        palette: &Palette,
+        view: &mut View,
+        views: &mut Views,
+    ) -> bool {
+        let stop = STOPS.get(self.at);
+        views.flows.example = stop.filter(|it| it.cue == Cue::Fill).map(|_| EXAMPLE_PATTERN);
+        let Some(stop) = stop else {
+            context.request_repaint();
+            return false;
         };
-        let model = match (self.awaited_ending, &self.earlier_model) {
-            (None, _) => self.earlier_model.take(),
-            (Some(_), Some(_)) => None,
-            (Some(_), None) => {
-                self.earlier_model =
-                    workspace.opened.model.as_ref().map(|model| model.path.clone());
-                Some(TANDEM.into())
+        if !std::mem::replace(&mut self.has_arrived, true) {
+            *view = stop.view;
+            maximise_card(context, None);
+            scroll_to_card(context, stop.card);
+            views.flows.cue(stop.cue == Cue::Play);
+            views.flows.selection.shows_evidence = stop.cue == Cue::Evidence;
+            if stop.cue == Cue::FindOffender {
+                views.endings.turn_to(Source::with_bad_endings());
             }
-        };
-        if model.is_some() {
-            workspace.open(Open { model, ..Open::default() });
+            context.request_repaint();
         }
-    }
 
-    pub fn pin_when_open(&mut self, context: &Context, workspace: &mut Workspace) {
-        let is_open =
-            workspace.opened.model.as_ref().is_some_and(|it| it.path.as_os_str() == TANDEM);
-        if let Some(ending) = self.awaited_ending.take_if(|_| is_open) {
-            // The page has shrunk while it waited for the model.
-            scroll_to_card(context, STOPS[self.at].card);
-            let words = Direction::R2l.reorder(plain_words(ending));
-            workspace
-                .edit(|edits| edits.pinned[1] = words)
-                .unwrap_or_else(|it| workspace.notices.error(it));
-        }
-    }
-
-    /// The current stop, once after each move.
-    pub fn arrival(&mut self, context: &Context) -> Option<&'static Stop> {
-        let stop = (!std::mem::replace(&mut self.has_arrived, true)).then(|| &STOPS[self.at])?;
-        scroll_to_card(context, stop.card);
-        Some(stop)
-    }
-
-    /// Returns whether the tour goes on.
-    pub fn show(&mut self, context: &Context, view: View, palette: &Palette) -> bool {
-        let (stop, window) = (&STOPS[self.at], context.content_rect());
-        let target = card_rect(context, stop.card).filter(|_| view == stop.view);
+        let is_there = *view == stop.view;
+        let target = card_rect(context, stop.card).filter(|_| is_there);
         if let Some(rect) = target {
-            let painter =
-                context.layer_painter(LayerId::new(Order::Foreground, Id::unique("tour outline")));
-            painter.rect_stroke(
+            let layer = LayerId::new(Order::Foreground, Id::unique("tour outline"));
+            let stroke = Stroke::new(3.0, palette.accent);
+            context.layer_painter(layer).rect_stroke(
                 rect,
                 CARD_RADIUS,
-                Stroke::new(3.0, palette.accent),
+                stroke,
                 StrokeKind::Outside,
             );
         }
-        let is_low = target.is_some_and(|rect| rect.bottom() > window.bottom() - 200.0);
+        let (id, window) = (Id::unique("tour"), context.content_rect());
         let margin = if page::is_phone(window.width()) { 8.0 } else { 24.0 };
-        let (corner, offset) = if is_low {
-            (Align2::RIGHT_TOP, vec2(-margin, 84.0))
-        } else {
-            (Align2::RIGHT_BOTTOM, vec2(-margin, -margin))
+        let size = context
+            .memory(|memory| memory.area_rect(id))
+            .map_or(vec2(410.0, 170.0), |it| it.size());
+        // The corner in which it covers least of what it describes.
+        let room = window.shrink(margin).with_min_y(window.top() + 84.0);
+        let corners =
+            [Align2::RIGHT_BOTTOM, Align2::LEFT_BOTTOM, Align2::RIGHT_TOP, Align2::LEFT_TOP];
+        let covered = |place: &Rect| {
+            let overlap = target.map(|it| it.intersect(*place)).filter(Rect::is_positive);
+            overlap.map_or(0.0, |it| it.area())
         };
+        let places = corners.map(|corner| corner.align_size_within_rect(size, room));
+        let place =
+            places.into_iter().min_by(|a, b| covered(a).total_cmp(&covered(b))).unwrap_or(room);
+
         let frame = Frame::window(&context.global_style())
             .inner_margin(16)
             .fill(palette.tint(palette.accent, 0.14))
             .stroke(Stroke::new(1.5, palette.accent));
-
-        let mut next = Some(self.at);
-        Area::new(Id::unique("tour")).order(Order::Foreground).anchor(corner, offset).show(
-            context,
-            |ui| {
+        let before = (self.at, self.has_arrived);
+        let shown =
+            Area::new(id).order(Order::Foreground).fixed_pos(place.min).show(context, |ui| {
                 frame.show(ui, |ui| {
                     ui.set_width(380.0_f32.min(window.width() - 2.0 * (margin + 18.0)));
-                    ui.label(RichText::new(stop.title).font(strong(16.0)));
-                    ui.label(stop.text);
-if self.at == 0 && !self.keeps_data {
-ui.label(soft(ui, "The tour has opened the bundled photos. Your data is in the File menu."));
-}
-                    ui.horizontal(|ui| {
-                        let is_last = self.at + 1 == STOPS.len();
-                        if ui.add_enabled(self.at > 0, egui::Button::new("Back")).clicked() {
-                            next = Some(self.at - 1);
-                        }
-                        if !is_last && ui.add(egui::Button::new("Next").selected(true)).clicked() {
-                            next = Some(self.at + 1);
-                        }
-                        if ui.button("End the tour").clicked() {
-                            next = None;
-                        }
-                        ui.label(soft(ui, format!("{} of {}", self.at + 1, STOPS.len())));
-                    });
+                    self.card(ui, stop, is_there);
                 })
-            },
-        );
-        if let Some(at) = next.filter(|&at| at != self.at) {
-            self.at = at;
-            self.has_arrived = false;
+            });
+        if before != (self.at, self.has_arrived) || shown.response.rect.size() != size {
             context.request_repaint();
         }
-        next.is_some()
+        true
+    }
+
+    fn card(&mut self, ui: &mut Ui, stop: &Stop, is_there: bool) {
+        if is_there {
+            ui.label(RichText::new(stop.title).font(strong(16.0)));
+            ui.label(stop.text);
+        } else {
+            ui.label("The tour is waiting in another view.");
+        }
+        if self.at == 0 && !self.keeps_data {
+            ui.label(soft(
+                ui,
+                "The tour has opened the bundled photos. Your data is in the File menu.",
+            ));
+        }
+        ui.horizontal(|ui| {
+            let (number, count) = (self.at + 1, STOPS.len());
+            if ui.add_enabled(self.at > 0, egui::Button::new("Back")).clicked() {
+                self.move_by(-1);
+            }
+            let (name, step) = if is_there { ("Next", 1) } else { ("Go on", 0) };
+            if self.at + step < count && ui.add(egui::Button::new(name).selected(true)).clicked() {
+                self.move_by(step as isize);
+            }
+            if ui.button("End the tour").clicked() {
+                self.end();
+            }
+            ui.label(soft(ui, format!("{number} of {count}")));
+        });
     }
 }

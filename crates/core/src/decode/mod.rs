@@ -28,6 +28,6 @@ pub use options::{DecodeOptions, Endings, LengthPenalty};
 pub use pattern::Pattern;
 pub use rescore::Rescored;
 pub use rollout::{Rollout, Sampling, complete_alone};
-pub use scoring::{DOUBT_THRESHOLD, is_doubted};
+pub use scoring::{DOUBT_THRESHOLD, is_doubted, least_confidence};
 pub use standing::{Standing, Verdict};
 pub use trace::{Caption, Sentence, Trace};

@@ -27,6 +27,12 @@ pub fn is_doubted(word: &str, confidence: f32) -> bool {
     confidence < DOUBT_THRESHOLD && is_content_word(&word.to_lowercase())
 }
 
+/// The lowest of the `confidences` of a caption's content words, or 1 if it has none.
+pub fn least_confidence(caption: &str, confidences: &[f32]) -> f32 {
+    let words = caption.split_whitespace().zip(confidences);
+    words.filter(|(word, _)| is_content_word(word)).fold(1.0, |least, (_, it)| it.min(least))
+}
+
 /// One flow's log-probabilities for a sentence.
 pub(super) struct FlowScore {
     /// In reading order.
@@ -132,6 +138,14 @@ pub(super) fn joint_log_probability(flows: &[FlowScore], words: &[String], penal
 const TRIED_WORDS: usize = 16;
 
 impl Captioner {
+    /// The confidence of each of `words`, which are in reading order, for the first image.
+    #[doc(hidden)]
+    pub fn confidence(&self, encoded: &Encoded, words: &[String]) -> Result<Vec<f32>> {
+        let sentence = Tokenised::new(&self.card().vocabulary, words.iter().map(String::as_str))?;
+        let scores = on_worker(|| score(&self.scorers(encoded), &[(0, &sentence.tokens)]))?;
+        Ok(sentence.confidence(&scores[0]))
+    }
+
     /// The words that fit between both neighbours of word `index` of `caption`, for the first
     /// image. They come best first, with their shares of the probability, and that word is among them.
     #[doc(hidden)]

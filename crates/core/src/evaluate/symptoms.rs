@@ -24,6 +24,8 @@ pub struct Symptoms {
     pub has_bad_ending: bool,
     /// The geometric mean of the words' probabilities.
     pub confidence: f32,
+    /// For each word, as both flows judge it: see [`crate::Caption::confidence`].
+    pub word_confidences: Vec<f32>,
     /// The mean share of words that change at the other values of λ.
     pub sensitivity: f32,
     /// Whether the image is unlike those that the model was trained on.
@@ -44,6 +46,7 @@ pub fn examine(
     let jobs = (0..images.len()).flat_map(|image| {
         lambdas.iter().map(move |&lambda| Job { image, lambda, ..Job::default() })
     });
+    let options = &DecodeOptions { confidence: true, ..options.clone() };
     let traces =
         captioner.decode(&captioner.encode(images)?, &jobs.collect::<Vec<_>>(), options, false)?;
     let symptoms = traces.chunks(lambdas.len()).map(|traces| {
@@ -63,6 +66,7 @@ pub fn examine(
                 .any(|sentence| is_bad_for(sentence.direction, &sentence.text())),
             is_unfamiliar: caption.familiarity.is_some_and(|it| it.is_unfamiliar),
             confidence: caption.winner().choice_score.exp(),
+            word_confidences: caption.confidence.clone(),
             sensitivity: changes.fold(0.0, |sum, change| sum + change) / OTHER_LAMBDAS.len() as f32,
         }
     });

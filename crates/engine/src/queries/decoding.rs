@@ -218,7 +218,8 @@ impl Query for Attend {
 
     fn run(&self, worker: &mut Worker) -> Reply<Attended> {
         let captioner = worker.session.captioner(self.0.model)?;
-        let mut trace = captioner.trace(&worker.session.regions(self.0.image)?, &self.0.options)?;
+        let options = &DecodeOptions { confidence: true, ..self.0.options.clone() };
+        let mut trace = captioner.trace(&worker.session.regions(self.0.image)?, options)?;
         let layer = captioner.card().attention_layer();
         trace.keep_attention(layer, None);
         Ok(Attended { trace: Arc::new(trace), layer })
@@ -262,6 +263,8 @@ pub struct Caption(pub Search);
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ScoredCaption {
     pub text: String,
+    /// For each word. A caption from a results file has none.
+    pub confidence: Vec<f32>,
     /// `None` for a caption from a results file.
     pub winner: Option<Direction>,
     pub cider: Option<f64>,
@@ -302,11 +305,13 @@ impl Query for Caption {
                     regions.len() - 1
                 }));
             }
+            let options = &DecodeOptions { confidence: true, ..options.clone() };
             let captions = super::caption_all(&captioner, &regions, options)?;
             let scored = group.iter().zip(rows).map(|(Self(search), row)| {
                 let caption = &captions[row?];
                 Ok(ScoredCaption {
                     text: caption.text.clone(),
+                    confidence: caption.confidence.clone(),
                     winner: Some(caption.winner().direction),
                     cider: data.cider(search.image.index, &caption.text),
                     is_unfamiliar: caption.familiarity.is_some_and(|it| it.is_unfamiliar),

@@ -12,12 +12,13 @@ mod paths;
 mod statistics;
 mod systems;
 mod uploads;
+mod words;
 
 use boustro_core::{Captioner, DecodeOptions, Regions, Result, decode::Job};
 
 pub use self::{
     browsing::*, catalog::*, checkpoint_captions::*, confidence::*, corrections::*, decoding::*,
-    endings::*, folders::*, paths::*, statistics::*, systems::*, uploads::*,
+    endings::*, folders::*, paths::*, statistics::*, systems::*, uploads::*, words::*,
 };
 
 /// Captions images as one batch, which may be empty.

@@ -1,7 +1,6 @@
-//! The `attention` figure: a heat map for each word of the caption, in rows.
+//! The `attention` and `evidence` figures: a heat map for each word of the caption, in rows.
 
 use boustro_core::{Trace, decode::trace::Node};
-use boustro_engine::queries::AttentionChoice;
 use egui::{Align, Rect, pos2, vec2};
 
 use super::canvas::{Canvas, Photo};
@@ -23,13 +22,13 @@ pub fn tiling(width: f32, count: usize) -> (f32, usize) {
     ((width + GAP) / columns as f32 - GAP, columns)
 }
 
-/// There is at least one of `words`. Returns the height.
+/// There is at least one of `words`, and `maps` has the regions' weights for each. Returns the height.
 pub fn draw(
     canvas: &mut Canvas<'_>,
     width: f32,
     trace: &Trace,
     words: &[Node],
-    AttentionChoice { layer, head }: AttentionChoice,
+    (maps, note): (&[Vec<f32>], &str),
     photo: Photo,
 ) -> f32 {
     let (tile, columns) = tiling(width, words.len());
@@ -38,8 +37,7 @@ pub fn draw(
     for (index, &node) in words.iter().enumerate() {
         let corner = pos2((index % columns) as f32 * pitch.x, (index / columns) as f32 * pitch.y);
         let rect = canvas.photo(Rect::from_min_size(corner, size), photo);
-        let weights = trace.weights(&trace.slot(node).attention.regions, layer, head);
-        for (level, parts) in heat::visible_parts(&heat::patches(&trace.regions, &weights)) {
+        for (level, parts) in heat::visible_parts(&heat::patches(&trace.regions, &maps[index])) {
             let parts = Vec::from_iter(parts.into_iter().map(|part| heat::within(rect, part)));
             canvas.tiles(&parts, theme::heat_tint(level));
         }
@@ -53,9 +51,7 @@ pub fn draw(
         );
     }
     let middle = words.len().div_ceil(columns) as f32 * pitch.y + 6.0;
-    let heads = head.map_or("mean of heads".to_owned(), |head| format!("head {}", head + 1));
-    let note = format!("{}, layer {}, {heads}", trace.flows[words[0].flow].direction, layer + 1);
-    canvas.text(pos2(0.0, middle), Align::Min, &note, regular(10.0), PRINT.soft);
+    canvas.text(pos2(0.0, middle), Align::Min, note, regular(10.0), PRINT.soft);
 
     let mut right = width
         - canvas.text(pos2(width, middle), Align::Max, "highest", regular(10.0), PRINT.soft)

@@ -65,7 +65,7 @@ pub fn draw(canvas: &mut Canvas<'_>, width: f32, trace: &Trace, steps: usize) ->
             canvas.text(
                 rect.center(),
                 Align::Center,
-                &tree::short_label(trace.candidate(node)),
+                &tree::box_label(trace.candidate(node)),
                 font.clone(),
                 ink,
             );

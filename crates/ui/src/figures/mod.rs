@@ -7,14 +7,12 @@ mod captions;
 mod chart;
 
 use boustro_core::{Error, Result, Trace, decode::trace::Node};
-use boustro_engine::{
-    NoAnswer, Reply, SvgDocument, System,
-    queries::{AttentionChoice, CaptionOf},
-};
+use boustro_engine::{NoAnswer, Reply, SvgDocument, System, queries::CaptionOf};
 use egui::Context;
 
 use self::canvas::{Canvas, MARGIN, Photo, UNITS_PER_POINT};
 use super::{
+    scene::heat,
     state::{Panel, Source, SystemChoice, View, Workspace},
     views::{Views, flows::Selection},
     widgets::chart::DrawnChart,
@@ -57,7 +55,7 @@ pub fn draw(panel: Panel, choices: &FigureChoices, mut sources: Sources<'_>) -> 
     let mut width = points * UNITS_PER_POINT - 2.0 * MARGIN;
     let (mut canvas, selection) = (Canvas::new(sources.context), &sources.views.flows.selection);
     let height = match panel {
-        Panel::Attention => {
+        Panel::Attention | Panel::Evidence => {
             let trace = sources.workspace.whole_trace()?;
             if trace.regions.iter().all(|place| place.corners.is_none()) {
                 let cause = "these features have no boxes to draw on a photo";
@@ -66,8 +64,8 @@ pub fn draw(panel: Panel, choices: &FigureChoices, mut sources: Sources<'_>) -> 
             let words = words_of(&trace, selection, &choices.words)?;
             let (tile, _) = attention::tiling(width, words.len());
             let photo = Photo::new(sources.workspace.image, sources.workspace.photo(), tile);
-            let choice = AttentionChoice { layer: selection.layer, head: selection.head };
-            attention::draw(&mut canvas, width, &trace, &words, choice, photo)
+            let (maps, note) = heat_maps(panel, sources.workspace, &trace, &words, selection)?;
+            attention::draw(&mut canvas, width, &trace, &words, (&maps, &note), photo)
         }
         Panel::Beams => {
             let trace = sources.workspace.whole_trace()?;
@@ -93,6 +91,38 @@ pub fn draw(panel: Panel, choices: &FigureChoices, mut sources: Sources<'_>) -> 
         }
     };
     Ok(canvas.finish(width, height, points))
+}
+
+/// The regions' weights for each of `words`, and a note that says what they are.
+fn heat_maps(
+    panel: Panel,
+    workspace: &mut Workspace,
+    trace: &Trace,
+    words: &[Node],
+    selection: &Selection,
+) -> Reply<(Vec<Vec<f32>>, String)> {
+    if panel == Panel::Attention {
+        let heads =
+            selection.head.map_or("mean of heads".to_owned(), |head| format!("head {}", head + 1));
+        let note = format!(
+            "{}, layer {}, {heads}",
+            trace.flows[words[0].flow].direction,
+            selection.layer + 1
+        );
+        return Ok((
+            words.iter().map(|&node| selection.region_weights(trace, node)).collect(),
+            note,
+        ));
+    }
+    if workspace.saved_trace.is_some() {
+        return Err(
+            Error::new("a saved trace holds no evidence", "Open its model and photo").into()
+        );
+    }
+    let maps = words
+        .iter()
+        .map(|&node| Ok(heat::of_evidence(workspace.evidence(trace, node)?).unwrap_or_default()));
+    Ok((maps.collect::<Reply<_>>()?, "Evidence of each region".to_owned()))
 }
 
 /// The `named` words of the selected word's finalist, or all of them, in reading order.

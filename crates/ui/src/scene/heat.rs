@@ -22,6 +22,14 @@ pub fn numbered_name(places: &[Place], region: usize) -> String {
     format!("{}. {}", region + 1, name(places, region))
 }
 
+/// The weights to draw for a word's `evidence`: that of the regions which speak for it. `None` if
+/// all of it is within the noise of the estimate.
+pub fn of_evidence(evidence: Vec<f32>) -> Option<Vec<f32>> {
+    const NOISE: f32 = 0.015;
+    let is_clear = evidence.iter().any(|&effect| effect > NOISE);
+    is_clear.then(|| evidence.into_iter().map(|effect| effect.max(0.0)).collect())
+}
+
 /// The boxes in painting order, weakest first, so that each covers the weaker ones.
 pub fn patches(places: &[Place], weights: &[f32]) -> Vec<Patch> {
     let peak = weights.iter().copied().fold(f32::MIN_POSITIVE, f32::max);

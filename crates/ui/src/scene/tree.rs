@@ -35,6 +35,14 @@ pub fn short_label(candidate: &Candidate) -> String {
     }
 }
 
+/// The text of a candidate's box: its word, and the repeat penalty if it got one.
+pub fn box_label(candidate: &Candidate) -> String {
+    match candidate.penalty > 0.0 && candidate.fate != Fate::Filler {
+        true => format!("{} −{}", short_label(candidate), candidate.penalty),
+        false => short_label(candidate),
+    }
+}
+
 /// How a candidate has fared, which decides how strongly it is drawn.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Standing {
@@ -82,7 +90,7 @@ impl Tree {
         let (steps, direction) = (&trace.flows[flow].steps, trace.flows[flow].direction);
         let widths: Vec<Vec<f32>> = steps
             .iter()
-            .map(|step| step.candidates.iter().map(|c| measure(&short_label(c))).collect())
+            .map(|step| step.candidates.iter().map(|c| measure(&box_label(c))).collect())
             .collect();
         let columns: Vec<f32> =
             widths.iter().map(|column| column.iter().copied().fold(0.0, f32::max)).collect();

@@ -79,6 +79,8 @@ pub enum TableSubject {
 pub enum Panel {
     /// A heat map for each word.
     Attention,
+    /// What each word rests on.
+    Evidence,
     /// Both flows' beam trees.
     Beams,
     /// Several systems' captions.
@@ -121,7 +123,7 @@ impl Panel {
         use Panel::*;
         Some(match self {
             Captions => return None,
-            Attention | Beams | SweepCider | SweepBleu | SweepWins => View::Flows,
+            Attention | Evidence | Beams | SweepCider | SweepBleu | SweepWins => View::Flows,
             Scores => View::Gallery,
             Probabilities | Positions => View::Confidence,
             BadEndings => View::Endings,
@@ -130,7 +132,7 @@ impl Panel {
     }
 
     pub fn is_chart(self) -> bool {
-        !matches!(self, Self::Attention | Self::Beams | Self::Captions)
+        !matches!(self, Self::Attention | Self::Evidence | Self::Beams | Self::Captions)
     }
 
     /// The remedy for a chart without data.
@@ -181,7 +183,12 @@ impl Artefact {
     }
 
     pub fn needs_search(self) -> bool {
-        matches!(self, Self::Gif | Self::Trace | Self::Figure(Panel::Attention | Panel::Beams, _))
+        matches!(
+            self,
+            Self::Gif
+                | Self::Trace
+                | Self::Figure(Panel::Attention | Panel::Evidence | Panel::Beams, _)
+        )
     }
 
     /// Whether it is made of the pixels that a graphics device draws.

@@ -164,6 +164,7 @@ impl Workspace {
         if let Some(ExaminedImage { caption, cider, search, .. }) = self.list.examined(image) {
             return Ok(ScoredCaption {
                 text: caption.clone(),
+                confidence: search.iter().flat_map(|it| it.word_confidences.clone()).collect(),
                 winner: search.as_ref().map(|search| search.winner),
                 cider: *cider,
                 is_unfamiliar: search.as_ref().is_some_and(|search| search.is_unfamiliar),

@@ -19,6 +19,7 @@ pub mod saving;
 mod slot;
 mod sources;
 mod statistics;
+mod words;
 
 use std::{path::Path, sync::Arc};
 
@@ -61,6 +62,7 @@ pub struct Workspace {
     /// The layer and head that the Flows view shows, once it has chosen.
     pub attention: Option<AttentionChoice>,
     edits: edits::EditHistories,
+    patterns: words::Patterns,
     /// While there is one, the Flows view shows it in place of a search.
     pub saved_trace: Option<SavedTrace>,
     pub statistics: statistics::Statistics,
@@ -90,6 +92,7 @@ impl Workspace {
             settings: SearchSettings::default(),
             attention: None,
             edits: Default::default(),
+            patterns: Default::default(),
             saved_trace: None,
             statistics: Default::default(),
             runs: Runs::default(),

@@ -52,7 +52,7 @@ fn the_failure_list_and_the_search_survive_another_lambda_and_back() {
     explorer.workspace().settings.lambda = Some(0.9);
     explorer.press(Key::G);
     assert_eq!((explorer.listed(), explorer.open_image()), (listed.clone(), worst));
-    explorer.shows("Over 19 images, λ = 0.1, beam 2");
+    explorer.shows("Over 19 images, λ = 0.2, beam 2");
     assert!(traffic.borrow().asked.iter().all(|(kind, _)| *kind != QueryKind::Failures));
 
     let hidden = (0..19).find(|image| !listed.contains(image)).unwrap();

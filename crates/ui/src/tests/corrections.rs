@@ -111,7 +111,7 @@ fn sixty_bare_photos_are_captioned_held_out_trained_on_compared_and_exported() {
     explorer.replace_text("run.epochs", "10");
     explorer.shows("Trains on 48 photos for 60 steps, and validates on 12.");
     explorer.shows("New words to learn (1): wessex");
-    assert!(explorer.shows("boustro train").contains("--from cbtrans-sc"));
+    assert!(explorer.shows("boustro train").contains("--from cbtrans-tandem"));
     explorer.click("Start");
     explorer.wait_for("Finished");
     assert_eq!(explorer.workspace().runs.all[0].log.last_step, Some(60));

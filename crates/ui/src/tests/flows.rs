@@ -55,7 +55,7 @@ fn the_caption_follows_lambda_as_the_strip_foretells() {
         (lambda, &other),
         "while the button is still down"
     );
-    explorer.shows("Against λ = 0.1:");
+    explorer.shows("Against λ = 0.2:");
     explorer.0.drop_at(track.lerp_inside(vec2(lambda, 0.5)));
     explorer.click("Reset");
     assert_eq!(explorer.decoded().trace.caption.text, trained);

@@ -44,7 +44,7 @@ fn a_reopened_trace_names_its_own_model_and_edits_and_closes_on_leaving() {
         let trace = explorer.decoded().trace;
         assert_eq!(
             (&trace.image, trace.model.as_deref()),
-            (&Some(ImageId::parse(image)), Some("cbtrans-sc"))
+            (&Some(ImageId::parse(image)), Some("cbtrans-tandem"))
         );
     }
 }

@@ -180,7 +180,7 @@ fn the_diagrams_follow_lambda_and_the_masked_word() {
 fn each_view_names_its_own_model_and_only_one_has_a_retrained_counterpart() {
     let mut explorer = Explorer::launch(Launch::default());
     for (key, model) in
-        [(Key::F, "cbtrans-sc"), (Key::C, "futurecap"), (Key::E, "cbtrans-sc-upstream")]
+        [(Key::F, "cbtrans-tandem"), (Key::C, "futurecap"), (Key::E, "cbtrans-sc-upstream")]
     {
         explorer.press(key);
         assert_eq!(explorer.shows("Model: "), format!("Model: {model}"));

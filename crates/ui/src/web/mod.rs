@@ -21,6 +21,8 @@ use super::{
 
 /// Where the browser keeps the visitor's choice of theme.
 const THEME_KEY: &str = "boustro-theme-1";
+/// It is set once the visitor has been offered the tour.
+const TOUR_KEY: &str = "boustro-tour-1";
 
 /// `None` where the browser forbids it. The choice then lasts until the page is reloaded.
 fn storage() -> Option<web_sys::Storage> {
@@ -66,6 +68,12 @@ async fn start(
         let mut launch = Launch { device: DeviceChoice::Cpu, ..address.launch() };
         let theme = storage().and_then(|storage| storage.get_item(THEME_KEY).ok().flatten());
         launch.settings.is_dark = theme.map(|theme| theme == "dark");
+        // Someone who follows a link to one place has come for that.
+        launch.may_offer_tour = launch.link.view.is_none()
+            && storage().is_some_and(|storage| {
+                storage.get_item(TOUR_KEY) == Ok(None)
+                    && storage.set_item(TOUR_KEY, "offered").is_ok()
+            });
         let mut app = App::new(&creation.egui_ctx, launch, engine);
         let kept = KeptCorrections::restore(&mut app.workspace.saving);
         Ok(Box::new(Page {

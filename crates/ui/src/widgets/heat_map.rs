@@ -1,4 +1,4 @@
-//! Attention painted over a photo.
+//! Attention or evidence painted over a photo.
 
 use boustro_core::images::regions::Place;
 use egui::{Align2, Mesh, Rect, Response, Sense, Stroke, StrokeKind, Ui, emath::GuiRounding, vec2};
@@ -154,13 +154,13 @@ pub fn bars(
 }
 
 /// The colour scale, for a right-to-left layout.
-pub fn legend(ui: &mut Ui, weights: &[f32]) {
+pub fn legend(ui: &mut Ui, weights: &[f32], help: &str) {
     ui.spacing_mut().item_spacing.x = 5.0;
     ui.label(soft(ui, percent(weights.iter().copied().fold(0.0, f32::max))).small())
-        .on_hover_text(HEAT_HELP);
+        .on_hover_text(help);
     let (rect, response) = ui.allocate_exact_size(vec2(84.0, 9.0), Sense::hover());
     ui.painter().add(colour_scale(rect));
-    response.on_hover_text(HEAT_HELP);
+    response.on_hover_text(help);
     ui.label(soft(ui, "0").small());
 }
 

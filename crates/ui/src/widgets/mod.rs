@@ -3,6 +3,7 @@
 pub mod banners;
 pub mod bidi;
 pub mod caption_editor;
+pub mod caption_text;
 mod cards;
 pub mod chart;
 pub mod diagram;

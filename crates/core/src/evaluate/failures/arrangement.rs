@@ -1,7 +1,7 @@
 //! The ways to sort and filter images by the symptoms of their captions.
 
 use super::ExaminedImage;
-use crate::{Direction, evaluate::symptoms::Symptoms};
+use crate::{Direction, decode::least_confidence, evaluate::symptoms::Symptoms};
 
 #[derive(Clone, PartialEq)]
 pub struct Arrangement {
@@ -47,6 +47,7 @@ pub enum Order {
     BadEnding,
     Disagreement,
     Confidence,
+    Doubt,
     Sensitivity,
     R2lWins,
 }
@@ -60,6 +61,7 @@ impl Order {
             Self::BadEnding => "Bad endings first",
             Self::Disagreement => "Flows disagree most",
             Self::Confidence => "Least confident",
+            Self::Doubt => "Least sure word",
             Self::Sensitivity => "Most sensitive to λ",
             Self::R2lWins => "R2L wins first",
         }
@@ -79,6 +81,7 @@ impl Order {
             Self::BadEnding => row.has_bad_ending.into(),
             Self::Disagreement => of_search(|it| it.disagreement),
             Self::Confidence => of_search(|it| -it.confidence),
+            Self::Doubt => of_search(|it| -least_confidence(&it.caption, &it.word_confidences)),
             Self::Sensitivity => of_search(|it| it.sensitivity),
             Self::R2lWins => of_search(|it| (it.winner == Direction::R2l).into()),
         }
@@ -92,6 +95,7 @@ impl Order {
             Self::Repetition => "repeats",
             Self::Disagreement => "flows differ",
             Self::Confidence => "confidence",
+            Self::Doubt => "least sure word",
             Self::Sensitivity => "λ changes",
         };
         Some(format!("{name} {:.0}%", 100.0 * self.badness(row).abs()))

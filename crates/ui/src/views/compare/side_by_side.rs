@@ -11,7 +11,11 @@ use crate::{
     scene::words::most_pointed_word,
     state::Workspace,
     theme::{Palette, regular},
-    widgets::{CIDER_HELP, describe, heat_map, page, soft, tag, title, word},
+    widgets::{
+        CIDER_HELP, WORD_MARGIN,
+        caption_text::{CaptionText, doubt_stroke},
+        describe, heat_map, page, soft, tag, title, word,
+    },
 };
 
 const SENTENCE_HEIGHT: f32 = 92.0;
@@ -140,7 +144,10 @@ impl SideBySide {
         }
         text_ui.horizontal_wrapped(|ui| {
             ui.spacing_mut().item_spacing = vec2(0.0, 1.0);
-            for node in nodes {
+            let caption = CaptionText::new(&trace.caption.text, &trace.caption.confidence);
+            // The pieces of a byte-pair encoding are more than the words.
+            let has_whole_words = nodes.len() == caption.confidence.len();
+            for (index, node) in nodes.into_iter().enumerate() {
                 let (text, is_shown) = (&trace.candidate(node).word, Some(node) == shown);
                 let response = word(
                     ui,
@@ -150,6 +157,11 @@ impl SideBySide {
                     if is_shown { 0.4 } else { 0.0 },
                     is_shown,
                 );
+                if has_whole_words && caption.is_doubted(index, text) {
+                    let (rect, stroke) =
+                        (response.rect.shrink(WORD_MARGIN), doubt_stroke(Palette::of(ui)));
+                    ui.painter().hline(rect.x_range(), rect.bottom() + 1.0, stroke);
+                }
                 describe(&response, Role::Button, || {
                     format!(
                         "{} {} {text}",

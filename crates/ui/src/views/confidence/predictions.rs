@@ -81,7 +81,7 @@ fn heading(ui: &mut Ui, side: &Side<'_>, text: &str) {
     tag(ui, side.name, side.colour).on_hover_text(side.help);
     ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
         if ui.available_width() > 340.0 {
-            heat_map::legend(ui, &side.prediction.regions);
+            heat_map::legend(ui, &side.prediction.regions, heat_map::HEAT_HELP);
         }
         if let Some(divergence) = side.divergence {
             ui.add_space(8.0);

@@ -1,6 +1,7 @@
 //! The Flows view: one search, step by step, with its attention and the λ that couples its flows.
 
 mod diagram;
+mod fill;
 mod inspector;
 mod lambda;
 mod photo;
@@ -39,6 +40,8 @@ const LEAST_COMPACT_HEIGHT: f32 = 160.0;
 pub struct FlowsView {
     pub selection: Selection,
     pub is_sweep_open: bool,
+    /// The tour's pattern, which is shown while the user has none.
+    pub example: Option<&'static str>,
     is_diagram_open: bool,
     what_if: what_if::WhatIf,
     shows_what_if: bool,
@@ -98,12 +101,12 @@ impl FlowsView {
         }
 
         let ([photo, captions, details, middle, lower], row_height) = lay_out(ui, rect, trace);
-        card(ui, "photo", photo, |ui| photo::show(ui, workspace.photo(), trace, selection));
+        card(ui, "photo", photo, |ui| photo::show(ui, workspace, trace, selection));
         let is_live = workspace.saved_trace.is_none();
         card(ui, "captions", captions, |ui| {
             match is_live && tabs(ui, ["Caption", "Word by word"], &mut self.shows_word_scores) {
                 true => word_scores::show(ui, workspace, &mut self.typed_caption),
-                false => sentences::show(ui, workspace, decoded, selection),
+                false => sentences::show(ui, workspace, decoded, selection, self.example),
             }
         });
         card(ui, "inspector", details, |ui| {
@@ -166,7 +169,7 @@ fn lay_out(ui: &mut Ui, rect: Rect, trace: &Trace) -> ([Rect; 5], f32) {
     if page::is_phone(rect.width()) {
         let heights = [
             0.66 * rect.width() + 50.0,
-            270.0,
+            310.0,
             lambda::height(rect.width()),
             fixed + 22.0 * rows + 10.0,
             320.0,

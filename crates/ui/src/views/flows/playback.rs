@@ -70,20 +70,28 @@ pub fn show(
         ui.scope(|ui| scrubber(ui, trace, selection));
         if is_one_row {
             ui.add_space(6.0);
-            status(ui, trace, step, settings.take());
+            status(ui, trace, selection, settings.take());
         }
     });
     if !is_one_row {
-        ui.horizontal(|ui| status(ui, trace, step, settings));
+        ui.horizontal(|ui| status(ui, trace, selection, settings));
     }
 }
 
-fn status(ui: &mut Ui, trace: &Trace, step: usize, settings: Option<&mut SearchSettings>) {
-    ui.label(format!("step {step} of {}", trace.step_count()));
+fn status(
+    ui: &mut Ui,
+    trace: &Trace,
+    selection: &mut Selection,
+    settings: Option<&mut SearchSettings>,
+) {
+    ui.label(format!("step {} of {}", selection.steps_shown(trace), trace.step_count()));
     ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
         ui.spacing_mut().item_spacing.x = 8.0;
+        ui.toggle_value(&mut selection.shows_details, "Details").on_hover_text(
+            "Shows the activation, the attention's layer and head, and each flow's scores.",
+        );
         if let Some(settings) = settings {
-            setting_pickers(ui, trace, settings);
+            setting_pickers(ui, trace, settings, selection.shows_details);
         }
         let key = if ui.available_width() > 380.0 {
             "Best on top · grey: pruned · dashed: read by the selected word"
@@ -108,7 +116,7 @@ fn scrubber(ui: &mut Ui, trace: &Trace, selection: &mut Selection) {
     }
 }
 
-fn setting_pickers(ui: &mut Ui, trace: &Trace, settings: &mut SearchSettings) {
+fn setting_pickers(ui: &mut Ui, trace: &Trace, settings: &mut SearchSettings, shows_details: bool) {
     let name = |beam| if beam == 1 { "Greedy".to_owned() } else { format!("Beam {beam}") };
     let current = settings.beam.unwrap_or(trace.beam);
     let mut beam = current;
@@ -117,7 +125,8 @@ fn setting_pickers(ui: &mut Ui, trace: &Trace, settings: &mut SearchSettings) {
     if beam != current {
         settings.beam = Some(beam);
     }
-    if trace.flows.len() > 1 {
+    // An activation that was chosen stays in sight, since it changes the search.
+    if trace.flows.len() > 1 && (shows_details || settings.activation.is_some()) {
         let current = settings.activation.unwrap_or(trace.activation);
         let mut activation = current;
         let choices =

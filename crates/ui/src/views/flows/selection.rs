@@ -46,6 +46,10 @@ pub struct Selection {
     pub layer: usize,
     /// The mean over the heads if `None`.
     pub head: Option<usize>,
+    /// Whether the photo shows evidence in place of attention.
+    pub shows_evidence: bool,
+    /// Whether the settings and figures for experts are shown: activation, layer, head and sums.
+    pub shows_details: bool,
     /// What the indices refer to.
     known: Option<Shown>,
 }
@@ -73,6 +77,7 @@ impl Selection {
         let below = |index: Option<usize>, count| index.filter(|&index| index < count);
         let (word, region) = (mark.word.filter(exists), below(mark.region, trace.regions.len()));
         let (layer, head) = (below(mark.layer, trace.layers), below(mark.head, trace.heads));
+        self.shows_details |= head.is_some() || layer.is_some_and(|layer| layer != self.layer);
         self.word = None;
         self.layer = layer.unwrap_or(self.layer);
         self.head = head;

@@ -2,16 +2,16 @@
 
 use boustro_core::{Direction, Trace, decode::trace::Node};
 use boustro_engine::queries::Decoded;
-use egui::{Align, Layout, RichText, Ui, accesskit::Role, vec2};
+use egui::{Align, FontId, Layout, RichText, Ui, UiBuilder, accesskit::Role, vec2};
 
-use super::{Selection, selection::Focus};
+use super::{Selection, fill, selection::Focus};
 use crate::{
     scene::words::leader,
     state::{Action, Workspace},
     theme::{Palette, regular, strong},
     widgets::{
-        CIDER_HELP, WORD_MARGIN, bidi, describe, percent, review, signed, soft, tag, title, word,
-        word_diff,
+        CIDER_HELP, WORD_MARGIN, bidi, caption_text::CaptionText, describe, percent, review,
+        signed, soft, tag, title, word, word_diff,
     },
 };
 
@@ -20,27 +20,20 @@ const CHOICE_HELP: &str = "The mean log-probability of the sentence's words, wit
 const SUM_HELP: &str =
     "The sum of the log-probabilities so far, by which a flow ranks its hypotheses.";
 
-pub fn show(ui: &mut Ui, workspace: &mut Workspace, decoded: &Decoded, selection: &mut Selection) {
+pub fn show(
+    ui: &mut Ui,
+    workspace: &mut Workspace,
+    decoded: &Decoded,
+    selection: &mut Selection,
+    example: Option<&str>,
+) {
     let (palette, trace) = (Palette::of(ui), &*decoded.trace);
     let record = workspace.image.and_then(|image| workspace.describe_image(image));
     let (is_roomy, is_cramped) = (ui.available_height() > 290.0, ui.available_height() < 160.0);
     crate::widgets::page::scroll_vertically(ui, |ui| {
         ui.spacing_mut().interact_size.y = 18.0;
         ui.spacing_mut().item_spacing.y = 4.0;
-        let (headline, colour) = match selection.is_finished() {
-            true if trace.caption.text.is_empty() => {
-                ("(an empty caption)".to_owned(), palette.faint)
-            }
-            true => (trace.caption.text.clone(), palette.text),
-            false => (
-                format!("Writing: step {} of {}", selection.steps_shown(trace), trace.step_count()),
-                palette.faint,
-            ),
-        };
-        let font = strong(if is_roomy { 22.0 } else { 18.0 });
-        ui.label(
-            RichText::new(bidi::for_label(ui, &headline, font.clone())).font(font).color(colour),
-        );
+        headline(ui, workspace, trace, selection, strong(if is_roomy { 22.0 } else { 18.0 }));
         let is_seen = workspace.image.is_some_and(|image| workspace.was_trained_on(image));
         if trace.caption.familiarity.is_some_and(|it| it.is_unfamiliar) && !is_seen {
             tag(ui, review::UNFAMILIAR, palette.caution).on_hover_text(review::UNFAMILIAR_HELP);
@@ -50,9 +43,14 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, decoded: &Decoded, selection
         {
             ui.label(word_diff(palette, "Your edits:", unedited, &trace.caption.text, 12.5));
         }
+        if workspace.saved_trace.is_none() {
+            // In a scope of its own, so that the field keeps its id whatever stands above it.
+            ui.scope_builder(UiBuilder::new().scope_id(ui.scope_id().with("fill")), |ui| {
+                fill::show(ui, workspace, example)
+            });
+        }
         if !is_cramped {
-            ui.label(soft(ui, why_it_won(trace, selection.is_finished())))
-                .on_hover_text(CHOICE_HELP);
+            ui.label(soft(ui, why_it_won(trace, selection))).on_hover_text(CHOICE_HELP);
         }
         for flow in 0..trace.flows.len() {
             ui.add_space(if is_roomy { 10.0 } else { 3.0 });
@@ -101,23 +99,53 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, decoded: &Decoded, selection
     });
 }
 
-fn why_it_won(trace: &Trace, is_finished: bool) -> String {
+/// The caption, whose words can be selected and replaced, or else how far the search has come.
+fn headline(
+    ui: &mut Ui,
+    workspace: &mut Workspace,
+    trace: &Trace,
+    selection: &mut Selection,
+    font: FontId,
+) {
+    let caption = &trace.caption;
+    if !selection.is_finished() || caption.text.is_empty() {
+        let text = match selection.is_finished() {
+            true => "(an empty caption)".to_owned(),
+            false => {
+                format!("Writing: step {} of {}", selection.steps_shown(trace), trace.step_count())
+            }
+        };
+        ui.label(RichText::new(text).font(font).color(Palette::of(ui).faint));
+        return;
+    }
+    let confidence = workspace.word_confidences(trace);
+    let words = CaptionText::new(&caption.text, &confidence).buttons(ui, "Caption word", font);
+    let nodes = caption.winner().direction.reorder(trace.finalist_nodes(caption.chosen));
+    if nodes.len() == words.len() {
+        for (word, node) in words.iter().zip(nodes) {
+            selection.respond(word, Focus::Word(node));
+        }
+    }
+    if workspace.saved_trace.is_none() {
+        fill::offer_alternatives(workspace, &caption.text, &words);
+    }
+}
+
+fn why_it_won(trace: &Trace, selection: &Selection) -> String {
     let (caption, winner) = (&trace.caption, trace.caption.winner());
     let Some(loser) = caption.finalists.get(1 - caption.chosen) else {
         return format!("This model writes {} only.", winner.direction);
     };
     let margin = winner.choice_score - loser.choice_score;
-    if !is_finished {
+    let by = if selection.shows_details { format!(" by {margin:.3}") } else { String::new() };
+    if !selection.is_finished() {
         "Each flow's leading hypothesis so far.".to_owned()
     } else if winner.text() == loser.text() {
-        format!(
-            "Both flows wrote this sentence; {} is surer of it by {margin:.3}.",
-            winner.direction
-        )
+        format!("Both flows wrote this sentence; {} is surer of it{by}.", winner.direction)
     } else if margin == 0.0 {
         "The flows tie, and a tie goes to L2R.".to_owned()
     } else {
-        format!("{} wins: its mean log-probability is higher by {margin:.3}.", winner.direction)
+        format!("{} wins: its mean log-probability is higher{by}.", winner.direction)
     }
 }
 
@@ -133,11 +161,16 @@ fn finalist(ui: &mut Ui, decoded: &Decoded, flow: usize, selection: &mut Selecti
         });
         let figure = |ui: &mut Ui, text: String, help: &str| ui.add(egui::Label::new(soft(ui, text).size(12.0)).extend()).on_hover_text(help);
         if !selection.is_finished() {
-            figure(ui, format!("sum {}", signed(leader.map_or(0.0, |node| trace.candidate(node).sum), 2)), SUM_HELP);
+            if selection.shows_details {
+                let sum = leader.map_or(0.0, |node| trace.candidate(node).sum);
+                figure(ui, format!("sum {}", signed(sum, 2)), SUM_HELP);
+            }
             return;
         }
-        figure(ui, format!("mean {}", signed(sentence.choice_score, 3)), CHOICE_HELP);
-        figure(ui, format!("sum {}", signed(sentence.beam_score, 2)), SUM_HELP);
+        if selection.shows_details {
+            figure(ui, format!("mean {}", signed(sentence.choice_score, 3)), CHOICE_HELP);
+            figure(ui, format!("sum {}", signed(sentence.beam_score, 2)), SUM_HELP);
+        }
         if let Some(cider) = decoded.ciders.get(flow) {
             figure(ui, format!("CIDEr {:.0}", 100.0 * cider), CIDER_HELP);
         }

@@ -100,7 +100,10 @@ fn tree(
     drop(attention);
     for (&node, level) in nodes.iter().zip(levels) {
         let (candidate, rect) = (trace.candidate(node), tree.rect(node).translate(origin));
-        let (mut fill, ink) = palette.node(standing(node), colour);
+        let (mut fill, mut ink) = palette.node(standing(node), colour);
+        if candidate.penalty > 0.0 && standing(node) == Standing::Out {
+            ink = palette.caution;
+        }
         if let Some(level) = level.filter(|_| standing(node) != Standing::Out) {
             fill = palette.tint(colour, 0.04 + 0.6 * level * level);
         }
@@ -108,7 +111,7 @@ fn tree(
         let format =
             TextFormat { italics: candidate.is_end, ..TextFormat::simple(regular(size), ink) };
         let galley = painter.layout_job(LayoutJob::single_section(
-            crate::scene::tree::short_label(candidate),
+            crate::scene::tree::box_label(candidate),
             format,
         ));
         painter.galley(rect.center() - galley.size() / 2.0, galley, ink);
@@ -132,7 +135,10 @@ fn tree(
         }
 
         let response = ui.interact(rect, ui.scope_id().with(node), Sense::click());
-        let fate = format!("{:?}", candidate.fate).to_lowercase();
+        let mut fate = format!("{:?}", candidate.fate).to_lowercase();
+        if candidate.penalty > 0.0 {
+            fate += &format!(", after a penalty of {} for repeating a word", candidate.penalty);
+        }
         describe(&response, Role::Button, || {
             format!(
                 "{direction} step {} rank {}: {}, {fate}",
@@ -148,7 +154,7 @@ fn tree(
             );
             ui.label(format!(
                 "This word has probability {}; the log-probabilities sum to {} ({fate}).",
-                percent(candidate.logp.exp()),
+                percent((candidate.logp + candidate.penalty).exp()),
                 signed(candidate.sum, 2)
             ));
         });

@@ -10,8 +10,9 @@ use crate::{
     state::{Source, Workspace},
     theme::{ON_PHOTO, Palette, UNDER_TEXT_ON_PHOTO, regular, strong},
     widgets::{
-        CARD_RADIUS, CIDER_HELP, bidi, describe, error_text, paint_clipped, paint_tag, review,
-        sentence, soft, title,
+        CARD_RADIUS, CIDER_HELP, bidi,
+        caption_text::{CaptionText, DOUBT_HELP},
+        describe, error_text, paint_clipped, paint_tag, review, sentence, soft, title,
     },
 };
 
@@ -97,7 +98,8 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) ->
                 id_area.max.x =
                     paint_tag(painter, at, Align2::RIGHT_TOP, &label, ink, fill).left() - 5.0;
             }
-            paint_clipped(painter, line(25.0), &scored.text, strong(14.0), palette.text, 2);
+            let caption = CaptionText::new(&scored.text, &scored.confidence);
+            caption.paint(painter, palette, line(25.0), strong(14.0), 2);
         }
         Err(NoAnswer::NeedsFeatures { .. }) => {
             _ = paint_clipped(
@@ -173,6 +175,10 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) ->
                 ui.label(bidi::for_label(ui, reference.trim(), regular(13.5)));
             }
             ui.label(soft(ui, CIDER_HELP).small());
+        }
+        if scored.iter().any(|it| !CaptionText::new(&it.text, &it.confidence).doubted().is_empty())
+        {
+            ui.label(soft(ui, DOUBT_HELP).small());
         }
         if is_unfamiliar {
             ui.label(soft(ui, review::UNFAMILIAR_HELP).small());

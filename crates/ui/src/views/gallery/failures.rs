@@ -20,7 +20,7 @@ use crate::{
 };
 
 const HELP: &str = "Disagreement: the share of words in which the finalists differ. Confidence: the geometric mean \
-    of the words' probabilities. Repetition: the share of word pairs used twice. Sensitivity: the share of words that \
+    of the words' probabilities. Least sure word: the lowest confidence of a content word, by both flows. Repetition: the share of word pairs used twice. Sensitivity: the share of words that \
     change at λ = 0 and at 0.5.";
 const CHAIR_HELP: &str = "CHAIR (Rohrbach et al., 2018) looks for COCO's 80 objects. CHAIRi is the share of their \
     mentions that are invented. Without instance annotations, an object that the references and the detector both \
@@ -72,6 +72,19 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, is_brief: bool) {
         workspace.update_list();
         workspace.follow_top_of_list();
         ui.ctx().request_repaint();
+    }
+}
+
+/// A short cut to the order that needs no references.
+pub fn least_sure_button(ui: &mut Ui, workspace: &mut Workspace) {
+    if workspace.list.failures.is_none()
+        && ui
+            .add_enabled(workspace.can_caption(), Button::new("Least sure first"))
+            .on_hover_text("Sorts by each caption's most doubted word, which needs no references.")
+            .clicked()
+    {
+        workspace.find_failures(Source::OpenModel);
+        workspace.list.failures.iter_mut().for_each(|it| it.arrangement.order = Some(Order::Doubt));
     }
 }
 

@@ -179,6 +179,7 @@ impl Gallery {
                 workspace.find_failures(Source::OpenModel);
             }
         }
+        failures::least_sure_button(ui, workspace);
         if !workspace.opened.results.is_empty() {
             let (opened, mut source) = (&workspace.opened, workspace.gallery_source());
             let sources = (0..opened.results.len()).map(Source::Results).chain([Source::OpenModel]);
