@@ -19,3 +19,4 @@ mod released;
 mod serve;
 mod training;
 mod training_stages;
+mod words;

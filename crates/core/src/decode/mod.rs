@@ -20,6 +20,8 @@ mod standing;
 #[cfg(test)]
 mod tests;
 pub mod trace;
+#[cfg(test)]
+mod word_tests;
 
 pub use captioner::{Captioner, Encoded, Ensemble, Job};
 pub use device_choice::{Searches, model_for, open_model, open_models};

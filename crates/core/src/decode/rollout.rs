@@ -8,6 +8,7 @@ use super::{
     DecodeOptions, Job,
     predictions::check_finite,
     search::{EnsembleMember, search},
+    trace::FlowTrace,
 };
 use crate::{
     Model, Regions, Result,
@@ -69,26 +70,26 @@ impl Rollout {
     }
 }
 
-/// Each flow completes its opening greedily, at λ = 0. `openings` has an index into `images` and
-/// the tokens of each flow. Returns the tokens of each flow's whole sentence.
+/// Each flow completes its opening by beam search, at λ = 0. `openings` has an index into `images`
+/// and the tokens of each flow. Returns, for each, the tokens of each flow's sentences, best first.
 pub fn complete_alone(
     model: &Model,
     images: &[Regions],
     openings: &[(usize, [Vec<u32>; 2])],
-) -> Result<Vec<Vec<Vec<u32>>>> {
+) -> Result<Vec<[Vec<Vec<u32>>; 2]>> {
     let memory = &model.encode(images, &mut Pass::without_dropout())?;
     let jobs = Vec::from_iter(openings.iter().map(|(image, tokens)| Job {
         image: *image,
         pinned: Some(tokens.clone()),
         ..Job::default()
     }));
-    let options = DecodeOptions { beam: 1, lambda: Some(0.0), ..DecodeOptions::default() };
+    let options = DecodeOptions { lambda: Some(0.0), ..DecodeOptions::for_model(model.card()) };
     let traces = search(&[EnsembleMember { model, memory, weight: 1.0 }], &jobs, &options, false)?;
     let tokens = |words: &[String]| {
         Vec::from_iter(words.iter().filter_map(|word| model.card().vocabulary.token(word)))
     };
-    let finalists = traces.iter().map(|trace| &trace.caption.finalists);
-    Ok(finalists.map(|flows| flows.iter().map(|it| tokens(&it.words)).collect()).collect())
+    let sentences = |flow: &FlowTrace| flow.finished.iter().map(|it| tokens(&it.words)).collect();
+    Ok(traces.iter().map(|trace| [0, 1].map(|flow| sentences(&trace.flows[flow]))).collect())
 }
 
 impl Sampling {

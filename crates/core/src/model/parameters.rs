@@ -19,6 +19,8 @@ pub type DeviceTensors = BTreeMap<String, Tensor>;
 #[derive(Clone, Copy)]
 pub(super) enum Init {
     Constant(f32),
+    /// A square matrix with this on its diagonal.
+    Diagonal(f32),
     /// Uniform in `±bound`.
     Uniform {
         bound: f64,
@@ -116,14 +118,17 @@ fn wrong_shape(name: &str, actual: &[usize], wanted: &[usize]) -> Error {
 impl Init {
     fn draw(self, count: usize, seed: u64, name: &str) -> Vec<f32> {
         let mut random = generator(seed, name, 0);
-        let mut next = || match self {
+        let side = count.isqrt();
+        let next = |index: usize| match self {
             Self::Constant(value) => value,
+            Self::Diagonal(value) if index.is_multiple_of(side + 1) => value,
+            Self::Diagonal(_) => 0.0,
             Self::Uniform { bound } => random.random_range(-bound as f32..bound as f32),
             Self::Normal { deviation } => {
                 (deviation * random.sample::<f64, _>(StandardNormal)) as f32
             }
         };
-        (0..count).map(|_| next()).collect()
+        (0..count).map(next).collect()
     }
 }
 

@@ -3,8 +3,10 @@
 use boustro_ops::{Device, random::generator};
 use rand::Rng;
 
-use super::{Architecture, DropoutRates, Family, Flows, Model, ModelCard, initial_tensors};
-use crate::{Regions, images::regions::Place, text::Vocabulary};
+use super::{
+    Architecture, DropoutRates, Family, Flows, Model, ModelCard, Tensors, initial_tensors,
+};
+use crate::{Activation, Regions, images::regions::Place, text::Vocabulary};
 
 pub const FEATURE_WIDTH: usize = 6;
 pub const NO_DROPOUT: DropoutRates = DropoutRates {
@@ -39,6 +41,20 @@ pub fn card(family: Family, flows: Flows, words: &str) -> ModelCard {
 
 pub fn model(card: ModelCard, seed: u64) -> Model {
     Model::new(card.clone(), &initial_tensors(&card, seed).unwrap(), &Device::Cpu).unwrap()
+}
+
+/// A CBTrans with partner projections. Unlike new ones, they have an effect.
+pub fn tandem(words: &str, seed: u64) -> (ModelCard, Tensors) {
+    let mut card = card(Family::Cbtrans, Flows::Both, words);
+    let Architecture { partner_width, lambda, activation, .. } = &mut card.architecture;
+    (*partner_width, *lambda, *activation) = (8, 0.7, Activation::Tanh);
+    let mut tensors = initial_tensors(&card, seed).unwrap();
+    for layer in 0..card.architecture.decoder_layers {
+        let name = |part: &str| format!("decoder.{layer}.partner.{part}.weight");
+        let random = tensors[&name("query")].t().unwrap().contiguous().unwrap();
+        tensors.insert(name("output"), random);
+    }
+    (card, tensors)
 }
 
 /// Three regions without boxes.

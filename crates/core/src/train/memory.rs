@@ -28,9 +28,8 @@ fn activations(card: &ModelCard, recipe: &Recipe, data: &DataSize) -> f64 {
         tokens += recipe.batch.captions_per_image * (recipe.batch.max_words + 1);
     }
     if recipe.run.stage == StageKind::Tandem {
-        tokens += 2 * recipe.batch.captions_per_image * (card.max_length + 1);
-    }
-    if recipe.uses_reward() {
+        tokens += (1 + 2 * recipe.batch.captions_per_image) * (card.max_length + 1);
+    } else if recipe.uses_reward() {
         tokens += recipe.self_critical.samples * card.max_length;
     }
     let lines = shape.flows.directions().len() + usize::from(shape.has_teacher());

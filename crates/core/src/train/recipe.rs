@@ -225,9 +225,9 @@ impl Recipe {
         Ok(())
     }
 
-    /// Whether any step samples captions and learns from their reward.
+    /// Whether any step writes captions and scores them by the reward.
     pub(super) fn uses_reward(&self) -> bool {
-        self.run.stage == StageKind::SelfCritical || self.calibration.anneals_to_reward()
+        self.run.stage != StageKind::CrossEntropy || self.calibration.anneals_to_reward()
     }
 
     pub fn validate(&self) -> Result<()> {
@@ -255,7 +255,7 @@ impl Recipe {
             ("decay-epochs", optimiser.decay_epochs, 1..=1_000_000),
             ("sampling-epochs", objective.sampling_epochs, 1..=1_000_000),
             ("samples", self_critical.samples as u64, 2..=100),
-            ("given-words", self.tandem.given_words as u64, 0..=MAX_LENGTH as u64),
+            ("given-words", self.tandem.given_words as u64, 1..=MAX_LENGTH as u64),
             ("captions-per-image", batch.captions_per_image as u64, 1..=100),
             ("max-words", batch.max_words as u64, 1..=MAX_LENGTH as u64 - 4),
         ];

@@ -255,7 +255,7 @@ impl Trainer {
 
     fn gradients(
         &self,
-        Batch { examples, images, pairs }: &Batch,
+        batch @ Batch { examples, images, pairs }: &Batch,
         epoch: u64,
     ) -> Result<Gradients> {
         let (recipe, done) = (&self.config.recipe, self.step());
@@ -302,10 +302,10 @@ impl Trainer {
                     recipe.self_critical.evaluate(model, images, &rollouts, &advantages, pass)
                 })
             }
-            (None, _) if recipe.run.stage == StageKind::Tandem => {
+            (None, Some(reward)) if recipe.run.stage == StageKind::Tandem => {
                 let frozen = self.learner.frozen()?;
                 let examples =
-                    on_worker(|| recipe.tandem.examples(&frozen, images, pairs, random))?;
+                    on_worker(|| recipe.tandem.examples(&frozen, reward, batch, random))?;
                 self.learner.gradients(|model| {
                     Tandem::evaluate(model, images, &examples, plain.label_smoothing, pass)
                 })

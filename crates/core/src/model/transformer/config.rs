@@ -87,6 +87,9 @@ impl TransformerConfig {
         let [d, hidden, tokens] =
             [self.width, self.feed_forward, vocabulary_size].map(|n| n as f64);
         let partner = 4.0 * self.partner_width as f64;
-        2.0 * tokens * d + self.decoder_layers as f64 * d * (8.0 * d + 2.0 * hidden + partner)
+        let copy_head = if self.partner_width > 0 { 3.0 * d * d } else { 0.0 };
+        copy_head
+            + 2.0 * tokens * d
+            + self.decoder_layers as f64 * d * (8.0 * d + 2.0 * hidden + partner)
     }
 }

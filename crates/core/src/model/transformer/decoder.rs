@@ -9,7 +9,7 @@ use super::{
     EmbeddingStyle, NormPosition, TransformerConfig,
     attention_maps::SavedLayer,
     layers::{AttentionLayer, FeedForward, linear, norm},
-    partner::{PARTNER, PartnerAttention, PartnerRows},
+    partner::{CopyHead, PARTNER, PartnerAttention, PartnerRows},
 };
 use crate::{
     Result,
@@ -51,12 +51,26 @@ pub struct DecoderActivations {
     pub layers: Vec<SavedLayer>,
 }
 
-/// One layer's keys and values of the words so far. Rows are only ever appended.
-#[derive(Clone)]
-pub struct LayerCache {
-    pub own: RowCache,
-    /// Those of the partner projections, in the same rows. It stays empty in a model without them.
-    pub partner: RowCache,
+/// The keys and values of the words so far. Rows are only ever appended.
+pub struct DecoderCache {
+    /// For each layer, those of self-attention.
+    own: Vec<RowCache>,
+    /// Those of each layer's partner projections and of the copy head, in the same rows. They stay
+    /// empty in a model without these.
+    partner: Vec<RowCache>,
+    copy: RowCache,
+}
+
+impl DecoderCache {
+    /// It grows by `expected_rows` at a time.
+    pub fn new(layers: usize, expected_rows: usize) -> Self {
+        let empty = RowCache::new(expected_rows);
+        Self { own: vec![empty.clone(); layers], partner: vec![empty.clone(); layers], copy: empty }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.own[0].rows()
+    }
 }
 
 struct DecoderLayer {
@@ -74,6 +88,7 @@ pub struct Decoder {
     layers: Vec<DecoderLayer>,
     /// The final layer norm of a pre-norm decoder.
     norm: Option<LayerNorm>,
+    copy_head: Option<CopyHead>,
     output: Linear,
 }
 
@@ -113,9 +128,14 @@ impl Decoder {
             let weight = source.get(&[outputs, d], "output.weight", xavier(d, outputs))?;
             Linear::without_bias(weight)?
         };
+        let copy_head = (config.partner_width > 0).then(|| {
+            let words = source.get(&[outputs, d], "output.weight", xavier(d, outputs))?;
+            CopyHead::new(words, &source.at(PARTNER))
+        });
+        let copy_head = copy_head.transpose()?;
         let sinusoids = Tensor::new(sinusoids(d, config.first_position), d, source.device)?;
         let heads = config.head_layout();
-        Ok(Self { heads, embedding, embedding_scale, sinusoids, layers, norm, output })
+        Ok(Self { heads, embedding, embedding_scale, sinusoids, layers, norm, copy_head, output })
     }
 
     /// Projects the encoder's output to every layer's cross-attention keys and values.
@@ -125,13 +145,12 @@ impl Decoder {
         Ok(Memory { keys_values: keys_values.collect::<Result<_>>()?, encoded, rows })
     }
 
-    /// With `caches`, one for each layer, the new self-attention keys and values are appended to
-    /// them.
+    /// With a `cache`, the new keys and values are appended to it.
     pub fn forward(
         &self,
         mut rows: DecoderRows,
         memory: &Memory,
-        mut caches: Option<&mut [LayerCache]>,
+        mut cache: Option<&mut DecoderCache>,
         pass: &mut Pass,
     ) -> Result<DecoderActivations> {
         let partner_rows = (self.layers[0].partner_attention.as_ref())
@@ -140,9 +159,11 @@ impl Decoder {
             (Spans::new(rows.word_spans), Spans::new(rows.region_spans));
 
         // x = Drop(scale·E[token] + P[position])
-        let words = self.embedding.select_rows(rows.tokens)?;
-        let x =
-            self.sinusoids.select_rows(rows.positions)?.add_scaled(self.embedding_scale, &words)?;
+        let words = self.embedding.select_rows(rows.tokens.clone())?;
+        let x = self
+            .sinusoids
+            .select_rows(rows.positions.clone())?
+            .add_scaled(self.embedding_scale, &words)?;
         let mut x = dropout(&x, pass.rng.mask(pass.rates.embedding))?;
 
         let mut layers = Vec::new();
@@ -150,9 +171,8 @@ impl Decoder {
             let input = layer.self_attention.input(&x)?;
             let self_queries = layer.self_attention.queries(&input)?;
             let mut self_keys_values = layer.self_attention.keys_values(&input)?;
-            let mut cache = caches.as_deref_mut().map(|caches| &mut caches[index]);
             if let Some(cache) = &mut cache {
-                self_keys_values = cache.own.append(&self_keys_values)?;
+                self_keys_values = cache.own[index].append(&self_keys_values)?;
             }
             x = layer.self_attention.forward(
                 &x,
@@ -167,7 +187,8 @@ impl Decoder {
             if let Some(attention) = &layer.partner_attention
                 && (partner_rows.is_some() || cache.is_some())
             {
-                let projected = attention.project(&input, cache.map(|it| &mut it.partner))?;
+                let projected =
+                    attention.project(&input, cache.as_mut().map(|it| &mut it.partner[index]))?;
                 if let Some(rows) = &partner_rows {
                     x = attention.forward(&x, &projected, rows)?;
                 }
@@ -187,11 +208,26 @@ impl Decoder {
                 partner,
             });
         }
-        if rows.outputs.len() < x.rows() {
-            x = x.select_rows(rows.outputs)?;
-        }
-        if let Some(norm) = &self.norm {
-            x = norm.forward(&x)?;
+        let normalised =
+            |x: Tensor| self.norm.as_ref().map_or(Ok(x.clone()), |norm| norm.forward(&x));
+        let selected = |x: Tensor| {
+            if rows.outputs.len() < x.rows() { x.select_rows(rows.outputs) } else { Ok(x) }
+        };
+        // The copy head needs the final state of every row, and the logits only those of the outputs.
+        if let Some(head) =
+            self.copy_head.as_ref().filter(|_| partner_rows.is_some() || cache.is_some())
+        {
+            x = normalised(x)?;
+            let mut keys_values = head.keys_values(&x, &rows.tokens, &rows.positions)?;
+            if let Some(cache) = cache {
+                keys_values = cache.copy.append(&keys_values)?;
+            }
+            if let Some(rows) = &partner_rows {
+                x = head.forward(&x, &keys_values, rows)?;
+            }
+            x = selected(x)?;
+        } else {
+            x = normalised(selected(x)?)?;
         }
         Ok(DecoderActivations { logits: self.output.forward(&x)?, states: x, layers })
     }

@@ -7,16 +7,20 @@
 //! λ · act(A(u·W_Q, u′·W_K, u′·W_V)) · W_O
 //! ```
 //!
-//! to its self-attention's output. At λ = 0 the model is exactly the one without these weights.
+//! to its self-attention's output. That is enough to agree on common words, but not to take over a
+//! rare one, so a [`CopyHead`] follows the last layer. At λ = 0 the model is exactly the one without
+//! these weights.
 
 use std::sync::Arc;
 
-use boustro_ops::{Axis, Epilogue, Function, Heads, Linear, Mask, RowCache, Span, Spans, Tensor};
+use boustro_ops::{
+    Axis, Epilogue, Function, Heads, Linear, Mask, RowCache, Span, Spans, Tensor, concatenate,
+};
 
 use super::{TransformerConfig, attention_maps::Projections, layers::linear};
 use crate::{
     Activation, Result,
-    model::parameters::{Init, Parameters},
+    model::parameters::{Init, Parameters, xavier},
 };
 
 /// The part of a tensor's name that marks it as a partner projection.
@@ -93,5 +97,67 @@ impl PartnerAttention {
         })?;
         let weighted = activated.rescale(Axis::Rows, rows.lambdas.clone())?;
         self.output.forward_with(&weighted, Epilogue::NONE.with_residual(x))
+    }
+}
+
+/// Lets a flow point at one of its partner's words, and so raise that word's logit.
+///
+/// With `h` a final hidden state and `W` the output layer's weight, it is one head of attention
+/// whose values are the rows of `W` for the partner's words:
+///
+/// ```text
+/// h + λ · A(h·W_Q, h′·W_K, √d·W[partner's words]) · W_O
+/// ```
+///
+/// The start token's value is zero, so attending to it copies nothing.
+pub(super) struct CopyHead {
+    query: Linear,
+    key: Linear,
+    /// `W`, `[vocabulary, d]`.
+    words: Tensor,
+    output: Linear,
+}
+
+impl CopyHead {
+    /// `W_O` starts as a multiple of the identity, so that it copies before it has learnt anything.
+    pub fn new(words: Tensor, source: &Parameters<'_>) -> Result<Self> {
+        let d = words.columns();
+        Ok(Self {
+            query: linear(d, d, &source.at("query"))?,
+            key: Linear::without_bias(source.get(&[d, d], "key.weight", xavier(d, d))?)?,
+            words,
+            output: Linear::without_bias(source.get(
+                &[d, d],
+                "output.weight",
+                Init::Diagonal(0.3),
+            )?)?,
+        })
+    }
+
+    /// The keys and values, `[rows, 2d]`, of the rows with these `states`, `tokens` and `positions`.
+    pub fn keys_values(
+        &self,
+        states: &Tensor,
+        tokens: &[u32],
+        positions: &[u32],
+    ) -> Result<Tensor> {
+        let scale = (self.words.columns() as f32).sqrt();
+        let scales = positions.iter().map(|&position| if position == 0 { 0.0 } else { scale });
+        let values =
+            self.words.select_rows(tokens.to_vec())?.rescale(Axis::Rows, scales.collect())?;
+        concatenate(Axis::Columns, &[&self.key.forward(states)?, &values])
+    }
+
+    pub fn forward(
+        &self,
+        states: &Tensor,
+        keys_values: &Tensor,
+        rows: &PartnerRows,
+    ) -> Result<Tensor> {
+        let head = Heads { count: 1, size: states.columns() };
+        let copied =
+            head.attend(&self.query.forward(states)?, keys_values, &rows.spans, Mask::KEEP_ALL)?;
+        let weighted = copied.rescale(Axis::Rows, rows.lambdas.clone())?;
+        self.output.forward_with(&weighted, Epilogue::NONE.with_residual(states))
     }
 }

@@ -7,13 +7,13 @@
 //! new pair of hypotheses reuses the longest prefix that it shares with any earlier pair, and
 //! computes the rest. At λ = 0 the partner's token is left out of the key.
 
-use boustro_ops::{RowCache, Span, log_softmax};
+use boustro_ops::{Span, log_softmax};
 use rustc_hash::FxHashMap;
 
 use super::{
     Decoder, DecoderRows,
     attention_maps::{ShownRow, attention_maps},
-    decoder::LayerCache,
+    decoder::DecoderCache,
 };
 use crate::{
     Result,
@@ -32,7 +32,7 @@ struct TrieKey {
 pub(super) struct TransformerSession<'a> {
     decoder: &'a Decoder,
     memory: &'a Memory,
-    caches: Vec<LayerCache>,
+    cache: DecoderCache,
     /// The cache row of every position that has been computed.
     trie: FxHashMap<TrieKey, u32>,
 }
@@ -43,7 +43,7 @@ impl Session for TransformerSession<'_> {
         let paths: Vec<_> = inputs.iter().map(|input| self.plan(input, &mut rows)).collect();
         let mut output_rows = rows.outputs.clone().into_iter();
         let pass = &mut Pass::without_dropout();
-        let output = self.decoder.forward(rows, self.memory, Some(&mut self.caches), pass)?;
+        let output = self.decoder.forward(rows, self.memory, Some(&mut self.cache), pass)?;
         let log_probabilities = log_softmax(&output.logits)?;
 
         let mut attention = None;
@@ -63,15 +63,14 @@ impl Session for TransformerSession<'_> {
 
 impl<'a> TransformerSession<'a> {
     pub fn new(decoder: &'a Decoder, memory: &'a Memory, expected_rows: usize) -> Self {
-        let [own, partner] = [expected_rows; 2].map(RowCache::new);
-        let caches = vec![LayerCache { own, partner }; memory.keys_values.len()];
-        Self { decoder, memory, caches, trie: FxHashMap::default() }
+        let cache = DecoderCache::new(memory.keys_values.len(), expected_rows);
+        Self { decoder, memory, cache, trie: FxHashMap::default() }
     }
 
     /// Adds to `rows` the positions of `input` that are not in the cache. Returns, for each flow,
     /// the cache row of every position.
     fn plan(&mut self, input: &StepInput<'_>, rows: &mut DecoderRows) -> Vec<Vec<u32>> {
-        let (cached, start) = (self.caches[0].own.rows(), rows.tokens.len());
+        let (cached, start) = (self.cache.rows(), rows.tokens.len());
         let (mut paths, mut computed) = (Vec::new(), Vec::new());
         for (flow, prefix) in input.prefixes.iter().enumerate() {
             let partner = input.prefixes.get(1 - flow).filter(|_| input.coupling.lambda != 0.0);

@@ -61,15 +61,9 @@ impl LossFixture {
             .unwrap()[0]
     }
 
-    fn gradients(&self, teacher_learns: bool, objective: Objective<'_>) -> Tensors {
-        let learner = Learner::new(
-            self.card.clone(),
-            &self.tensors,
-            None,
-            if teacher_learns { Trained::StudentAndTeacher } else { Trained::Student },
-            &Device::Cpu,
-        )
-        .unwrap();
+    fn gradients(&self, trained: Trained, objective: Objective<'_>) -> Tensors {
+        let learner =
+            Learner::new(self.card.clone(), &self.tensors, None, trained, &Device::Cpu).unwrap();
         learner.measure(|model| objective(self, model)).1
     }
 
@@ -106,11 +100,13 @@ impl LossFixture {
 
     /// Checks that every tensor has a gradient, and that the loss's slope along it equals its norm.
     #[track_caller]
-    fn check_gradients(&self, teacher_learns: bool, objective: Objective<'_>) {
+    fn check_gradients(&self, trained: Trained, objective: Objective<'_>) {
         const STEP: f64 = 2e-3;
-        let gradients = self.gradients(teacher_learns, objective);
+        let gradients = self.gradients(trained, objective);
         let is_frozen = |name: &&String| {
-            name.contains("feature_") || (!teacher_learns && name.starts_with(TEACHER_PREFIX))
+            name.contains("feature_")
+                || (trained == Trained::Student && name.starts_with(TEACHER_PREFIX))
+                || (trained == Trained::PartnerProjections) != name.contains(".partner.")
         };
         assert!(gradients.keys().eq(self.tensors.keys().filter(|name| !is_frozen(name))));
         for (name, gradient) in &gradients {
@@ -163,18 +159,18 @@ fn calibrating(
 #[test]
 fn every_family_has_the_gradient_of_its_loss() {
     for family in [Family::Cbtrans, Family::Cblstm, Family::Futurecap] {
-        LossFixture::new(family).check_gradients(true, &plain);
+        LossFixture::new(family).check_gradients(Trained::StudentAndTeacher, &plain);
     }
     let all_masked =
         Calibration { threshold: 1.0, sum_units: true, alignment: 0.1, ..Calibration::default() };
-    LossFixture::for_calibration().check_gradients(false, &calibrating(all_masked, 0.6));
+    LossFixture::for_calibration().check_gradients(Trained::Student, &calibrating(all_masked, 0.6));
 }
 
 #[test]
 fn an_aic_weight_of_0_or_1_gives_one_decoder_a_zero_gradient() {
     let case = LossFixture::new(Family::Futurecap);
     for (aic_weight, idle) in [(0.0, "decoder."), (1.0, TEACHER_PREFIX)] {
-        let gradients = case.gradients(true, &|case, model| {
+        let gradients = case.gradients(Trained::StudentAndTeacher, &|case, model| {
             let (pass, random) = (&mut Pass::without_dropout(), &mut generator(1, "", 0));
             let settings = CrossEntropy { aic_weight, ..CrossEntropy::default() };
             settings.evaluate(model, &case.images, &case.pairs, pass, random)
@@ -335,7 +331,7 @@ fn annealing_to_the_reward_mixes_both_losses_and_their_gradients() {
     let expected =
         0.3 * case.value(&case.tensors, &taught) + 0.7 * case.value(&case.tensors, &rewarded);
     assert_close(&[case.value(&case.tensors, &mixed)], &[expected], 1e-5);
-    case.check_gradients(false, &mixed);
+    case.check_gradients(Trained::Student, &mixed);
 }
 
 #[test]
@@ -351,7 +347,7 @@ fn the_first_eos_of_a_sample_learns_and_nothing_after_it() {
         let (settings, rollouts) =
             (SelfCritical { count_after_end, ..SelfCritical::default() }, [rollout]);
         let advantages = [advantages.map(|advantage| Advantage { reward: 0.0, advantage })];
-        let gradients = case.gradients(true, &|case, model| {
+        let gradients = case.gradients(Trained::StudentAndTeacher, &|case, model| {
             settings.evaluate(
                 model,
                 &case.images,
@@ -426,4 +422,15 @@ fn guidance_draws_attention_to_the_named_object() {
         output.attention_share(&memory, &named).unwrap().download().unwrap()[0]
     });
     assert!(unguided < 0.4 && guided > 0.7, "{unguided} and {guided}");
+}
+
+#[test]
+fn only_the_partner_projections_learn_in_the_tandem_stage_and_through_frozen_layers() {
+    let mut case = LossFixture::new(Family::Cbtrans);
+    (case.card, case.tensors) = toy::tandem("a cat sits down", 0);
+    case.pairs[0].coupling = case.card.architecture.coupling();
+    case.check_gradients(Trained::PartnerProjections, &|case, model| {
+        let examples = [case.pairs[0].decoder_input(&case.card)];
+        Tandem::evaluate(model, &case.images, &examples, 0.1, &mut Pass::without_dropout())
+    });
 }

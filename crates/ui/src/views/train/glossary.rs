@@ -90,7 +90,7 @@ pub const SETTINGS: &[Setting] = settings![
     "self-critical.count-after-end" "The authors' mask, which also trains on tokens after the end.",
     "self-critical.induce-steps" "For this many steps, samples are pushed into bad endings on purpose.",
     "self-critical.induce-share" "The share of samples that is pushed.",
-    "tandem.given-words" "The leading flow is given up to this many words of a reference, and completes the sentence.",
+    "tandem.given-words" "The leading flow is given from one to this many words of a reference, and completes the sentence.",
     "decoding.repeat-penalty" "The model's default penalty on repeating a content word. At 0, a starting model keeps its own.",
     "decoding.block-endings" "By default, the model writes no dangling word at either end of a caption.",
     "calibration.share" "The share of the steps, at the end, in which FutureCap's teacher corrects the student.",
