@@ -80,17 +80,8 @@ impl TestSplit {
         let dataset =
             Dataset::open(&DataPaths { data: vec![shared("coco")?], ..DataPaths::default() })
                 .unwrap();
-        let images = images_in(
-            dataset.catalog(),
-            Some(if std::env::var_os("VAL").is_some() { Split::Val } else { Split::Test }),
-        );
-        Some(Self {
-            dataset,
-            images,
-            captioner: Model::open(std::env::var("MODEL").unwrap_or(DEFAULT_MODEL.into()))
-                .unwrap()
-                .into(),
-        })
+        let images = images_in(dataset.catalog(), Some(Split::Test));
+        Some(Self { dataset, images, captioner: Model::open(DEFAULT_MODEL).unwrap().into() })
     }
 
     /// The first `count` images, each with its regions and its caption.
@@ -145,9 +136,8 @@ fn confidence_tells_invented_objects_from_true_ones_and_few_captions_repeat_a_wo
 fn hiding_the_regions_with_most_evidence_costs_a_word_more_than_hiding_those_with_most_attention() {
     let Some(split) = TestSplit::open() else { return };
     let (mut costs, mut count) = ([0.0; 2], 0.0);
-    let n = std::env::var("N").map_or(100, |it| it.parse().unwrap());
-    for (_, regions, caption) in
-        split.captions(n, DecodeOptions { confidence: true, evidence: true, ..Default::default() })
+    for (_, regions, caption) in split
+        .captions(200, DecodeOptions { confidence: true, evidence: true, ..Default::default() })
     {
         let scoring = DecodeOptions {
             fill: Some(caption.text.clone()),

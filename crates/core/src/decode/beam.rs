@@ -21,6 +21,9 @@ use crate::{
     text::{EOS, Vocabulary, is_content_word},
 };
 
+/// The fewest hypotheses for each count of a pattern's words, so that the flows have a choice.
+const LEAST_FILL_WIDTH: usize = 3;
+
 #[derive(Clone, Default)]
 struct Hypothesis {
     /// The start token, then one for each step.
@@ -86,11 +89,7 @@ impl<'a> StepRules<'a> {
             vocabulary: &card.vocabulary,
             banned,
             steps_left,
-            width: options.slots().max(if widens {
-                super::search::knob("FILLW", 3.0) as usize
-            } else {
-                1
-            }),
+            width: options.slots().max(if widens { LEAST_FILL_WIDTH } else { 1 }),
             repeat_penalty: options.penalty(card),
             blocks_stops: card_blocks || options.endings == Endings::Block,
             blocks_starts: card_blocks,
@@ -214,7 +213,7 @@ impl Beam {
         fates: &[Fate],
     ) {
         let word = |token| rules.vocabulary.word(token).to_owned();
-        let last_kept = extensions[fates.len() - 1].sum;
+        let (last_kept, listed) = (extensions[fates.len() - 1].sum, extensions.len());
         let mut slots = Vec::new();
         for (parent, (top, attention)) in
             predictions.into_iter().filter_map(|it| it.shown).enumerate()
@@ -233,6 +232,12 @@ impl Beam {
             let top_words = top.into_iter().map(|(token, logp)| (word(token), logp)).collect();
             slots.push(Slot { partner: rules.has_partner.then_some(parent), top_words, attention });
         }
+        // They take the places of the worst others, so that a tree keeps its number of rows.
+        let mut penalised = extensions.split_off(listed);
+        penalised.sort_by(|a, b| b.sum.total_cmp(&a.sum));
+        penalised.truncate(rules.width.div_ceil(2));
+        extensions.truncate((fates.len() + rules.width - penalised.len()).min(listed));
+        extensions.extend(penalised);
         let candidates = extensions.iter().enumerate().map(|(index, extension)| {
             let parent = &self.slots[extension.parent];
             let typed = self.constraint.as_ref().filter(|_| extension.meets_pattern);

@@ -20,12 +20,14 @@ use super::{
 };
 use crate::{Error, Regions, Result};
 
-fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
-}
-
+/// The subsets that are scored, or three for each region if that is more.
+const SUBSETS: usize = 128;
 /// The subsets that are encoded and scored in one batch.
 const BATCH: usize = 8;
+/// The weight of the squared weights in the regression's loss.
+const RIDGE: f32 = 0.5;
+/// The passes of coordinate descent. Random columns are nearly orthogonal, so few are needed.
+const SWEEPS: usize = 20;
 
 impl Captioner {
     /// Fills in the evidence and attention of a recorded `trace`'s caption.
@@ -84,13 +86,12 @@ impl Captioner {
     }
 }
 
-/// Which of `count` regions each subset keeps. None is empty.
+/// Which of `count` regions each subset keeps: each with probability one half, but at least one.
 fn draw_subsets(count: usize) -> Vec<Vec<bool>> {
     let random = &mut generator(0, "evidence", 0);
-    let keep = knob("KEEP", 0.5);
-    let draw = || Vec::from_iter((0..count).map(|_| random.random::<f32>() < keep));
+    let draw = || Vec::from_iter((0..count).map(|_| random.random::<f32>() < 0.5));
     let subsets = std::iter::repeat_with(draw).filter(|kept| kept.contains(&true));
-    subsets.take((knob("SUBSETS", 128.0) as usize).max(3 * count)).collect()
+    subsets.take(SUBSETS.max(3 * count)).collect()
 }
 
 /// The weights of the ridge regression of `values` on `subsets`, by coordinate descent.
@@ -114,11 +115,6 @@ fn fit(subsets: &[Vec<bool>], values: Vec<f32>) -> Vec<f32> {
     }
     weights
 }
-
-/// The weight of the squared weights in the regression's loss.
-const RIDGE: f32 = 0.5;
-/// The passes of coordinate descent. Random columns are nearly orthogonal, so few are needed.
-const SWEEPS: usize = 20;
 
 #[cfg(test)]
 mod tests {

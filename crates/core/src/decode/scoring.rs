@@ -1,5 +1,5 @@
-//! Scores whole sentences by every flow of a model: the confidence of each word, and the words that
-//! could stand in its place.
+//! Scores whole sentences by every flow of a model: the best way to fill a pattern, the confidence
+//! of each word, and the words that could stand in its place.
 //!
 //! The flows score independently, at λ = 0, because coupled flows could copy the sentence from each
 //! other. L2R gives a word's probability after the words to its left, and R2L before those to its
@@ -8,9 +8,10 @@
 use boustro_ops::{Tensor, best_tokens, choices, log_softmax, on_worker, pick};
 
 use super::{
-    Caption, Captioner, DecodeOptions, Encoded,
+    Caption, Captioner, DecodeOptions, Encoded, Job, Sentence, Trace,
     pattern::typed_token,
     search::{EnsembleMember, average},
+    trace::FlowTrace,
 };
 use crate::{
     Direction, Error, Result,
@@ -128,10 +129,63 @@ pub(super) fn score(
 
 /// The log-probability of a whole sentence with its EOS, averaged over the flows, less the repeat
 /// penalty.
-pub(super) fn joint_log_probability(flows: &[FlowScore], words: &[String], penalty: f32) -> f32 {
+fn joint_log_probability(flows: &[FlowScore], words: &[String], penalty: f32) -> f32 {
     let sum: f32 = flows.iter().flat_map(|flow| flow.tokens.iter().chain([&flow.end])).sum();
     let repeats = (0..words.len()).filter(|&index| is_repeat(words, index)).count();
     sum / flows.len() as f32 - penalty * repeats as f32
+}
+
+/// How many of each flow's sentences all flows judge, or the beam size if that is more.
+const RANKED_SENTENCES: usize = 5;
+
+/// Fills in the confidence of each job's caption.
+pub(super) fn add_confidence(
+    members: &[EnsembleMember<'_>],
+    jobs: &[Job],
+    traces: &mut [Trace],
+) -> Result<()> {
+    let vocabulary = &members[0].model.card().vocabulary;
+    let captions = traces.iter().map(|trace| Tokenised::of_caption(vocabulary, &trace.caption));
+    let captions: Vec<_> = captions.collect::<Result<_>>()?;
+    let sentences = jobs.iter().zip(&captions).map(|(job, it)| (job.image, &it.tokens[..]));
+    let scores = score(members, &Vec::from_iter(sentences))?;
+    for ((trace, caption), flows) in traces.iter_mut().zip(&captions).zip(scores) {
+        trace.caption.confidence = caption.confidence(&flows);
+    }
+    Ok(())
+}
+
+/// Each flow's best sentence by the judgement of all flows, with that as its `choice_score`.
+///
+/// A flow writes the words before a pattern's word without knowing that it comes, as in "a
+/// airplanes". The other flow meets them after that word, and notices.
+pub(super) fn rank_by_all_flows(
+    members: &[EnsembleMember<'_>],
+    job: &Job,
+    flows: &[FlowTrace],
+    options: &DecodeOptions,
+) -> Result<Vec<Sentence>> {
+    let card = members[0].model.card();
+    let best_of = |flow: &FlowTrace| {
+        let candidates =
+            &flow.finished[..flow.finished.len().min(options.slots().max(RANKED_SENTENCES))];
+        let tokenised = candidates.iter().map(|sentence| {
+            let words = flow.direction.reorder(sentence.words.iter().map(String::as_str));
+            Tokenised::new(&card.vocabulary, words)
+        });
+        let tokenised: Vec<_> = tokenised.collect::<Result<_>>()?;
+        let sentences = Vec::from_iter(tokenised.iter().map(|it| (job.image, &it.tokens[..])));
+        let ranked =
+            candidates.iter().zip(score(members, &sentences)?).map(|(sentence, scores)| {
+                let total = joint_log_probability(&scores, &sentence.words, options.penalty(card));
+                let choice_score = total / (sentence.words.len() + 1) as f32;
+                Sentence { choice_score, ..sentence.clone() }
+            });
+        let best =
+            ranked.reduce(|best, it| if it.choice_score > best.choice_score { it } else { best });
+        Ok(best.expect("a search finishes at least one sentence"))
+    };
+    flows.iter().map(best_of).collect()
 }
 
 /// How many words are tried in the place of another.

@@ -9,17 +9,13 @@ use super::{
     Caption, DecodeOptions, Endings, Job, Sentence, Trace,
     beam::{Beam, StepRules},
     predictions::predict,
-    scoring::{Tokenised, joint_log_probability, score},
-    trace::{FlowTrace, reading_order},
+    scoring::{add_confidence, rank_by_all_flows},
+    trace::reading_order,
 };
 use crate::{
     Direction, Flows, Model, Result,
     model::{Coupling, MAX_LENGTH, Memory, StepInput},
 };
-
-pub fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
-}
 
 /// The steps that a long pattern leaves for its gaps, beyond a model's usual limit.
 const GAP_STEPS: usize = 8;
@@ -189,56 +185,6 @@ pub fn search(
         add_confidence(members, jobs, &mut traces)?;
     }
     Ok(traces)
-}
-
-fn add_confidence(
-    members: &[EnsembleMember<'_>],
-    jobs: &[Job],
-    traces: &mut [Trace],
-) -> Result<()> {
-    let vocabulary = &members[0].model.card().vocabulary;
-    let captions = traces.iter().map(|trace| Tokenised::of_caption(vocabulary, &trace.caption));
-    let captions: Vec<_> = captions.collect::<Result<_>>()?;
-    let sentences = jobs.iter().zip(&captions).map(|(job, it)| (job.image, &it.tokens[..]));
-    let scores = score(members, &Vec::from_iter(sentences))?;
-    for ((trace, caption), flows) in traces.iter_mut().zip(&captions).zip(scores) {
-        trace.caption.confidence = caption.confidence(&flows);
-    }
-    Ok(())
-}
-
-/// Each flow's best sentence by the judgement of all flows, with that as its `choice_score`.
-///
-/// A flow writes the words before a pattern's word without knowing that it comes, as in "a
-/// airplanes". The other flow meets them after that word, and notices.
-fn rank_by_all_flows(
-    members: &[EnsembleMember<'_>],
-    job: &Job,
-    flows: &[FlowTrace],
-    options: &DecodeOptions,
-) -> Result<Vec<Sentence>> {
-    let card = members[0].model.card();
-    let best_of = |flow: &FlowTrace| {
-        let candidates = &flow.finished
-            [..flow.finished.len().min(options.slots().max(knob("FILLC", 5.0) as usize))];
-        let tokenised = candidates.iter().map(|sentence| {
-            let words = flow.direction.reorder(sentence.words.iter().map(String::as_str));
-            Tokenised::new(&card.vocabulary, words)
-        });
-        let tokenised: Vec<_> = tokenised.collect::<Result<_>>()?;
-        let sentences = Vec::from_iter(tokenised.iter().map(|it| (job.image, &it.tokens[..])));
-        let ranked =
-            candidates.iter().zip(score(members, &sentences)?).map(|(sentence, scores)| {
-                let total = joint_log_probability(&scores, &sentence.words, options.penalty(card));
-                let choice_score =
-                    total / ((sentence.words.len() + 1) as f32).powf(knob("FILLA", 1.0));
-                Sentence { choice_score, ..sentence.clone() }
-            });
-        let best =
-            ranked.reduce(|best, it| if it.choice_score > best.choice_score { it } else { best });
-        Ok(best.expect("a search finishes at least one sentence"))
-    };
-    flows.iter().map(best_of).collect()
 }
 
 /// The ensemble's log-probabilities, `ln(Σ w·p / Σ w)`: probabilities are averaged, not their

@@ -147,31 +147,110 @@ fn a_typed_caption_is_scored_in_both_directions() {
 }
 
 #[test]
-fn the_tour_visits_the_real_views() {
-    let mut explorer = Explorer::on(View::Gallery, "cows.jpg");
-    explorer.press(Key::F1);
-    explorer.shows("Lower or raise λ");
-    explorer.click("Take the tour");
-    let mut visited = Vec::new();
-    for _ in 0..7 {
-        explorer.click("Next");
-        if !explorer.labels("Pin an ending").is_empty() {
-            assert!(explorer.finalists().iter().all(|text| text.ends_with("ice")));
-        }
-        let model = explorer.workspace().opened.model.as_ref().unwrap().name.clone();
-        visited.push((explorer.0.state().view, model));
-    }
-    visited.dedup();
-    assert_eq!(
-        visited,
-        [
-            (View::Flows, "cbtrans-sc"),
-            (View::Flows, "cbtrans-tandem"),
-            (View::Confidence, "cbtrans-sc"),
-            (View::Endings, "cbtrans-sc")
-        ]
-        .map(|(view, model)| (view, model.to_owned()))
+fn a_pattern_is_filled_as_it_is_typed_and_stays_with_its_photo() {
+    let mut explorer = Explorer::on(View::Flows, "horses.jpg");
+    let words = |explorer: &Explorer| {
+        let labels = explorer.labels("Filled word");
+        Vec::from_iter(labels.iter().map(|it| it.split([' ', ',']).nth(3).unwrap().to_owned()))
+            .join(" ")
+    };
+    explorer.replace_text("Words to write around", "two ... Rex ... on a hill");
+    let filled = words(&explorer);
+    assert!(
+        filled.starts_with("two ") && filled.contains(" Rex ") && filled.ends_with(" on a hill")
     );
+    explorer.shows("L2R alone");
+
+    explorer.follow("image=kitten.jpg");
+    assert_eq!(words(&explorer), "");
+    explorer.follow("image=horses.jpg");
+    explorer.switch_to_model("futurecap");
+    assert!(words(&explorer).contains(" Rex ") && explorer.labels("L2R alone").is_empty());
+
+    explorer.replace_text("Words to write around", "two Rex standing in a field");
+    explorer.click_on("Filled word 2: Rex");
+    let offer = explorer.labels("horses ").into_iter().find(|it| it.ends_with('%')).unwrap();
+    explorer.click(&offer);
+    assert_eq!(words(&explorer), "two horses standing in a field");
+    explorer.click("Clear the words");
+    assert_eq!(words(&explorer), "");
+}
+
+#[test]
+fn evidence_is_the_librarys_and_a_region_can_be_hidden_or_kept_alone() {
+    let mut explorer = Explorer::on(View::Flows, "horses.jpg");
+    let trace = explorer.decoded().trace;
+    let index = trace.caption.text.split(' ').position(|word| word == "horses").unwrap();
+    explorer.click("Evidence");
+    explorer.click_on(&format!("Caption word {}: horses", index + 1));
+    explorer.press(Key::Escape);
+    explorer.shows("What “horses” rests on");
+
+    let node = explorer.0.state().views.flows.selection.chosen_word().unwrap();
+    let shown = explorer.workspace().evidence(&trace, node).unwrap();
+    let regions =
+        boustro_core::Dataset::bundled().unwrap().regions(explorer.workspace().image.unwrap());
+    let model = boustro_core::Model::open(boustro_core::checkpoint::DEFAULT_MODEL).unwrap();
+    let options = boustro_core::DecodeOptions { evidence: true, ..Default::default() };
+    let caption =
+        boustro_core::Captioner::from(model).caption(&regions.unwrap(), &options).unwrap();
+    assert_eq!(shown, caption.evidence[index]);
+
+    explorer.choose("Region", "2. horse");
+    explorer.click("Hide it");
+    assert_eq!(explorer.decoded().trace.edits.hidden, [1]);
+    explorer.choose("Region", "3. horse");
+    explorer.click("Keep only it");
+    let hidden = explorer.decoded().trace.edits.hidden.clone();
+    assert!(hidden.len() + 1 == trace.regions.len() && !hidden.contains(&2));
+    explorer.click("Show all regions");
+    assert_eq!(explorer.decoded().trace, trace);
+}
+
+#[test]
+fn the_gallery_puts_the_least_sure_first_and_flows_marks_its_word() {
+    let mut explorer = Explorer::on(View::Gallery, "cows.jpg");
+    explorer.click("Least sure first");
+    let workspace = explorer.workspace();
+    let least = Vec::from_iter(workspace.list.shown.clone().unwrap().iter().map(|&image| {
+        let caption = workspace.caption(image).unwrap();
+        boustro_core::decode::least_confidence(&caption.text, &caption.confidence)
+    }));
+    assert!(least.len() == 19 && least.is_sorted() && least[0] < least[18], "{least:?}");
+    explorer.press(Key::F);
+    explorer.shows(", doubted");
+}
+
+#[test]
+fn the_tour_is_offered_once_keeps_the_model_and_leaves_nothing_behind() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, launch) = (folder.path().join("settings.json"), || Launch {
+        may_offer_tour: true,
+        ..Launch::default()
+    });
+    let mut explorer = Explorer::with_settings(launch(), &file);
+    let before = explorer.decoded().trace;
+    explorer.click("Start the tour");
+    explorer.click("Next");
+    explorer.click("Next");
+    explorer.shows("Filled word 1");
+    explorer.press(Key::G);
+    explorer.shows("The tour is waiting");
+    explorer.click("Go on");
+    explorer.shows("Filled word 1");
+    explorer.click("End the tour");
+    assert!(explorer.labels("Filled word").is_empty() && explorer.decoded().trace == before);
+    assert!(Explorer::with_settings(launch(), &file).labels("Start the tour").is_empty());
+
+    explorer.choose("Help", "Take the tour");
+    for stop in 2..=8 {
+        explorer.click("Next");
+        assert_eq!(explorer.labels("rests on").len() > 1, stop == 4);
+        assert_eq!(
+            explorer.workspace().opened.model.as_ref().map(|it| &it.name),
+            before.model.as_ref()
+        );
+    }
     explorer.shows("Raw dangles on");
     explorer.click("End the tour");
     assert!(explorer.labels("End the tour").is_empty());

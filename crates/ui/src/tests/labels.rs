@@ -57,6 +57,7 @@ fn a_link_holds_the_activation() {
     } else {
         "ReLU"
     };
+    explorer.click("Details");
     explorer.choose("Activation", other);
     let (trace, fragment) =
         (explorer.decoded().trace, explorer.0.state().link().unwrap().fragment());

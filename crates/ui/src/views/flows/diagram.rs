@@ -49,7 +49,7 @@ pub fn show(ui: &mut Ui, trace: &Trace, selection: &Selection) {
             false => candidates.find(|candidate| candidate.parent == slot),
         };
         let text = next.map_or("(pruned)".to_owned(), |it| {
-            format!("{}, {}", label(it), percent(it.logp.exp()))
+            format!("{}, {}", label(it), percent((it.logp + it.penalty).exp()))
         });
         let word = diagram.block([x, 0.9], 0.46, colour, &format!("Word {}", step + 1), &text);
         diagram.arrow(words.center_bottom(), sum.center_top(), 5.0, colour);

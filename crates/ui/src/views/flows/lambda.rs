@@ -53,7 +53,7 @@ pub fn show(
             .on_hover_text("Does λ matter? Score the whole split at many values.");
         *is_sweep_open ^= sweep.clicked();
         let reset = ui.add_enabled(lambda != trained, egui::Button::new("Reset"));
-        if reset.on_hover_text("Back to the trained value").clicked() {
+        if reset.on_hover_text("Back to the model's own value").clicked() {
             lambda = trained;
         }
         ui.with_layout(Layout::left_to_right(Align::Min), |ui| {
@@ -182,7 +182,11 @@ fn slider(
     painter.text(
         pos2(trained_x + side, below),
         anchor,
-        format!("trained at {}", workspace.trained_lambda()),
+        match workspace.card().is_some_and(|card| card.architecture.partner_width > 0) {
+            // Such a model was trained at every λ.
+            true => format!("default {}", workspace.trained_lambda()),
+            false => format!("trained at {}", workspace.trained_lambda()),
+        },
         regular(11.0),
         palette.accent,
     );
@@ -215,7 +219,7 @@ fn difference(palette: &Palette, decoded: &Decoded, trained: f32) -> LayoutJob {
     let note = if decoded.trace.lambda == trained {
         "λ: how much each flow reads the other. Each colour of the track is one caption.".to_owned()
     } else if before == after {
-        format!("The same caption as at the trained λ = {trained}.")
+        format!("The same caption as at the model's own λ = {trained}.")
     } else {
         return word_diff(palette, &format!("Against λ = {trained}:"), before, after, 13.5);
     };

@@ -105,18 +105,18 @@ fn contents(ui: &mut Ui, workspace: &mut Workspace) {
     page::side_by_side_or_stacked(ui, 3, draw);
 }
 
-/// Whether any λ beats the trained one by more than the luck of these images.
+/// Whether any λ beats the model's own by more than the luck of these images.
 fn verdict(results: &[ScoresAtLambda], trained: f32) -> String {
     let gains = Vec::from_iter(results.iter().filter_map(|at| Some((at.lambda, at.gains?[0]))));
     let better =
         gains.iter().filter(|(_, gain)| gain.low > 0.0).map(|(lambda, _)| lambda.to_string());
     match &Vec::from_iter(better)[..] {
-        _ if gains.is_empty() => format!("The dashed line is the trained λ = {trained}."),
+        _ if gains.is_empty() => format!("The dashed line is the model's own λ = {trained}."),
         [] => format!(
-            "Every gain in CIDEr over the trained λ = {trained} could be noise: its interval includes 0."
+            "Every gain in CIDEr over the model's own λ = {trained} could be noise: its interval includes 0."
         ),
         better => format!(
-            "At λ = {} CIDEr beats the trained {trained} beyond its interval. Among {} values, one may do so by luck.",
+            "At λ = {} CIDEr beats the model's own {trained} beyond its interval. Among {} values, one may do so by luck.",
             better.join(", "),
             gains.len() - 1
         ),
