@@ -27,7 +27,7 @@ fn number(value: &Value) -> f64 {
 fn each_model_captions_well_and_cbtrans_points_at_what_it_names() {
     let Some(coco) = shared("coco") else { return };
     let cbtrans = evaluate(&coco, "cbtrans", "both");
-    assert!(number(&cbtrans["CIDEr"]) >= 1.04 && number(&cbtrans["pointing"]) >= 0.40, "{cbtrans}");
+    assert!(number(&cbtrans["CIDEr"]) >= 1.10 && number(&cbtrans["pointing"]) >= 0.40, "{cbtrans}");
     for (model, least_gain) in [("cbtrans-sc", 0.0), ("futurecap", -0.05), ("cblstm", -0.10)] {
         let gain = number(&evaluate(&coco, model, "both")["CIDEr"]) - number(&cbtrans["CIDEr"]);
         assert!(gain > least_gain, "{model} gains {gain}");
@@ -51,9 +51,22 @@ fn the_teacher_knows_the_masked_words_better_than_the_student() {
 }
 
 #[test]
-fn the_tandem_models_flows_follow_each_other_at_a_small_cost() {
+fn the_default_model_captions_best_and_its_flows_agree_more_as_lambda_rises() {
     let Some(coco) = shared("coco") else { return };
-    let [plain, tandem] = ["cbtrans", "cbtrans-tandem"].map(|model| evaluate(&coco, model, "both"));
-    assert!(number(&plain["following"]) < 0.05 && number(&tandem["following"]) >= 0.40, "{tandem}");
-    assert!(number(&plain["CIDEr"]) - number(&tandem["CIDEr"]) <= 0.08, "{tandem}");
+    let at = |flags: &[&str]| {
+        let report = boustro()
+            .arg("evaluate")
+            .arg(&coco)
+            .args(["--split", "test", "--json"])
+            .args(flags)
+            .json();
+        assert_eq!(number(&report["bad_ending_rate"]), 0.0);
+        ["CIDEr", "following", "agreement"].map(|key| number(&report[key]))
+    };
+    let [alone, usual, half, whole] =
+        [&["--lambda", "0"][..], &[], &["--lambda", "0.5"], &["--lambda", "1"]].map(at);
+    assert!(usual[0] >= 1.18 && usual[0] - whole[0] <= 0.08, "{usual:?} {whole:?}");
+    assert!(alone[1] == 0.0 && whole[1] >= 0.45 && whole[2] >= 0.45, "{whole:?}");
+    assert!(alone[2] < usual[2] && usual[2] < half[2] && half[2] < whole[2]);
+    assert!(number(&evaluate(&coco, "cbtrans", "both")["following"]) < 0.05);
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use boustro_core::checkpoint::Checkpoint;
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
@@ -65,4 +66,39 @@ fn an_aic_weight_of_0_or_1_trains() {
         train_on_photos(run.path(), 2).args(["--recipe", "futurecap", "--set", weight]).succeeds();
         assert_eq!(events(run.path(), "step", "step"), [1, 2]);
     }
+}
+
+#[test]
+fn the_tandem_stage_leaves_the_flows_own_weights_alone_and_resumes_exactly() {
+    let [whole, stopped, tuned] = [(); 3].map(|()| tempdir().unwrap());
+    let train = |run: &tempfile::TempDir, recipe: &str, steps: &str| {
+        let mut train = boustro();
+        train.arg("train").arg(project("assets/photos")).arg("--out").arg(run.path());
+        train.args(["--recipe", recipe, "--steps", steps, "--set", "epochs=4", "--device", "cpu"]);
+        train
+    };
+    train(&whole, "cbtrans-tandem", "3").succeeds();
+    train(&stopped, "cbtrans-tandem", "2").succeeds();
+    resume(stopped.path()).args(["--set", "steps=3"]).succeeds();
+    assert!(state(stopped.path()) == state(whole.path()));
+
+    let caption = |model: &std::ffi::OsStr, lambda: &str| {
+        let flags = ["caption", "--details", "--endings", "keep", "--lambda", lambda, "--model"];
+        boustro().args(flags).arg(model).json()
+    };
+    let start = caption("cbtrans-sc".as_ref(), "0");
+    assert_eq!(caption(whole.path().as_os_str(), "0"), start);
+    assert_ne!(caption(whole.path().as_os_str(), "1"), start);
+
+    // Any other stage trains the flows' own weights, and keeps the projections and the defaults.
+    train(&tuned, "fine-tune", "2").arg("--from").arg(whole.path()).succeeds();
+    let [before, after] = [&whole, &tuned].map(|run| Checkpoint::open(run.path()).unwrap());
+    let values = |it: &Checkpoint, name: &str| it.tensors[name].to_vec2::<f32>().unwrap();
+    let is_kept = |name| values(&before, name) == values(&after, name);
+    assert!(is_kept("decoder.1.partner.query.weight") && !is_kept("decoder.1.words.query.weight"));
+    assert_eq!(before.card.decoding, after.card.decoding);
+
+    let refusal =
+        train(&tempdir().unwrap(), "cbtrans-tandem", "1").args(["--from", "cblstm"]).fails();
+    assert!(refusal.contains("only a CBTrans with both flows"), "{refusal}");
 }

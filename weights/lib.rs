@@ -21,12 +21,12 @@ pub static MODELS: &[(&str, Option<&[u8]>)] = checkpoints![
 
 /// Each model's CIDEr on the 500 COCO test photos, as `README.md` lists it.
 pub static TEST_CIDER: &[(&str, f64)] = &[
-    ("cbtrans", 111.6),
-    ("cbtrans-sc", 118.0),
+    ("cbtrans", 115.2),
+    ("cbtrans-sc", 119.3),
     ("cbtrans-sc-upstream", 110.1),
-    ("cblstm", 102.0),
-    ("futurecap", 107.9),
-    ("cbtrans-tandem", 109.3),
+    ("cblstm", 109.2),
+    ("futurecap", 112.0),
+    ("cbtrans-tandem", 119.9),
 ];
 
 /// JSON: the centres of the photos that the models were trained on.

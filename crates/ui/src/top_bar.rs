@@ -2,7 +2,7 @@
 
 use boustro_core::{
     DataPaths, Direction,
-    checkpoint::{TANDEM, bundled_names},
+    checkpoint::{DEFAULT_MODEL, bundled_names},
 };
 use boustro_engine::{DataSource, ModelInfo, Open, Recent, queries::ListUploads};
 use boustro_ops::DeviceChoice;
@@ -331,11 +331,13 @@ fn model_menu(ui: &mut Ui, workspace: &mut Workspace) {
         workspace.open(Open { model: Some(name.into()), ..Open::default() });
     }
     for name in bundled_names() {
-        if ui.button(format!("Bundled {name}")).clicked() {
+        let origin = if name == DEFAULT_MODEL { "our extension" } else { "as in its paper" };
+        let button = egui::Button::new(format!("Bundled {name}")).right_text(soft(ui, origin));
+        if named(ui.add(button), &format!("Bundled {name}")).clicked() {
             workspace.open(Open { model: Some(name.into()), ..Open::default() });
         }
     }
-    let Some(ModelInfo { card, path, training_image_count, .. }) = &workspace.opened.model else {
+    let Some(ModelInfo { card, training_image_count, .. }) = &workspace.opened.model else {
         return;
     };
     ui.separator();
@@ -347,8 +349,11 @@ fn model_menu(ui: &mut Ui, workspace: &mut Workspace) {
     if *training_image_count > 0 {
         facts.push(format!("Trained on {}", counted(*training_image_count, "image")));
     }
-    if path.as_os_str() == TANDEM {
-        facts.push("Our extension: both flows learnt the same caption".to_owned());
+    if card.architecture.partner_width > 0 {
+        facts.push("Our extension: its flows learnt to agree as λ rises".to_owned());
+    }
+    if card.decoding.repeat_penalty > 0.0 {
+        facts.push(format!("A repeated word costs {}", card.decoding.repeat_penalty));
     }
     if card.has_induced_endings() {
         facts.push("Its bad endings were induced".to_owned());

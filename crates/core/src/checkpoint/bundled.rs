@@ -6,12 +6,10 @@ use boustro_weights::{MODELS, PHOTO_CLUSTERS};
 
 use crate::{files::Bytes, model::PhotoClusters};
 
-/// The bundled model that is best on the validation split.
-pub const DEFAULT_MODEL: &str = "cbtrans-sc";
+/// The bundled model whose flows read each other at any λ.
+pub const DEFAULT_MODEL: &str = "cbtrans-tandem";
 
 pub const FUTURECAP: &str = "futurecap";
-/// The model whose flows follow each other.
-pub const TANDEM: &str = "cbtrans-tandem";
 /// The model with bad endings, and the one that was trained with the corrected reward.
 pub const FAULTY_AND_CURED: [&str; 2] = ["cbtrans-sc-upstream", "cbtrans-sc"];
 

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use boustro_ops::{Device, with_values};
 pub use bundled::{
-    DEFAULT_MODEL, FAULTY_AND_CURED, FUTURECAP, TANDEM, bundled_names, find as bundled_file,
+    DEFAULT_MODEL, FAULTY_AND_CURED, FUTURECAP, bundled_names, find as bundled_file,
 };
 pub use native::Precision;
 use serde_json::json;

@@ -305,7 +305,7 @@ impl Recipe {
         }
         if run.stage == StageKind::Tandem && model.partner_width == 0 {
             let cause = "the tandem stage trains partner projections, and the model has none";
-            return Err(Error::new(cause, "Set partner-width, such as to 128"));
+            return Err(Error::new(cause, "Set partner-width, such as to 96"));
         }
         if calibration.share > 0.0 && !model.has_teacher() {
             let cause = "calibration needs FutureCap with its teacher";
