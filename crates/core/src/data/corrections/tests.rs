@@ -283,8 +283,9 @@ fn any_file_name_keeps_its_corrections() {
 fn a_table_that_boustro_wrote_is_read_without_the_apostrophes_for_spreadsheets() {
     let names = ["-a.jpg", "@a.jpg", "a.jpg"];
     let folder = Folder::with(&names.map(|name| (name, "")));
-    let rows = names.map(|name| serde_json::json!({ "image_id": name, "caption": "-5 degrees" }));
-    let text = crate::formats::generated::CaptionFormat::Csv.write_records(&rows);
+    let rows = [["image", "caption"]].into_iter().chain(names.map(|name| [name, "-5 degrees"]));
+    let rows = Vec::from_iter(rows.map(|row| row.map(String::from).to_vec()));
+    let text = crate::formats::spreadsheet::to_text(&rows, b',');
     folder.write("captions.csv", &text);
     assert!(folder.read("captions.csv").unwrap().contains("'@a.jpg,'-5 degrees"));
     let dataset = folder.open("");
