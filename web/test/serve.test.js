@@ -108,6 +108,29 @@ test("a dropped file is uploaded, and exports are downloaded", async (context) =
   assert.deepEqual(visitor.errors, []);
 });
 
+test("a caption that is saved during a cut waits in the browser, and reaches the disk from another tab", async (context) => {
+  const served = await serve(context);
+  const address = `${served.url}${served.hash}&view=gallery&image=hens.jpg`;
+  const visitor = await arrive(context, address);
+  context.after(() => rmSync(join(photos, "boustro-captions.csv"), { force: true }));
+  await visitor.settle();
+  await visitor.press("w");
+  served.isCut = true;
+  served.cut();
+  await visitor.sees("Reconnecting to the server");
+  await visitor.page.keyboard.type(" at dusk");
+  await visitor.page.keyboard.press("Enter");
+  await visitor.sees("Not saved: hens.jpg");
+  assert.equal(await visitor.page.getAttribute("#description", "data-unsaved"), "true");
+
+  const tab = Object.assign(new Visitor(), { page: await visitor.page.context().newPage() });
+  await visitor.page.close();
+  served.isCut = false;
+  await tab.page.goto(address);
+  await tab.settle();
+  assert.match(readFileSync(join(photos, "boustro-captions.csv"), "utf8"), /hens\.jpg.* at dusk/);
+});
+
 test("a job goes on through a cut, its checkpoint loads, and SIGTERM saves", async (context) => {
   const served = await serve(context);
   const visitor = await arrive(context, `${served.url}${served.hash}&view=train&image=cows.jpg`);

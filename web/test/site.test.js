@@ -335,3 +335,22 @@ test("publishing replaces a site but nothing else, and says how to make a missin
   assert.ok(existsSync(join(out, "CNAME")) && !existsSync(join(out, "data/own")));
   assert.deepEqual(readdirSync(out).filter((name) => name.startsWith(".")), [".nojekyll"]);
 });
+
+visit("a caption that is written on a site outlasts the page", "#view=gallery&image=cows.jpg", async (visitor) => {
+  const isUnsaved = () => visitor.page.getAttribute("#description", "data-unsaved");
+  const kept = () => visitor.page.evaluate(() => Object.values(localStorage).filter((entry) => entry.includes("at dusk")).length);
+  await visitor.settle();
+  await visitor.press("w");
+  await visitor.page.keyboard.type(" at dusk");
+  await visitor.settle();
+  assert.equal(await isUnsaved(), "true");
+  await visitor.press("Enter", "Escape");
+  assert.deepEqual([await isUnsaved(), await kept()], ["false", 1]);
+
+  await visitor.page.reload();
+  assert.deepEqual([await visitor.settle(), await kept()], ["", 1]);
+  // Undo opens the photo of the last change, so that change has been made again.
+  assert.notEqual((await visitor.place()).image, "cows.jpg");
+  await visitor.press("u");
+  assert.equal((await visitor.place()).image, "cows.jpg");
+});
