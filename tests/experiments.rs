@@ -6,18 +6,12 @@ use serde_json::{Value, json};
 use tempfile::tempdir;
 
 use crate::{
-    program::{Run, boustro, copy_folder},
+    program::{Run, copy_folder, in_folder},
     testing::project,
 };
 
-fn in_folder(folder: &Path, arguments: &str) -> Command {
-    let mut command = boustro();
-    command.current_dir(folder).args(arguments.split_whitespace());
-    command
-}
-
 /// The bundled photos in `data`, with four of them held out.
-fn with_val_split(folder: &Path) {
+pub fn with_val_split(folder: &Path) {
     copy_folder(&project("assets/photos"), &folder.join("data"));
     let rows = ["cows", "sheep", "hens", "wine"].map(|name| format!("{name}.jpg,val\n")).concat();
     fs::write(folder.join("data/boustro-labels.csv"), format!("file_name,split\n{rows}")).unwrap();

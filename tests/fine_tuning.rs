@@ -2,6 +2,7 @@
 
 use std::{fs, path::Path, process::Command};
 
+use boustro_core::checkpoint::DEFAULT_MODEL;
 use safetensors::SafeTensors;
 use serde_json::{Value, json};
 use tempfile::tempdir;
@@ -85,6 +86,10 @@ fn the_saved_weights_stay_within_max_drift_and_the_run_resumes_exactly() {
     assert!(state(&stopped) == state(&whole));
     assert!((drift(&whole) / 2e-5 - 1.0).abs() < 0.01, "{}", drift(&whole));
 
+    // These ten photos are five times two, so the limit is √5 times as high.
+    resume(&stopped).args(["--set", "steps=7", "--set", "drift-images=2"]).succeeds();
+    assert!((drift(&stopped) / 2e-5 / 5_f64.sqrt() - 1.0).abs() < 0.01, "{}", drift(&stopped));
+
     // Training went on from weights beyond the limit, so a higher one shows them.
     resume(&whole).args(["--set", "steps=7", "--set", "max-drift=1"]).succeeds();
     assert!(drift(&whole) > 1e-4, "{}", drift(&whole));
@@ -114,7 +119,7 @@ fn ten_photos_rename_an_animal_on_unseen_photos_and_cost_little_elsewhere() {
     train.arg("train").arg(&coco).arg("--captions").arg(&captions);
     train.args(["--recipe", "fine-tune", "--device", "cpu", "--out"]).arg(&run).succeeds();
 
-    let [(before, old), (after, new)] = [Path::new("cbtrans"), &run].map(|model| {
+    let [(before, old), (after, new)] = [Path::new(DEFAULT_MODEL), &run].map(|model| {
         let results = folder.path().join("results.json");
         let mut caption = boustro();
         caption.arg("caption").arg(&coco).args(["--split", "val", "--model"]).arg(model);

@@ -86,6 +86,53 @@ fn no_command_writes_over_an_input_or_a_file_of_a_run() {
 }
 
 #[test]
+fn an_output_replaces_only_a_file_of_its_own_kind() {
+    let sandbox = Sandbox::new();
+    copy_folder(&project("tests/fixtures/d3afb32"), &sandbox.path("old"));
+    let score = "score results.json --captions data/dataset_coco.json";
+    let writers = [
+        ("caption data --model model", "captions.csv"),
+        ("caption data --model model --shard 20/21", "nothing.json"),
+        ("failures data --model model", "failures.json"),
+        ("evaluate data --model model", "evaluate.txt"),
+        ("sweep data --model model --lambdas 0", "sweep.txt"),
+        (score, "score.txt"),
+        (&format!("{score} --json --details"), "score.json"),
+        ("runs old/run", "runs.tex"),
+        ("runs old/run --json", "runs.json"),
+        ("convert model", "model.safetensors"),
+        ("convert data", "pack.safetensors"),
+    ];
+    for (command, out) in writers {
+        // An empty file, as `mktemp` makes, holds nothing to lose.
+        fs::write(sandbox.path(out), "").unwrap();
+        for _ in 0..2 {
+            sandbox.run(&format!("{command} --out {out}")).succeeds();
+        }
+    }
+    fs::create_dir(sandbox.path("traces")).unwrap();
+    fs::write(sandbox.path("traces/98704.json"), r#"{"notes": "mine"}"#).unwrap();
+    let before = contents(sandbox.0.path());
+    for arguments in [
+        "caption photos/cows.jpg --features photos/regions.safetensors --out photos/coffee.jpg",
+        "caption --out old/captions.csv",
+        "caption --out score.json",
+        "caption data --model model --trace traces",
+        "runs old/run --out old/corrected/boustro-captions.csv",
+        "runs old/run --out photos/boustro-labels.csv",
+        "runs old/run --out captions.csv",
+        "evaluate data --model model --json --out results.json",
+        "failures --out photos/captions.json",
+        "convert model --out pack.safetensors",
+        "convert data --out model.safetensors",
+    ] {
+        let error = sandbox.run(arguments).fails();
+        assert!(error.contains("no earlier output") || error.contains("of corrections"), "{error}");
+    }
+    assert!(contents(sandbox.0.path()) == before);
+}
+
+#[test]
 fn an_output_that_cannot_be_written_is_refused_before_the_work() {
     let sandbox = Sandbox::new();
     for (arguments, cause) in [

@@ -12,6 +12,13 @@ pub fn boustro() -> Command {
     command
 }
 
+/// The program in `folder`, with these words as its arguments.
+pub fn in_folder(folder: &Path, arguments: &str) -> Command {
+    let mut command = boustro();
+    command.current_dir(folder).args(arguments.split_whitespace());
+    command
+}
+
 pub fn copy_folder(from: &Path, to: &Path) {
     for entry in walkdir::WalkDir::new(from).into_iter().map(Result::unwrap) {
         let copy = to.join(entry.path().strip_prefix(from).unwrap());

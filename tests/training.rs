@@ -149,7 +149,7 @@ fn a_new_rate_is_applied_and_logged_but_a_new_shape_is_refused() {
 }
 
 #[test]
-fn validation_keeps_the_best_checkpoint_and_only_train_images_are_learnt() {
+fn the_val_score_is_that_of_the_kept_checkpoint_and_only_train_images_are_learnt() {
     let (data, run) = (tempdir().unwrap(), tempdir().unwrap());
     let fixture = project("tests/fixtures/upstream/data");
     let mut captions: Value =
@@ -173,7 +173,8 @@ fn validation_keeps_the_best_checkpoint_and_only_train_images_are_learnt() {
     start(run.path()).succeeds();
     let ciders = events(run.path(), "validation", "cider");
     assert_eq!(ciders.len(), 6);
-    let best = ciders.iter().filter_map(Value::as_f64).fold(0.0, f64::max);
+    // Three val images are too few to choose by.
+    let best = ciders[5].as_f64().unwrap();
     let evaluate = |split| {
         let mut command = boustro();
         command.arg("evaluate").arg(&file).arg("--features").arg(fixture.join("cocobu_att"));

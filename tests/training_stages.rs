@@ -3,6 +3,7 @@
 use std::fs;
 
 use boustro_core::checkpoint::Checkpoint;
+use boustro_core::checkpoint::DEFAULT_MODEL;
 use serde_json::{Value, json};
 use tempfile::tempdir;
 
@@ -16,13 +17,19 @@ use crate::{
 fn the_starting_model_is_validated_once_and_stays_the_best_until_it_is_beaten() {
     let folder = tempdir().unwrap();
     let (captions, run) = (folder.path().join("captions.json"), folder.path().join("run"));
-    let image = |name: &str, split: &str, text: &str| json!({ "filename": name, "split": split, "sentences": [{ "raw": text }] });
-    // Learning the training caption can only lower the score on val.
-    let images = [
-        image("kitten.jpg", "val", "a cat is sitting on a couch"),
-        image("horses.jpg", "val", "a group of horses standing in a field"),
-        image("beach-cocktail.jpg", "train", "pizza pizza pizza"),
-    ];
+    // Learning the training caption can only lower the score on val, which has the model's own words.
+    let caption = |model: &std::ffi::OsStr| {
+        boustro().arg("caption").arg(project("assets/photos")).arg("--model").arg(model).json()
+    };
+    let at_start = caption(DEFAULT_MODEL.as_ref());
+    let image = |(index, result): (usize, &Value)| {
+        let (split, text) = match index {
+            0 => ("train", &json!("pizza pizza pizza")),
+            _ => ("val", &result["caption"]),
+        };
+        json!({ "filename": result["image_id"], "split": split, "sentences": [{ "raw": text }] })
+    };
+    let images = Vec::from_iter(at_start.as_array().unwrap().iter().enumerate().map(image));
     fs::write(&captions, json!({ "images": images }).to_string()).unwrap();
     let mut train = boustro();
     train.arg("train").arg(project("assets/photos")).arg("--captions").arg(&captions);
@@ -33,10 +40,7 @@ fn the_starting_model_is_validated_once_and_stays_the_best_until_it_is_beaten() 
     resume(&run).args(["--set", "steps=21"]).succeeds();
     assert_eq!(events(&run, "validation", "step"), [0, 20, 21]);
     assert_eq!(events(&run, "validation", "is_best"), [true, false, false]);
-    let caption = |model: &std::ffi::OsStr| {
-        boustro().arg("caption").arg(project("assets/photos")).arg("--model").arg(model).json()
-    };
-    assert_eq!(caption(run.as_os_str()), caption("cbtrans".as_ref()));
+    assert_eq!(caption(run.as_os_str()), at_start);
 }
 
 #[test]

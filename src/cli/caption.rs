@@ -4,7 +4,7 @@ use boustro_core::{
     Result,
     decode::Searches,
     formats::generated::{CaptionFormat, as_sentence},
-    outputs::Inputs,
+    outputs::{Inputs, OutputKind},
     process::terminal::note,
 };
 
@@ -28,7 +28,7 @@ pub struct Args {
 pub fn run(Args { sidecars, sentence_case, paths, options }: Args) -> Result<()> {
     options.compute.apply()?;
     let dataset = paths.open_or_bundled()?;
-    options.check_outputs(&dataset, Inputs::default())?;
+    options.check_outputs(OutputKind::Captions, &dataset, Inputs::default())?;
     if sidecars {
         dataset.check_takes_sidecars()?;
     }

@@ -9,7 +9,7 @@ use boustro_core::{
     decode::{Edits, Ensemble, Searches, open_models},
     evaluate::{Batcher, Interaction, images_in},
     files::write_atomically,
-    outputs::{Inputs, check_folder},
+    outputs::{Inputs, OutputKind, check_folder},
     text::{endings::WordLists, plain_words},
 };
 use clap::ValueEnum;
@@ -200,14 +200,16 @@ impl CaptionOptions {
     }
 
     /// Checks `--out` and `--trace`, against the models, the data and any `other` inputs.
-    pub fn check_outputs(&self, dataset: &Dataset, other: Inputs) -> Result<()> {
+    pub fn check_outputs(&self, kind: OutputKind, dataset: &Dataset, other: Inputs) -> Result<()> {
         let inputs = other.dataset(dataset).extractor(self.extractor.as_deref());
         let inputs = self.models.iter().fold(inputs, |inputs, model| inputs.model(model));
-        self.out.iter().try_for_each(|out| inputs.check_file(out))?;
+        self.out.iter().try_for_each(|out| inputs.check_file(out, kind))?;
         let Some(folder) = &self.trace else { return Ok(()) };
         check_folder(folder)?;
         let mut images = dataset.catalog().images.iter();
-        images.try_for_each(|image| inputs.check_not_among(&trace_path(folder, &image.id)))
+        images.try_for_each(|image| {
+            inputs.check_file_in_folder(&trace_path(folder, &image.id), OutputKind::Trace)
+        })
     }
 
     /// The images of the chosen split, before sharding.

@@ -13,6 +13,7 @@ use boustro_core::{
         Destination, files_in, folder_of, rename, temporary, temporary::Staging, write_atomically,
     },
     formats::pack::Writer,
+    outputs::OutputKind,
     outputs::{Inputs, check_folder},
     process::{signals, terminal::note},
 };
@@ -46,7 +47,7 @@ pub fn run(Args { out, precision, data }: Args) -> Result<()> {
     if let [path] = &paths.data[..]
         && Checkpoint::is_at(path)
     {
-        Inputs::default().model(path).check_file(&out)?;
+        Inputs::default().model(path).check_file(&out, OutputKind::Checkpoint)?;
         Checkpoint::open(path)?.into_model(&Device::Cpu).in_file(path)?;
         Checkpoint::open(path)?.save(&out, precision)?;
         note!("wrote {}", out.display());
@@ -67,7 +68,7 @@ pub fn run(Args { out, precision, data }: Args) -> Result<()> {
     folder.into_iter().try_for_each(|folder| check_empty(folder))?;
     let dataset = Dataset::open(&paths)?;
     if folder.is_none() {
-        Inputs::default().dataset(&dataset).check_file(&out)?;
+        Inputs::default().dataset(&dataset).check_file(&out, OutputKind::RegionPack)?;
     }
 
     // A signal now ends the command with an error, which deletes its temporary files.

@@ -2,10 +2,12 @@
 
 use boustro_core::{
     Caption, Captioner, Dataset, Direction, Error, Result,
+    data::Catalog,
     decode::Searches,
     evaluate::{Interaction, Pointing, scorer_for},
     metrics::{Scorer, Scores},
     outputs::Inputs,
+    outputs::OutputKind,
     text::{characters, endings},
 };
 use serde_json::{Value, json};
@@ -104,13 +106,32 @@ impl Outcome {
     }
 }
 
+/// How many of `images` any of the models was trained on.
+fn trained_on(catalog: &Catalog, captioner: &Captioner, images: &[usize]) -> usize {
+    let keys = Vec::from_iter(captioner.cards().map(|card| &card.training_images[..]));
+    catalog.count_trained_on(images, &keys)
+}
+
+pub fn warn_if_trained_on(catalog: &Catalog, captioner: &Captioner, images: &[usize]) {
+    let (seen, count) = (trained_on(catalog, captioner, images), images.len());
+    if seen > 0 {
+        warn(format!(
+            "the model was trained on {seen} of these {count} images, so the scores flatter it"
+        ));
+    }
+}
+
 impl Evaluation {
     pub fn prepare(mut args: Args) -> Result<Self> {
         args.java.check()?;
         args.options.compute.apply()?;
         let captioner = args.options.open_captioner(Searches::Batch)?;
         let mut dataset = Dataset::open(&std::mem::take(&mut args.paths).required()?)?;
-        args.options.check_outputs(&dataset, Inputs::default().files(args.java.jars()))?;
+        args.options.check_outputs(
+            OutputKind::Scores,
+            &dataset,
+            Inputs::default().files(args.java.jars()),
+        )?;
         if args.by_characters {
             dataset.split_into_characters()?;
         }
@@ -135,21 +156,8 @@ impl Evaluation {
         }
         let (scorer, without_references) = (scorer_for(catalog, &images), unscorable.len());
         let evaluation = Self { scorer, args, captioner, dataset, images, without_references };
-        let (seen, count) = (evaluation.trained_on(&evaluation.images), evaluation.images.len());
-        if seen > 0 {
-            warn(format!(
-                "the model was trained on {seen} of these {count} images, so the scores flatter it"
-            ));
-        }
+        warn_if_trained_on(evaluation.dataset.catalog(), &evaluation.captioner, &evaluation.images);
         Ok(evaluation)
-    }
-
-    fn trained_on(&self, images: &[usize]) -> usize {
-        let is_seen = |&&index: &&usize| {
-            let catalog = self.dataset.catalog();
-            self.captioner.cards().any(|card| catalog.was_trained_on(index, &card.training_images))
-        };
-        images.iter().filter(is_seen).count()
     }
 
     /// Captions the images and scores the captions.
@@ -223,7 +231,7 @@ impl Evaluation {
             "split": options.split,
             "beam": self.beam(),
             "features": self.dataset.describe_features(),
-            "trained_on": self.trained_on(&outcome.images),
+            "trained_on": trained_on(self.dataset.catalog(), &self.captioner, &outcome.images),
             "bad_ending_rate": outcome.bad_ending_rate(),
             "l2r_wins": outcome.wins(Direction::L2r),
             "r2l_wins": outcome.wins(Direction::R2l),

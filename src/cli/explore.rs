@@ -6,7 +6,10 @@ use std::{
 };
 
 use boustro_core::{
-    Error, ImageId, Result, files::cache_folder, net::socket::ServerAddress, outputs::Inputs,
+    Error, ImageId, Result,
+    files::cache_folder,
+    net::socket::ServerAddress,
+    outputs::{Inputs, OutputKind},
 };
 use boustro_engine::{DataSource, Host, Settings, remote::Remote};
 use boustro_ops::{Device, DeviceChoice};
@@ -122,7 +125,10 @@ impl Scene {
     /// Checks it against the files that are named. The engine knows those inside their folders.
     fn check_output(&self, out: &Path) -> Result<()> {
         let inputs = Inputs::default().data_paths(&self.paths.clone().paths().unwrap_or_default());
-        self.model.iter().fold(inputs, |inputs, model| inputs.model(model)).check_file(out)
+        self.model
+            .iter()
+            .fold(inputs, |inputs, model| inputs.model(model))
+            .check_file(out, OutputKind::Export)
     }
 
     /// Sets up the device or the connection. The flags override `settings`.

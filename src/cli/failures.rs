@@ -21,12 +21,13 @@ use boustro_core::{
         results,
         table::{Cell, Table, TableFormat},
     },
-    outputs::Inputs,
+    outputs::{Inputs, OutputKind},
     process::terminal::note,
 };
 use serde_json::{Value, json};
 
 use super::{
+    evaluate::warn_if_trained_on,
     options::{ComputeOptions, DataOptions},
     output::{emit, progress_bar, short, warn},
     regions::RegionSource,
@@ -90,7 +91,7 @@ pub fn run(args: Args) -> Result<()> {
     let dataset = args.paths.clone().open_or_bundled()?;
     let catalog = dataset.catalog();
     let inputs = Inputs::default().dataset(&dataset).model(&args.model).files(&args.results);
-    args.out.iter().try_for_each(|out| inputs.check_file(out))?;
+    args.out.iter().try_for_each(|out| inputs.check_file(out, OutputKind::Captions))?;
     catalog.warnings.iter().for_each(warn);
 
     let examined = args.examine(&dataset)?;
@@ -178,9 +179,20 @@ impl Args {
                     Error::new(cause, "Name its own data, or another --split").in_file(path)
                 );
             }
+            // The photos' detections count here as they do for a model's captions.
+            let mut source = Some(RegionSource::unchecked(dataset, self.extractor.as_deref()));
+            let bar = progress_bar(captions.len(), "images");
             for (image, text) in captions {
-                add(image, dataset.regions(image).ok().as_ref(), Written::Text(text));
+                let wanted = source.as_mut().filter(|_| !objects.is_annotated(image));
+                let regions = wanted.map(|it| it.regions(image, &bar)).transpose().unwrap_or_else(|error| {
+                    bar.suspend(|| warn(format!("the detector's labels are left out, so more objects count as invented: {error}")));
+                    source = None;
+                    None
+                });
+                add(image, regions.and_then(Result::ok).as_ref(), Written::Text(text));
+                bar.inc(1);
             }
+            bar.finish_and_clear();
         } else {
             let captioner = Captioner::from(open_model(Searches::Batch, &self.model, devices)?);
             let usual = DecodeOptions::for_model(captioner.card());
@@ -190,6 +202,7 @@ impl Args {
                 ..usual
             };
             options.validate()?;
+            warn_if_trained_on(catalog, &captioner, &images);
             let mut source =
                 RegionSource::new(dataset, &captioner, self.extractor.as_deref(), &images)?;
             let (bar, mut faults) = (progress_bar(images.len(), "images"), Vec::new());

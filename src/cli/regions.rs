@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use boustro_core::{Captioner, Dataset, Regions, Result, extract, extract::Extractor};
+use boustro_core::{
+    Captioner, Dataset, Regions, Result, evaluate::foreign_features_warning, extract,
+    extract::Extractor,
+};
 
 use super::{extract::load_extractor, output::warn};
 
@@ -14,7 +17,7 @@ pub struct RegionSource<'a> {
 }
 
 impl<'a> RegionSource<'a> {
-    /// Refuses features of the wrong width before anything is downloaded or computed.
+    /// Refuses features of the wrong kind before anything is downloaded or computed.
     pub fn new(
         dataset: &'a Dataset,
         captioner: &Captioner,
@@ -32,9 +35,15 @@ impl<'a> RegionSource<'a> {
         let extracted = uses(false).then_some((extract::WIDTH, Some(extract::NAME)));
         for (width, extractor) in stored.into_iter().chain(extracted) {
             for card in captioner.cards() {
-                card.check_feature_width(width).map_err(|error| error.in_file(&catalog.name))?;
-                card.extractor_warning(extractor).into_iter().for_each(warn);
+                card.check_features(width, extractor).map_err(|it| it.in_file(&catalog.name))?;
             }
+        }
+        if stored.is_some() {
+            captioner
+                .cards()
+                .find_map(|card| foreign_features_warning(dataset, card))
+                .into_iter()
+                .for_each(warn);
         }
         Ok(Self::unchecked(dataset, folder))
     }

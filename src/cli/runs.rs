@@ -1,13 +1,16 @@
 //! `boustro runs`: a table of training runs.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use boustro_core::{
     Error, Result,
     checkpoint::EVENTS,
     formats::table::TableFormat,
-    outputs::Inputs,
-    train::{Log, LogReader, RunComparison, RunConfig, RunSummary, runs_in},
+    outputs::{Inputs, OutputKind},
+    train::{Log, LogReader, RunComparison, RunConfig, RunSummary, runs_in, saved_data_digest},
 };
 use serde_json::{Value, json};
 
@@ -29,11 +32,12 @@ pub struct Args {
 
 pub fn run(Args { folders, json, out }: Args) -> Result<()> {
     let format = out.as_deref().filter(|_| !json).map(TableFormat::of_path).transpose()?;
-    out.iter().try_for_each(|out| Inputs::default().check_file(out))?;
+    out.iter().try_for_each(|out| Inputs::default().check_file(out, OutputKind::Runs))?;
     let (mut runs, mut summaries, mut faults) = (Vec::<PathBuf>::new(), Vec::new(), Vec::new());
+    let mut seen = HashSet::new();
     for folder in &folders {
         for run in runs_in(folder)? {
-            if runs.iter().any(|known| same_file::is_same_file(known, &run).unwrap_or(false)) {
+            if !seen.insert(run.canonicalize().unwrap_or_else(|_| run.clone())) {
                 continue;
             }
             let inside =
@@ -87,5 +91,6 @@ fn summary(run: &Path, name: &Path) -> Result<RunSummary> {
             _ => "Stopped",
         };
     }
+    log.data = log.data.take().or_else(|| saved_data_digest(run));
     Ok(RunSummary::new(name.display().to_string(), &config, &log, state.to_owned()))
 }

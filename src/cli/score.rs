@@ -12,7 +12,7 @@ use boustro_core::{
     files::Bytes,
     formats,
     metrics::{Interval, Scores},
-    outputs::Inputs,
+    outputs::{Inputs, OutputKind},
     text::characters,
 };
 use serde_json::{Value, json};
@@ -72,7 +72,7 @@ pub fn run(args: Args) -> Result<()> {
     }
     let named = [&args.results].into_iter().chain(&args.against).chain(args.java.jars());
     let inputs = Inputs::default().files(named).dataset(&references);
-    args.out.iter().try_for_each(|out| inputs.check_file(out))?;
+    args.out.iter().try_for_each(|out| inputs.check_file(out, OutputKind::Scores))?;
     let catalog = references.catalog();
     catalog.warnings.iter().for_each(warn);
     let Matched { captions: results, left_out, .. } = read_results(&args.results, catalog, &args)?;
@@ -91,6 +91,12 @@ pub fn run(args: Args) -> Result<()> {
         });
         Ok(scorer.gains(&pairs.collect::<Vec<_>>()))
     });
+    if gain.is_some() && results.len() < Interval::FEWEST_IMAGES {
+        warn(format!(
+            "with fewer than {} images the intervals are too narrow, and show no winner",
+            Interval::FEWEST_IMAGES
+        ));
+    }
     let gains = Scores::HEADLINES.into_iter().zip(gain.transpose()?.into_iter().flatten());
     let texts = results.iter().map(|(image, text)| (text.as_str(), catalog.images[*image].texts()));
     let java = args.java.score(texts);
@@ -99,10 +105,10 @@ pub fn run(args: Args) -> Result<()> {
         let mut text = format!("{} images\n{}", results.len(), table(&overall, &java));
         for ((_, name), Interval { mean, low, high }) in gains {
             let [mean, low, high] = [mean, low, high].map(|value| 100.0 * value);
-            text += &format!(
-                "\n{:<12}{mean:>+6.1} (95% interval {low:+.1} to {high:+.1})",
-                format!("{name} gain")
-            );
+            text += &format!("\n{:<12}{mean:>+6.1}", format!("{name} gain"));
+            if results.len() >= Interval::FEWEST_IMAGES {
+                text += &format!(" (95% interval {low:+.1} to {high:+.1})");
+            }
         }
         return emit(args.out.as_deref(), text).and(java.status());
     }

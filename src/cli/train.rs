@@ -101,6 +101,7 @@ pub fn run(args: Args) -> Result<()> {
 fn train_grid(args: &Args, grid: &RunRequest, devices: &Devices) -> Result<()> {
     let runs = grid.runs()?;
     check_folder(&grid.out)?;
+    runs.iter().try_for_each(|(request, _)| request.check_restart())?;
     let (count, mut failed) = (runs.len(), Vec::new());
     let is_ours = |(at, _): &(usize, _)| args.shard.is_none_or(|shard| shard.contains(*at));
     for (at, (request, _)) in runs.into_iter().enumerate().filter(is_ours) {

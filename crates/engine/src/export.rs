@@ -12,7 +12,7 @@ use boustro_core::{
     Result, Trace,
     files::write_atomically,
     images::picture::{Picture, as_jpeg, write_png},
-    outputs::Inputs,
+    outputs::{Inputs, OutputKind},
 };
 use serde::{Deserialize, Serialize};
 
@@ -140,7 +140,7 @@ impl Session {
         for model in self.model.iter().chain(&self.added_models) {
             inputs = inputs.model(&model.info.path);
         }
-        inputs.check_file(path)
+        inputs.check_file(path, OutputKind::Export)
     }
 }
 

@@ -12,6 +12,7 @@ use boustro_core::{
     checkpoint::{Checkpoint, bundled_file},
     decode::{Searches, model_for, open_model},
     devices::Devices,
+    evaluate::foreign_features_warning,
     files::{Bytes, is_file},
     formats,
     formats::{FileKind, Source},
@@ -180,9 +181,9 @@ impl Session {
         if let Some((width, extractor)) = self.data.as_ref().and_then(|data| data.feature_kind())
             && let Some(model) = &self.model
         {
-            mismatch = model.info.card.check_feature_width(width).err();
-            if has_new_pairing {
-                warnings.extend(model.info.card.extractor_warning(extractor));
+            mismatch = model.info.card.check_features(width, extractor).err();
+            if let Some(data) = self.data.as_ref().filter(|_| has_new_pairing) {
+                warnings.extend(foreign_features_warning(&data.dataset, model.captioner.card()));
             }
         }
         warnings.extend(self.devices.take_warnings());

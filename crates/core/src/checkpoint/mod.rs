@@ -13,7 +13,7 @@ use boustro_ops::{Device, with_values};
 pub use bundled::{
     DEFAULT_MODEL, FAULTY_AND_CURED, FUTURECAP, bundled_names, find as bundled_file,
 };
-pub use native::Precision;
+pub use native::{Precision, read_progress};
 use serde_json::json;
 pub use upstream::find_infos;
 #[cfg(test)]

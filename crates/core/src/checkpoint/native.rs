@@ -9,6 +9,7 @@ use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use super::{Checkpoint, TrainingState};
 use crate::{
     Error, Result,
+    images::training_key::without_name,
     model::{ModelCard, Tensors},
 };
 
@@ -40,6 +41,7 @@ pub fn read(bytes: &[u8]) -> Result<Checkpoint> {
         return Err(Error::new(cause, "Update Boustro"));
     }
     let mut card: ModelCard = serde_json::from_str(required("card")?).map_err(Error::damaged)?;
+    card.training_images = card.training_images.iter().map(without_name).collect();
     card.training_images.sort();
 
     let file = SafeTensors::deserialize(bytes).map_err(Error::damaged)?;
@@ -66,6 +68,11 @@ pub fn read(bytes: &[u8]) -> Result<Checkpoint> {
     let progress = progress.map_err(Error::damaged)?;
     let training = progress.map(|progress| TrainingState { progress, tensors: state });
     Ok(Checkpoint { card, tensors, training })
+}
+
+/// The JSON of [`TrainingState::progress`], without reading any tensor.
+pub fn read_progress(bytes: &[u8]) -> Option<String> {
+    SafeTensors::read_metadata(bytes).ok()?.1.metadata().as_ref()?.get("training").cloned()
 }
 
 pub(super) fn finite_tensor(name: &str, shape: &[usize], values: Vec<f32>) -> Result<Tensor> {

@@ -6,26 +6,25 @@
 use sha2::{Digest, Sha256};
 
 use super::{Catalog, ImageRecord, Reference, names};
-use crate::ImageId;
+use crate::{ImageId, images::training_key};
 
 /// Numbers from here on, such as Flickr's, are too large to be running numbers.
 const DISTINCTIVE_NUMBER: u64 = 1_000_000;
 
 impl Catalog {
-    /// How a model's card records that it was trained on this image: as COCO's number, or else as
-    /// `stem#digest`, with a digest of its first caption.
+    /// How a model's card records that it was trained on this image. See [`training_key`].
     pub fn training_key(&self, index: usize) -> ImageId {
         let image = &self.images[index];
         self.coco_number(image).map_or_else(
             || {
                 let digest = image.references.first().map(digest).unwrap_or_default();
-                ImageId::Name(format!("{}#{digest}", self.stem(image)))
+                ImageId::Name(format!("{}#{digest}", training_key::of_name(&self.stem(image))))
             },
             ImageId::Number,
         )
     }
 
-    /// `keys` are sorted. Those from earlier versions are plain ids.
+    /// `keys` are sorted. Those from earlier versions stand for an id alone.
     pub fn was_trained_on(&self, index: usize, keys: &[ImageId]) -> bool {
         let image = &self.images[index];
         let has = |key: &ImageId| keys.binary_search(key).is_ok();
@@ -38,6 +37,7 @@ impl Catalog {
         let has_namesakes = image.id.to_string().contains('/');
         let is_distinctive = !is_small(&ImageId::Name(stem.clone())) && !has_namesakes;
 
+        let stem = training_key::of_name(&stem);
         let prefix = ImageId::Name(format!("{stem}#"));
         let from_prefix = keys[keys.partition_point(|key| *key < prefix)..].iter();
         let mut digests = from_prefix.map_while(|key| match key {
@@ -48,7 +48,13 @@ impl Catalog {
         let id = image.id.canonical();
         let is_plain_id_evidence = !is_small(&id) && (is_distinctive || has_namesakes);
         digests.any(|known| is_distinctive || has_caption(known))
-            || is_plain_id_evidence && has(&id)
+            || is_plain_id_evidence && has(&training_key::without_name(&id))
+    }
+
+    /// How many of `images` are among the sorted `keys` of any of several models.
+    pub fn count_trained_on(&self, images: &[usize], keys: &[&[ImageId]]) -> usize {
+        let is_seen = |image: &&usize| keys.iter().any(|keys| self.was_trained_on(**image, keys));
+        images.iter().filter(is_seen).count()
     }
 
     /// The image's number in COCO, if its file has COCO's name. An image with no file name counts

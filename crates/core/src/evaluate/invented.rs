@@ -99,6 +99,11 @@ impl KnownObjects {
         Ok(())
     }
 
+    /// Whether the image's objects are known without its detections.
+    pub fn is_annotated(&self, image: usize) -> bool {
+        self.by_image.contains_key(&image)
+    }
+
     /// `None` if nothing is known about the image's objects.
     pub fn check(
         &self,

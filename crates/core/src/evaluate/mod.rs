@@ -3,6 +3,7 @@
 mod catalog_scorer;
 pub mod failures;
 pub mod fixes;
+mod foreign_features;
 mod interaction;
 pub mod invented;
 mod pointing;
@@ -10,6 +11,7 @@ mod results;
 pub mod symptoms;
 
 pub use catalog_scorer::CatalogScorer;
+pub use foreign_features::foreign_features_warning;
 pub use interaction::Interaction;
 pub use pointing::{Pointing, PointingScores};
 use rayon::prelude::*;

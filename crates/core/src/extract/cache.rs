@@ -23,7 +23,11 @@ pub fn get(photo: &Path) -> Option<Regions> {
 }
 
 pub fn put(photo: &Path, regions: &Regions) -> Result<()> {
-    write(&entry(&cache_folder()?, photo)?, regions)
+    put_in(&cache_folder()?, photo, regions)
+}
+
+pub fn put_in(cache: &Path, photo: &Path, regions: &Regions) -> Result<()> {
+    write(&entry(cache, photo)?, regions)
 }
 
 fn entry(cache: &Path, photo: &Path) -> Result<PathBuf> {

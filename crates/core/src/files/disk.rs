@@ -118,6 +118,14 @@ mod tests {
     use crate::files::{Bytes, rename, roots::Roots, temporary, write_atomically};
 
     #[test]
+    fn a_full_disk_leaves_no_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let full = |_: &mut dyn io::Write| Err(io::Error::from(io::ErrorKind::StorageFull).into());
+        assert!(write_atomically(&folder.path().join("dog.txt"), full).is_err());
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+    }
+
+    #[test]
     fn no_function_reaches_a_file_outside_the_roots() {
         let folder = tempfile::tempdir().unwrap();
         let [shared, other, new] = ["shared", "other", "new"].map(|name| folder.path().join(name));

@@ -3,3 +3,4 @@
 pub mod image_id;
 pub mod picture;
 pub mod regions;
+pub mod training_key;

@@ -17,6 +17,11 @@ pub struct Interval {
     pub high: f64,
 }
 
+impl Interval {
+    /// With fewer images the bootstrap's intervals are too narrow, so they name no winner.
+    pub const FEWEST_IMAGES: usize = 30;
+}
+
 impl Scores {
     /// The three scores that comparisons report, each with pycocoevalcap's name and the papers'.
     pub const HEADLINES: [(&str, &str); 3] =

@@ -27,7 +27,7 @@ pub struct ModelCard {
     pub decoding: DecodeDefaults,
     /// The decoder layer whose attention points best at objects on the validation split.
     pub pointing_layer: Option<usize>,
-    /// The ids of all images that the model was trained on, sorted.
+    /// A [key](crate::images::training_key) for each image that the model was trained on, sorted.
     pub training_images: Vec<ImageId>,
     /// What those photos are like, if there were enough of them to tell.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -167,14 +167,16 @@ impl ModelCard {
         ))
     }
 
-    /// A warning, if features from `extractor` are known not to be the kind that the model learnt.
-    pub fn extractor_warning(&self, extractor: Option<&str>) -> Option<String> {
-        let (trained, given) = (self.extractor.as_deref()?, extractor?);
-        (trained != given).then(|| {
-            format!(
-                "the features come from {given}, but the model was trained on {trained}, \
-                 so its captions may be nonsense"
-            )
-        })
+    /// Fails if the features have another width than those that the model learnt, or are known to
+    /// come from another extractor.
+    pub fn check_features(&self, width: usize, extractor: Option<&str>) -> Result<()> {
+        self.check_feature_width(width)?;
+        match self.extractor.as_deref().zip(extractor) {
+            Some((trained, given)) if trained != given => Err(Error::new(
+                format!("the features come from {given}, but the model reads those of {trained}"),
+                "Use the features that the model was trained on, or train a new model on these",
+            )),
+            _ => Ok(()),
+        }
     }
 }

@@ -1,5 +1,8 @@
 //! The one rule for outputs, which every command checks before it starts its work: an output can be
-//! written, and is neither one of the command's inputs nor one of a run's own files.
+//! written, is neither one of the command's inputs nor one of a run's own files, and replaces only a
+//! file of its own kind.
+
+mod kind;
 
 use std::{
     collections::HashMap,
@@ -9,6 +12,7 @@ use std::{
     sync::OnceLock,
 };
 
+pub use self::kind::OutputKind;
 use crate::{
     DataPaths, Dataset, Error, InFile, Result,
     checkpoint::{BEST, CONFIG, EVENTS, LAST, bundled_names},
@@ -75,7 +79,7 @@ impl Inputs {
     }
 
     /// Checks an output file, and deletes what a killed attempt to write it has left.
-    pub fn check_file(&self, out: &Path) -> Result<()> {
+    pub fn check_file(&self, out: &Path, kind: OutputKind) -> Result<()> {
         let Destination::Disk(target) = Destination::of(out)? else {
             // The shell may have opened an input there, as in `--out /dev/stdout >> INPUT`.
             return self.check_not_among(out);
@@ -88,12 +92,18 @@ impl Inputs {
         if target.is_dir() || out.to_string_lossy().ends_with(path::is_separator) {
             return Err(io::Error::from(ErrorKind::IsADirectory)).in_file(out);
         }
+        kind.check_replaces(&target).in_file(out)?;
         if target.exists() {
             disk::open_with(File::options().write(true), out)?;
         }
         check_writable(folder_of(&target)).in_file(out)?;
         temporary::remove_leftovers(folder_of(&target), &target);
         Ok(())
+    }
+
+    /// Checks one of many files in a folder that [`check_folder`] has passed.
+    pub fn check_file_in_folder(&self, out: &Path, kind: OutputKind) -> Result<()> {
+        self.check_not_among(out).and_then(|()| kind.check_replaces(out)).in_file(out)
     }
 
     /// Fails if `out` is the same file as an input, through any link or spelling.

@@ -51,6 +51,8 @@ pub struct RunSummary {
     pub over_seeds: Option<Spread>,
     #[serde(skip)]
     is_finished: bool,
+    #[serde(skip)]
+    data_digest: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -83,7 +85,7 @@ impl RunSummary {
         // It changes no result.
         settings.remove("run.save-every");
         let start = config.from.as_ref().map(|from| from.display().to_string());
-        // The data may have been copied to each node's own disk, so only its names count.
+        // The data may have been copied to each node's own disk, so its digest stands for the rest.
         let data = config.data.all().filter_map(|path| path.file_name()?.to_str());
         settings.extend([
             ("run.from".to_owned(), start.unwrap_or_default()),
@@ -99,6 +101,7 @@ impl RunSummary {
             settings,
             over_seeds: None,
             is_finished: log.is_complete(),
+            data_digest: log.data.clone(),
         }
     }
 
@@ -114,6 +117,7 @@ pub struct RunComparison {
 
 impl RunComparison {
     pub fn new(mut runs: Vec<RunSummary>) -> Self {
+        tell_data_apart(&mut runs);
         let first = runs.first().map(|run| run.settings.clone()).unwrap_or_default();
         let differs = |key: &&String| runs.iter().any(|run| run.settings[*key] != first[*key]);
         let keys: Vec<&String> = first.keys().filter(differs).collect();
@@ -184,6 +188,21 @@ impl RunComparison {
             row.extend(figures.map(|figure| Cell::number(figure.map(|it| 100.0 * it), 1)));
         }
         table.write(format)
+    }
+}
+
+/// Adds its digest to the name of a run's data, if runs that would pass for its seeds had other data.
+fn tell_data_apart(runs: &mut [RunSummary]) {
+    let mut digests = BTreeMap::<_, BTreeSet<_>>::new();
+    for run in &*runs {
+        digests.entry(run.settings_but_the_seed()).or_default().extend(run.data_digest.clone());
+    }
+    for run in runs {
+        if digests[&run.settings_but_the_seed()].len() > 1
+            && let Some((name, digest)) = run.settings.get_mut("data").zip(run.data_digest.as_ref())
+        {
+            *name += &format!(" ({digest})");
+        }
     }
 }
 

@@ -13,6 +13,9 @@ pub enum Event {
         step: u64,
         last_step: u64,
         changes: Vec<String>,
+        /// A digest of the data. Older logs have none.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        data: Option<String>,
     },
     Step {
         step: u64,

@@ -165,6 +165,10 @@ impl Examples {
         format!("{:x}", hash.finalize())
     }
 
+    pub fn image_count(&self) -> usize {
+        self.images.len()
+    }
+
     pub fn steps_per_epoch(&self, settings: &BatchConfig) -> u64 {
         self.images.len().div_ceil(settings.images).max(1) as u64
     }

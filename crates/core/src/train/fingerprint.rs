@@ -2,6 +2,8 @@
 //!
 //! They depend on content only, so the data may move, or be converted without loss.
 
+use std::path::Path;
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -10,7 +12,11 @@ use super::{
     data::{Hooks, TrainingData},
     examples::Examples,
 };
-use crate::{Error, Result, files::Bytes};
+use crate::{
+    Error, Result,
+    checkpoint::{LAST, read_progress},
+    files::Bytes,
+};
 
 /// How many images are hashed between two checks for cancellation.
 const IMAGES_AT_ONCE: usize = 256;
@@ -48,6 +54,12 @@ impl Fingerprint {
         })
     }
 
+    /// A short text that differs between runs on different data.
+    pub fn digest(&self) -> String {
+        let parts = serde_json::json!([self.captions, self.features, self.validation]);
+        format!("{:.8x}", Sha256::digest(parts.to_string()))
+    }
+
     /// Fails, naming the part, if the data differs from what the run `saved`.
     pub fn check_against(&self, saved: &Self) -> Result<()> {
         let differs = |now: &Option<_>, then: &Option<_>| then.is_some() && now != then;
@@ -66,6 +78,12 @@ impl Fingerprint {
             "Restore the data, or start a new run with --from",
         ))
     }
+}
+
+/// [`Fingerprint::digest`] from a run's last checkpoint, for a run whose log does not state it.
+pub fn saved_data_digest(run: &Path) -> Option<String> {
+    let progress = read_progress(&Bytes::open(&run.join(LAST)).ok()?)?;
+    Some(serde_json::from_str::<Fingerprint>(&progress).ok()?.digest())
 }
 
 fn hash_features(data: &TrainingData, images: &[usize], hooks: &Hooks<'_>) -> Result<Sha256> {

@@ -28,6 +28,8 @@ pub struct Log {
     pub best: Option<u64>,
     /// Its CIDEr, on pycocoevalcap's scale.
     pub best_cider: Option<f64>,
+    /// A digest of the data.
+    pub data: Option<String>,
     pub failure: Option<Error>,
     pub damaged_lines: usize,
 }
@@ -35,7 +37,8 @@ pub struct Log {
 impl Log {
     pub fn add(&mut self, event: Event) {
         match event {
-            Event::Start { last_step, .. } => {
+            Event::Start { last_step, data, .. } => {
+                self.data = data;
                 self.last_step = Some(last_step);
                 self.failure = None;
             }

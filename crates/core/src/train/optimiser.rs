@@ -25,6 +25,9 @@ pub struct Optimiser {
     /// Unless it is 0, the saved weights differ from the starting model's by at most this, as a root
     /// mean square. See [`super::drift`].
     pub max_drift: f32,
+    /// Unless it is 0, `max_drift` is the limit for up to this many training images. Beyond that,
+    /// the limit grows with the square root of their number.
+    pub drift_images: u32,
     /// Whether to take Adam's moments from the starting checkpoint. Only a run's last checkpoint
     /// has them.
     pub inherit: bool,
@@ -45,6 +48,7 @@ impl Default for Optimiser {
             clamp: 0.1,
             average: 0.0,
             max_drift: 0.0,
+            drift_images: 0,
             inherit: false,
         }
     }
@@ -61,6 +65,14 @@ pub enum Schedule {
 }
 
 impl Optimiser {
+    /// The limit on the drift of a run with this many training images, or 0 for none.
+    pub fn drift_limit(&self, images: usize) -> f32 {
+        match self.drift_images {
+            0 => self.max_drift,
+            usual => self.max_drift * (images as f32 / usual as f32).sqrt().max(1.0),
+        }
+    }
+
     /// The learning rate of update `step`, counted from 1, in a schedule of `length` updates.
     pub fn rate_at(&self, step: u64, length: u64, epoch: u64) -> f32 {
         let (step, warmup) = (step as f64, self.warmup_steps.max(1) as f64);

@@ -10,6 +10,7 @@ use toml::{Table, Value};
 use super::{Calibration, CrossEntropy, Optimiser, SelfCritical, objective::Tandem};
 use crate::{
     Error, InFile, Result,
+    checkpoint::DEFAULT_MODEL,
     files::{Bytes, roots},
     formats,
     model::{Architecture, DecodeDefaults, DropoutRates, MAX_LENGTH},
@@ -36,7 +37,8 @@ pub struct Recipe {
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct RunSettings {
     pub stage: StageKind,
-    /// The model to start from where none is named; empty for a fresh one.
+    /// The model to start from where none is named; empty for a fresh one. In a recipe's file,
+    /// `default` stands for the default model.
     pub from: String,
     pub seed: u64,
     /// The length of the learning-rate schedule.
@@ -178,7 +180,10 @@ impl Recipe {
             )
             .in_file(source));
         }
-        let recipe: Self = parse_toml(&text).in_file(source)?;
+        let mut recipe: Self = parse_toml(&text).in_file(source)?;
+        if recipe.run.from == "default" {
+            recipe.run.from = DEFAULT_MODEL.into();
+        }
         recipe.validate().in_file(source)?;
         Ok(recipe)
     }
@@ -223,6 +228,14 @@ impl Recipe {
             Error::new(format!("{key} cannot be {text}: {reason}"), "Correct the value")
         })?;
         Ok(())
+    }
+
+    /// The architecture of a run that starts from a model. It is that model's, except that a recipe
+    /// of its family sets λ and the activation, unless `keep-lambda` is on.
+    pub(super) fn architecture_from(&self, start: &Architecture) -> Architecture {
+        let is_set = start.family == self.model.family && !self.run.keep_lambda;
+        let &Architecture { lambda, activation, .. } = if is_set { &self.model } else { start };
+        Architecture { lambda, activation, ..start.clone() }
     }
 
     /// Whether any step writes captions and scores them by the reward.

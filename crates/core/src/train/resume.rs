@@ -48,22 +48,7 @@ impl Trainer {
             return Self::start(wanted, &request.out, hooks);
         }
         let (saved, folder) = open(&request.out)?;
-        // The starting model may have been copied to another node's disk, so only its name counts.
-        let identity = |config: &RunConfig| {
-            let from = config.from.as_ref().map(|from| from.file_name().map(ToOwned::to_owned));
-            (config.name.clone(), config.recipe.run.seed, from)
-        };
-        if identity(&wanted.clone().with_absolute_paths()) != identity(&saved) {
-            let cause = "the folder holds a run with another recipe, seed or starting model";
-            let remedy = "Choose another --out, or continue that run with --resume";
-            return Err(Error::new(cause, remedy).in_file(&request.out));
-        }
-        let mut recipe = saved.recipe.clone();
-        recipe.change(&request.changes)?;
-        if saved.from.is_some() {
-            // The starting model's shape overrode these settings at the start, and still does.
-            recipe.model = saved.recipe.model.clone();
-        }
+        let recipe = wanted.recipe_to_continue(&saved, &request.out)?;
         let config = RunConfig { data: wanted.data, from: wanted.from, ..saved };
         Self::continue_with(config, recipe, folder, request.changes, hooks)
     }

@@ -17,12 +17,13 @@ use super::{
     run_folder::RunFolder,
     tensorboard::TensorBoardLog,
     trainer::Progress,
-    validation::{Validation, val_images},
+    validation::{FEWEST_TO_CHOOSE, Validation, val_images},
 };
 use crate::{
     Error, InFile, Result,
     checkpoint::{Checkpoint, LAST, TrainingState},
     data::{ImageRecord, Snapshot},
+    evaluate::foreign_features_warning,
     metrics::Reward,
     model::{
         DecodeDefaults, FEATURE_MEAN, FEATURE_SCALE, ModelCard, PhotoClusters, Stage, Tensors,
@@ -64,9 +65,11 @@ impl Trainer {
         let is_resumed = last.is_some();
         let origin =
             last.map(Ok).or_else(|| config.from.as_deref().map(Checkpoint::open)).transpose()?;
-        origin
-            .iter()
-            .try_for_each(|origin| origin.card.check_feature_width(data.feature_width()))?;
+        // A run that began before the extractor was checked may go on.
+        let extractor = data.extractor().filter(|_| !is_resumed);
+        origin.iter().try_for_each(|it| it.card.check_features(data.feature_width(), extractor))?;
+        let foreign =
+            origin.as_ref().and_then(|it| foreign_features_warning(&data.dataset, &it.card));
         data.extract(&images, &hooks)?;
 
         let data_size =
@@ -86,7 +89,7 @@ impl Trainer {
         let validation = Validation::new(&data)?;
 
         let mut warnings = catalog.warnings.clone();
-        warnings.extend(card.extractor_warning(data.extractor()));
+        warnings.extend(foreign);
         let unknown =
             100.0 * card.vocabulary.unknown().map_or(0.0, |token| examples.share_of(token));
         let max_words = recipe.batch.max_words;
@@ -95,6 +98,8 @@ impl Trainer {
             |image: &&ImageRecord| image.split.is_none() && !image.references.is_empty();
         let has_train_split = catalog.images[images[0]].split.is_some();
         let unsplit = catalog.images.iter().filter(is_unused).count();
+        let val_images = validation.as_ref().map_or(&[][..], Validation::images);
+        let seen = catalog.count_trained_on(val_images, &[&card.training_images]);
         let cautions = [
             (
                 corrected_since.is_some(),
@@ -126,13 +131,25 @@ impl Trainer {
                 "the data has no val split, so the best checkpoint is the latest".into(),
             ),
             (
+                (1..FEWEST_TO_CHOOSE).contains(&val_images.len()) && !recipe.run.keep_latest,
+                format!(
+                    "fewer than {FEWEST_TO_CHOOSE} val images cannot tell which checkpoint is best, so it is the latest"
+                ),
+            ),
+            (
+                seen > 0 && config.from.is_some(),
+                format!(
+                    "the starting model was trained on {seen} of the {} val images, so the val scores flatter it",
+                    val_images.len()
+                ),
+            ),
+            (
                 recipe.optimiser.inherit && training.is_none(),
                 format!("Adam starts afresh: only a run's {LAST} has moments to inherit"),
             ),
         ];
         warnings.extend(cautions.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text));
 
-        let val_images = validation.as_ref().map_or(&[][..], Validation::images);
         let val_captions: usize =
             val_images.iter().map(|&at| catalog.images[at].references.len()).sum();
         let summary = format!(
@@ -146,7 +163,7 @@ impl Trainer {
         let (mut progress, state) =
             restore(training, is_resumed, fingerprint).in_file(folder.file(LAST))?;
         progress.new_words += known_tokens.map_or(0, |known| card.vocabulary.size() - known);
-        let max_drift = recipe.optimiser.max_drift;
+        let max_drift = recipe.optimiser.drift_limit(images.len());
         let resumed_state = state.as_ref().filter(|_| is_resumed);
         let drift_limit =
             resumed_state.and_then(|state| DriftLimit::restore(&mut tensors, state, max_drift));
@@ -171,7 +188,6 @@ impl Trainer {
         if corrections.is_none() {
             current.write(folder.path())?;
         }
-        folder.write_config(&config)?;
         folder.rewind(progress.step)?;
         let directions = card.architecture.flows.directions();
         let mut trainer = Self {
@@ -190,7 +206,12 @@ impl Trainer {
             warnings,
         };
         let (step, last_step) = (trainer.step(), trainer.last_step());
-        trainer.folder.log(&Event::Start { version: Event::VERSION, step, last_step, changes })?;
+        // A complete run keeps the settings that it was trained with.
+        if step < last_step {
+            trainer.folder.write_config(&trainer.config)?;
+        }
+        let (version, data) = (Event::VERSION, Some(trainer.progress.fingerprint.digest()));
+        trainer.folder.log(&Event::Start { version, step, last_step, changes, data })?;
         if trainer.progress.is_validation_pending {
             trainer.validate_and_save()?;
         }
@@ -267,10 +288,7 @@ fn first_checkpoint(
     let is_fresh = origin.is_none();
     let (mut card, mut tensors, training) = match origin {
         Some(Checkpoint { mut card, mut tensors, mut training }) => {
-            if card.architecture.family == recipe.model.family && !recipe.run.keep_lambda {
-                (card.architecture.lambda, card.architecture.activation) =
-                    (recipe.model.lambda, recipe.model.activation);
-            }
+            card.architecture = recipe.architecture_from(&card.architecture);
             if recipe.run.stage == StageKind::Tandem && card.architecture.partner_width == 0 {
                 card.architecture.partner_width = recipe.model.partner_width;
                 for (name, tensor) in initial_tensors(&card, recipe.run.seed)? {

@@ -17,7 +17,7 @@ use super::{
     recipe::StageKind,
     run_folder::RunFolder,
     tensorboard::TensorBoardLog,
-    validation::{Validation, ValidationScores},
+    validation::{FEWEST_TO_CHOOSE, Validation, ValidationScores},
 };
 use crate::{
     Error, Model, Result,
@@ -175,7 +175,8 @@ impl Trainer {
     /// that the drift is measured from.
     fn begin_fine_tuning(&mut self) -> Result<()> {
         let recipe = &self.config.recipe;
-        let (limit, count) = (recipe.optimiser.max_drift, self.progress.new_words);
+        let (limit, count) =
+            (recipe.optimiser.drift_limit(self.examples.image_count()), self.progress.new_words);
         if count > 0 {
             let trained = Trained::in_stage(recipe.run.stage, false);
             let (model, weights) = (self.learner.frozen()?, self.learner.weights()?);
@@ -325,12 +326,14 @@ impl Trainer {
         }
         let (mut event, mut is_best) = (None, true);
         if let Some(validation) = &self.validation {
+            let is_too_few = validation.images().len() < FEWEST_TO_CHOOSE;
             let model = Model::new(self.card.clone(), &tensors, self.learner.device())?;
             let ValidationScores { scores, pointing, bad_endings } = validation
                 .score(&self.data, model)
                 .map_err(|error| self.save_if_unreadable(error))?;
             let (step, cider) = (self.step(), scores.cider);
             is_best = self.config.recipe.run.keep_latest
+                || is_too_few
                 || self.progress.best_cider.is_none_or(|best| cider > best);
             if is_best {
                 self.progress.best_cider = Some(cider);

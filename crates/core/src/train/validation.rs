@@ -7,6 +7,9 @@ use crate::{
     metrics::{Scorer, Scores},
 };
 
+/// With fewer val images, their score cannot tell which checkpoint is best.
+pub const FEWEST_TO_CHOOSE: usize = 10;
+
 pub struct Validation {
     images: Vec<usize>,
     scorer: Scorer,

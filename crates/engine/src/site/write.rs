@@ -17,7 +17,10 @@ use boustro_core::{
 };
 use rayon::prelude::*;
 
-use super::{Bundle, FORMAT, MANIFEST, PROGRAM, Site, Target, VERSION};
+use super::{
+    Bundle, FORMAT, MANIFEST, PROGRAM, Site, Target, VERSION,
+    ids::{public_ids, public_record},
+};
 
 /// The most numbers in one region pack. A page downloads a whole pack to caption one image.
 const PACK_VALUES: usize = 50_000;
@@ -122,6 +125,7 @@ impl Writer {
         mut regions: impl FnMut(usize) -> Result<Option<Regions>>,
     ) -> Result<Vec<Error>> {
         let catalog = dataset.catalog();
+        let ids = public_ids(&catalog.images);
         let mut found = images
             .iter()
             .filter_map(|&image| Some(regions(image).transpose()?.map(|regions| (image, regions))))
@@ -147,9 +151,7 @@ impl Writer {
                 found.by_ref().take(images_per_pack.get()).collect::<Result<_>>()?;
             let (mut pack, mut bytes) =
                 (pack::Writer::new(Cursor::new(Vec::new()), self.is_exact), Vec::new());
-            group
-                .iter()
-                .try_for_each(|(image, regions)| pack.add(&catalog.images[*image].id, regions))?;
+            group.iter().try_for_each(|(image, regions)| pack.add(&ids[*image], regions))?;
             pack.finish(&mut bytes, extractor)?;
             self.put(&layout.pack(records.len()), &bytes)?;
             let photos = group.par_iter().enumerate().map(|(position, (image, _))| {
@@ -160,8 +162,7 @@ impl Writer {
                 records.push(ImageRecord {
                     photo,
                     has_regions: true,
-                    aliases: catalog.images[*image].aliases_to_publish(),
-                    ..catalog.images[*image].clone()
+                    ..public_record(&catalog.images[*image], &ids[*image])
                 });
             }
         }

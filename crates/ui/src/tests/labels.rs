@@ -96,6 +96,7 @@ fn compare_tells_files_of_one_name_apart_and_lists_no_tie_as_a_win() {
     explorer.drop_files(&[&a, &b]);
     assert_eq!(explorer.workspace().opened.results, ["a/r.json", "b/r.json"]);
     explorer.shows("B wins 1, loses 0 and ties 1.");
+    assert_eq!(explorer.labels("too few images").len(), 3);
     assert_eq!(explorer.labels("Gain ").len(), 1);
 }
 

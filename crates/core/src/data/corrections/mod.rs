@@ -8,6 +8,7 @@
 mod change;
 mod editing;
 mod exporting;
+mod generated;
 mod labels;
 mod lock;
 mod reading;

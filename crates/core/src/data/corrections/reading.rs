@@ -8,8 +8,8 @@ use std::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Corrections, Labels, Places, Rating, Table, TableKind, parent, references, sidecar_files,
-    stamp, trimmed_texts,
+    Corrections, Labels, Places, Rating, Table, TableKind, generated::GeneratedTexts, parent,
+    references, sidecar_files, stamp, trimmed_texts,
 };
 use crate::{
     DataPaths, Dataset, Error, InFile, Result, Split,
@@ -96,6 +96,7 @@ impl Corrections {
         }
         let mut corrections =
             Self { places: Some(places.clone()), sidecars, stamps, ..Self::default() };
+        log.warn(corrections.leave_out_moved(catalog, None));
         for (path, outcome) in corrections.apply_tables(&places, catalog, None) {
             match outcome {
                 Ok(warning) => log.use_file(&path, FileKind::Text, Vec::from_iter(warning)),
@@ -151,6 +152,18 @@ impl Corrections {
             }
         }
         outcomes
+    }
+
+    /// [`Self::leave_out`] for the texts that the cache knows, wherever they are now.
+    fn leave_out_moved(&self, catalog: &mut Catalog, wanted: Wanted<'_>) -> Option<String> {
+        let known = GeneratedTexts::in_cache().filter(GeneratedTexts::has_any)?;
+        let sidecars =
+            self.sidecars.iter().filter(|(it, _)| wanted.is_none_or(|all| all.contains(it)));
+        let texts = Vec::from_iter(sidecars.filter_map(|(&image, file)| {
+            let text = catalog.images[image].references.first()?.text();
+            known.contains(file, text).then(|| (image, text.to_owned()))
+        }));
+        self.leave_out(texts.iter().map(|(image, text)| (*image, vec![&**text])).collect(), catalog)
     }
 
     /// Takes a model's words out of the references that sidecars gave.
@@ -273,6 +286,7 @@ impl Dataset {
                 own.sidecars.insert(image, file);
             }
         }
+        own.leave_out_moved(catalog, Some(images));
         let outcomes = own.apply_tables(&places, catalog, Some(images));
         errors.extend(outcomes.into_iter().filter_map(|(_, outcome)| outcome.err()));
         errors

@@ -7,7 +7,7 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
-use super::{Table, TableKind, lock::FolderLock, parent};
+use super::{Table, TableKind, generated::GeneratedTexts, lock::FolderLock, parent};
 use crate::{
     Dataset, Error, InFile, Result,
     data::Catalog,
@@ -28,6 +28,10 @@ pub fn read(file: &Path) -> Result<Vec<String>> {
 
 /// Without lines, the file is deleted.
 pub fn write(file: &Path, lines: &[String]) -> Result<()> {
+    // A coarse clock may give the new file the old one's time.
+    if let (Some(known), [line]) = (GeneratedTexts::in_cache(), lines) {
+        known.remove(file, line);
+    }
     if !lines.is_empty() {
         write_atomically(file, |file| Ok(writeln!(file, "{}", lines.join("\n"))?))
     } else if file.exists() {
@@ -88,6 +92,7 @@ impl Dataset {
                 by_folder.entry(parent(photo)).or_default().push((*image, photo, file, caption));
             }
         }
+        let known = GeneratedTexts::in_cache();
         for (folder, entries) in &by_folder {
             let _lock = FolderLock::take(folder)?;
             // The table comes first, so that no interruption leaves a text that passes for a person's.
@@ -100,6 +105,7 @@ impl Dataset {
             for (_, _, file, caption) in entries {
                 // Written whole or not at all: a repeat would skip the photo of an empty text.
                 write_without_sync(file, format!("{caption}\n").as_bytes())?;
+                known.iter().for_each(|known| known.add(file, caption));
             }
         }
         Ok(by_folder.values().map(Vec::len).sum())

@@ -3,8 +3,9 @@
 
 use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::sidecar_files;
 use crate::{
     Error, ImageId, InFile, Result,
     data::{Catalog, names},
@@ -79,6 +80,9 @@ impl Table {
             let bytes = with_tables(|| Bytes::open(&path))?;
             table.parse(&text::decode(&bytes).in_file(&path)?).in_file(&path)?;
             table.find_images(folder, catalog);
+            if kind == TableKind::Generated {
+                table.follow_renamed_photos(folder, catalog);
+            }
         }
         Ok(table)
     }
@@ -124,6 +128,37 @@ impl Table {
             let by_name = |name: &str| photos.get(&spelling(name.as_ref())).copied();
             // A name may begin with a space, or a person may have typed one after the separator.
             *image = by_name(&cells[name]).or_else(|| by_name(cells[name].trim())).or_else(by_id);
+        }
+    }
+
+    /// Gives the row of a photo that is gone to an unlisted photo of this folder whose sidecar has
+    /// the row's caption.
+    fn follow_renamed_photos(&mut self, folder: &Path, catalog: &Catalog) {
+        let [name, caption] =
+            ["file_name", "caption"].map(|it| self.column(it).unwrap_or_default());
+        let mut strays = FxHashMap::<_, Vec<_>>::default();
+        for (row, (image, cells)) in self.rows.iter().enumerate() {
+            if image.is_none() && !folder.join(&cells[name]).exists() {
+                strays.entry(cells[caption].trim().to_owned()).or_default().push(row);
+            }
+        }
+        if strays.is_empty() {
+            return;
+        }
+        let listed = FxHashSet::from_iter(self.rows.iter().filter_map(|(image, _)| *image));
+        let photo = |image: usize| catalog.images[image].photo.as_deref();
+        let mut unlisted = Vec::from_iter(0..catalog.images.len());
+        unlisted
+            .retain(|it| !listed.contains(it) && photo(*it).and_then(Path::parent) == Some(folder));
+        let sidecars = sidecar_files::usual_paths(catalog, &unlisted);
+        for image in unlisted {
+            if let Ok([text]) = sidecar_files::read(&sidecars[&image]).as_deref()
+                && let Some(row) = strays.get_mut(text).and_then(Vec::pop)
+                && let Some(file) = photo(image).and_then(Path::file_name)
+            {
+                self.rows[row].0 = Some(image);
+                self.rows[row].1[name] = file.to_string_lossy().into_owned();
+            }
         }
     }
 

@@ -182,6 +182,8 @@ fn extracted_features_follow_the_content_of_their_photos() {
 
 #[test]
 fn trained_on_needs_more_than_an_equal_small_number() {
+    use crate::images::training_key::without_name;
+
     let catalog = |text: &str| read_references(&folder(&[("c", text)]).path().join("c")).unwrap();
     let seen = |keys: &[ImageId], text: &str| catalog(text).was_trained_on(0, keys);
     let coco_keys = [ImageId::Number(9)];
@@ -198,7 +200,9 @@ fn trained_on_needs_more_than_an_equal_small_number() {
     assert!(!seen(&numbered, "image_id,caption\n9,a cat"));
     assert!(!seen(&numbered, &coco(&[(9, "000000000009.jpg")])));
     // A name is enough, also in a card of the first version, which holds plain ids.
-    for keys in [own_keys("image,caption\nrex.jpg,a dog"), [ImageId::parse("rex.jpg")]] {
+    let older = ["rex.jpg", "rex#0a1b2c3d"].map(|key| [without_name(&ImageId::parse(key))]);
+    for keys in older.into_iter().chain([own_keys("image,caption\nrex.jpg,a dog")]) {
+        assert!(!keys[0].to_string().contains("rex") && without_name(&keys[0]) == keys[0]);
         assert!(seen(&keys, "image,caption\nrex.jpg,another caption"));
         assert!(!seen(&keys, "image,caption\nrexy.jpg,a dog"));
     }

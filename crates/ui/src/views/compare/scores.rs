@@ -10,11 +10,13 @@ use crate::{
 };
 
 const HELP: &str = "The paired bootstrap resamples the images 2,000 times. An interval that includes 0 means that \
-    other test images might reverse the order. It says nothing of the luck of a training run.";
+    other test images might reverse the order. It says nothing of the luck of a training run. Fewer than \
+    30 images give no interval, and show no winner.";
 
 pub fn show(ui: &mut Ui, Comparison { images, scores, gains, trained_on, .. }: &Comparison) {
     let palette = Palette::of(ui);
     ui.spacing_mut().item_spacing.y = 1.0;
+    let is_few = images.len() < Interval::FEWEST_IMAGES;
     if let Some(scores) = scores {
         let reach = gains
             .iter()
@@ -24,8 +26,9 @@ pub fn show(ui: &mut Ui, Comparison { images, scores, gains, trained_on, .. }: &
         row(ui, ["", "A", "B", "B − A", "95% interval"].map(String::from), true);
         for (metric, (_, name)) in Scores::HEADLINES.into_iter().enumerate() {
             let [a, b] = scores.each_ref().map(|scores| scores.headlines()[metric]);
-            let interval = gains.as_ref().map(|gains| gains[metric]);
-            let range = interval.map_or("at the end".to_owned(), |it| {
+            let interval = gains.as_ref().filter(|_| !is_few).map(|gains| gains[metric]);
+            let missing = if gains.is_some() { "too few images" } else { "at the end" };
+            let range = interval.map_or(missing.to_owned(), |it| {
                 format!("{} to {}", gain(it.low, 1), gain(it.high, 1))
             });
             let score = |value: f64| format!("{:.1}", 100.0 * value);

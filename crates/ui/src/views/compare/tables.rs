@@ -3,6 +3,7 @@
 use boustro_core::{
     ImageId,
     formats::table::{Cell, Table, WordChange},
+    metrics::Interval,
     metrics::Scores,
 };
 use boustro_engine::queries::Comparison;
@@ -15,14 +16,11 @@ pub fn scores(comparison: &Comparison, [a, b]: &[String; 2]) -> Table {
     let (scores, gains) = (comparison.scores.iter(), comparison.gains.iter());
     let rows = scores.zip(gains).flat_map(|([of_a, of_b], gains)| {
         Scores::HEADLINES.iter().zip(gains).enumerate().map(|(metric, ((_, name), gain))| {
-            let figures = [
-                of_a.headlines()[metric],
-                of_b.headlines()[metric],
-                gain.mean,
-                gain.low,
-                gain.high,
-            ];
-            let figures = figures.map(|figure| Cell::number(Some(100.0 * figure), 1));
+            let scores = [of_a.headlines()[metric], of_b.headlines()[metric], gain.mean].map(Some);
+            let is_enough = comparison.images.len() >= Interval::FEWEST_IMAGES;
+            let ends = [gain.low, gain.high].map(|end| is_enough.then_some(end));
+            let figures = scores.into_iter().chain(ends);
+            let figures = figures.map(|figure| Cell::number(figure.map(|it| 100.0 * it), 1));
             [Cell::text(name)]
                 .into_iter()
                 .chain(figures)

@@ -1,6 +1,6 @@
 //! The window that scores a whole split at many values of λ.
 
-use boustro_core::metrics::Scores;
+use boustro_core::metrics::{Interval, Scores};
 use boustro_engine::{
     QueryKind,
     queries::{LambdaSweep, ScoresAtLambda},
@@ -84,8 +84,9 @@ fn contents(ui: &mut Ui, workspace: &mut Workspace) {
     });
     let wins: Vec<_> = wins.collect();
 
+    let images = sweep.as_ref().map_or(0, |sweep| sweep.done - sweep.left_out);
     let note = format!("Bars: 95% intervals of the change from λ = {trained}.");
-    ui.label(format!("The same weights, decoded at each λ. {}", verdict(results, trained)));
+    ui.label(format!("The same weights, decoded at each λ. {}", verdict(results, trained, images)));
     let chart = |panel, title, help| Chart {
         mark: Some(trained.into()),
         note: Some(note.as_str()),
@@ -106,7 +107,7 @@ fn contents(ui: &mut Ui, workspace: &mut Workspace) {
 }
 
 /// Whether any λ beats the model's own by more than the luck of these images.
-fn verdict(results: &[ScoresAtLambda], trained: f32) -> String {
+fn verdict(results: &[ScoresAtLambda], trained: f32, images: usize) -> String {
     let gains = Vec::from_iter(results.iter().filter_map(|at| Some((at.lambda, at.gains?[0]))));
     let better =
         gains.iter().filter(|(_, gain)| gain.low > 0.0).map(|(lambda, _)| lambda.to_string());
@@ -115,6 +116,9 @@ fn verdict(results: &[ScoresAtLambda], trained: f32) -> String {
         [] => format!(
             "Every gain in CIDEr over the model's own λ = {trained} could be noise: its interval includes 0."
         ),
+        _ if images < Interval::FEWEST_IMAGES => {
+            format!("{images} images are too few to show that any λ beats the trained {trained}.")
+        }
         better => format!(
             "At λ = {} CIDEr beats the model's own {trained} beyond its interval. Among {} values, one may do so by luck.",
             better.join(", "),

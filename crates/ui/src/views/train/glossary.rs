@@ -66,6 +66,7 @@ pub const SETTINGS: &[Setting] = settings![
     "optimiser.clip-norm" "Limits the gradient's norm. 0 is no limit.",
     "optimiser.clamp" "Limits each element of the gradient. 0 is no limit.",
     "optimiser.average" "The decay of a running average of the weights, which is what is validated.",
+    "optimiser.drift-images" "With more training images than this, max-drift grows with the square root of their number. 0 keeps it fixed.",
     "optimiser.max-drift" "How far the saved weights may be from the starting model's. More learns more and forgets more. 0 is no limit.",
     "optimiser.inherit" "Goes on with the moments of the starting checkpoint, if that is a run's last.",
     "dropout.regions" "After the projection of the features.",
