@@ -89,6 +89,55 @@ fn every_spelling_of_the_same_captions_scores_the_same() {
 }
 
 #[test]
+fn the_right_column_of_any_container_is_scored() {
+    let cases = [
+        ("wrong-column-taken", "side_by_side.csv --results-column blip2_caption", "refs.csv"),
+        (
+            "wrong-column-taken",
+            "answers.jsonl --results-column answer --against results.json",
+            "refs.csv",
+        ),
+        ("wrong-column-taken", "results.json", "instructions.jsonl"),
+        ("layouts-refused", "results.json", "pandas.json"),
+        ("layouts-refused", "results.json", "image_object.jsonl"),
+        ("layouts-refused", "results.json", "paragraphs.json"),
+        ("layouts-refused", "generated.csv", "refs.csv"),
+        ("layouts-refused", "responses.jsonl", "refs.csv"),
+        ("workbooks-and-parquet", "results.json", "captions.xlsx"),
+    ];
+    let scores = |kind, results, captions| {
+        let report = run(kind, &format!("score {results} --captions {captions} --json")).json();
+        rounded(&report, ["Bleu_1", "ROUGE_L", "CIDEr"])
+    };
+    for (kind, results, captions) in cases {
+        assert_eq!(scores(kind, results, captions), [81.1, 61.7, 282.2], "{results}, {captions}");
+    }
+    for (kind, captions) in [
+        ("unnamed-columns-glued", "notes.csv"),
+        ("workbooks-and-parquet", "metadata.parquet"),
+        ("unnamed-columns-glued", "merged_header.csv"),
+        ("wrong-column-taken", "side_by_side.csv --caption-column caption"),
+    ] {
+        assert_eq!(scores(kind, "results.json", captions), [48.7, 54.3, 270.4], "{captions}");
+    }
+    let refused =
+        run("wrong-column-taken", "score side_by_side.csv --captions refs.csv").output().unwrap();
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("`caption` or `blip2_caption`"));
+    assert_eq!(refused.status.code(), Some(1));
+}
+
+#[test]
+fn a_score_that_the_captions_length_decides_says_so() {
+    let folder = TempDir::new().unwrap();
+    let long = folder.path().join("long.csv");
+    let rows = (0..4).map(|photo| format!("p{photo}.jpg,{}\n", "a dog runs ".repeat(20)));
+    fs::write(&long, format!("image,caption\n{}", String::from_iter(rows))).unwrap();
+    let said = run("layouts-refused", "score --captions refs.csv").arg(&long).succeeds().1;
+    assert!(said.contains("average 60 words and their references 8"), "{said}");
+    assert_eq!(run("layouts-refused", "score generated.csv --captions refs.csv").succeeds().1, "");
+}
+
+#[test]
 fn words_with_combining_marks_score_as_in_pycocoevalcap() {
     let cases = [
         ("bengali", [49.7, 51.8, 155.3]),

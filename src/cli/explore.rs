@@ -82,6 +82,9 @@ struct Scene {
     /// A bundled name, a checkpoint, a run folder or the authors' .pth.
     #[arg(long, value_name = "MODEL")]
     model: Option<PathBuf>,
+    /// The column or key of the results in a file of DATA, where several could be.
+    #[arg(long, value_name = "NAME")]
+    results_column: Option<String>,
     /// Show the search after this many steps.
     #[arg(long, value_name = "N")]
     step: Option<usize>,
@@ -141,6 +144,7 @@ impl Scene {
         let Self {
             connect,
             model,
+            results_column,
             step,
             lambda,
             beam,
@@ -169,6 +173,7 @@ impl Scene {
         settings.is_dark = theme.map(|theme| theme == "dark").or(settings.is_dark);
         let launch = Launch {
             data: paths.paths().map(DataSource::Paths),
+            results_column,
             model,
             link,
             device: compute.device,

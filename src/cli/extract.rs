@@ -48,8 +48,7 @@ pub fn run(args: Args) -> Result<()> {
     dataset.catalog().warnings.iter().for_each(warn);
     let photos: Vec<_> = (0..images.len()).filter(|&image| images[image].photo.is_some()).collect();
     if photos.is_empty() {
-        let error =
-            Error::new("no photos were found", "Name JPEG, PNG or WebP files, or their folder");
+        let error = Error::new("no photos were found", "Name photos, or their folder");
         return Err(error.in_file(&args.photos[0]));
     }
     let finished = batch::finished(&args.out)?;

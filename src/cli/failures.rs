@@ -47,6 +47,9 @@ pub struct Args {
     /// Captions from any system, in place of a model.
     #[arg(long, value_name = "FILE", conflicts_with_all = ["model", "beam", "lambda"])]
     results: Option<PathBuf>,
+    /// The column or key of the results, where several could be.
+    #[arg(long, value_name = "NAME", requires = "results")]
+    results_column: Option<String>,
     /// Only the images of this split.
     #[arg(long, value_enum)]
     split: Option<Split>,
@@ -169,7 +172,8 @@ impl Args {
         };
         let devices = self.compute.apply()?;
         if let Some(path) = &self.results {
-            let file = results::read(&Bytes::open(path)?).in_file(path)?;
+            let file = results::read_column(&Bytes::open(path)?, self.results_column.as_deref())
+                .in_file(path)?;
             let (captions, notes) = captions_in(catalog, &file, self.split).in_file(path)?;
             notes.iter().for_each(|note| warn(format!("{}: {note}", path.display())));
             if captions.is_empty() {

@@ -26,6 +26,9 @@ pub struct Args {
     /// Read every image's features and photo, not a sample of a large set.
     #[arg(long)]
     all: bool,
+    /// The column or key of the captions, where several could be.
+    #[arg(long, value_name = "NAME")]
+    caption_column: Option<String>,
     /// Print one JSON object.
     #[arg(long)]
     json: bool,
@@ -62,8 +65,7 @@ impl Inspection {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let Inspection { kind, description, facts, warnings } =
-        inspect(&args.path, args.all).in_file(&args.path)?;
+    let Inspection { kind, description, facts, warnings } = inspect(&args).in_file(&args.path)?;
     let mut facts: Map<_, _> = facts
         .as_object()
         .into_iter()
@@ -124,12 +126,13 @@ fn plain(value: &Value) -> String {
     }
 }
 
-fn inspect(path: &Path, all: bool) -> Result<Inspection> {
+fn inspect(args: &Args) -> Result<Inspection> {
+    let (path, column) = (&*args.path, args.caption_column.as_deref());
     if !path.is_file() && Checkpoint::is_at(path) {
         return models(path);
     }
     if path.is_dir() {
-        let (facts, warnings) = data(path, all)?;
+        let (facts, warnings) = data(args)?;
         return Ok(Inspection {
             kind: json!("dataset"),
             description: "a data set",
@@ -141,7 +144,11 @@ fn inspect(path: &Path, all: bool) -> Result<Inspection> {
     let (kind, bytes) = (recognise_source(&source)?, source.bytes()?);
     let facts = match kind {
         FileKind::Checkpoint | FileKind::TorchCheckpoint => model(path)?,
-        FileKind::Results => return results_file(&source),
+        _ if kind == FileKind::Results
+            || column.is_none() && results::is_results(&source, None) =>
+        {
+            return results_file(&source, kind, column);
+        }
         FileKind::Trace => {
             let trace: Trace = text::json(&text::decode(&bytes)?, "a trace of this version")?;
             json!({"version": trace.version, "beam": trace.beam, "lambda": trace.lambda})
@@ -152,11 +159,11 @@ fn inspect(path: &Path, all: bool) -> Result<Inspection> {
             }
             Err(error) => return Ok(unusable(kind, &error)),
         },
-        FileKind::Safetensors | FileKind::CocoObjects => {
+        FileKind::Safetensors | FileKind::CocoObjects | FileKind::Video => {
             return Ok(unusable(kind, &kind.instead_of("a checkpoint, features or captions")));
         }
         _ => {
-            let (facts, warnings) = data(path, all)?;
+            let (facts, warnings) = data(args)?;
             let is_table = kind == FileKind::Text;
             // JSON that is keyed by image is known only by reading it.
             let kind = if kind == FileKind::Json { FileKind::CaptionRecords } else { kind };
@@ -176,11 +183,11 @@ fn inspect(path: &Path, all: bool) -> Result<Inspection> {
 }
 
 /// A list of `image_id` and `caption`. With several captions for an image, it holds references.
-fn results_file(source: &Source) -> Result<Inspection> {
-    let (kind, images, captions, warnings) = match results::read(&source.bytes()?) {
+fn results_file(source: &Source, kind: FileKind, column: Option<&str>) -> Result<Inspection> {
+    let (kind, images, captions, warnings) = match results::read_column(&source.bytes()?, column) {
         Ok(read) => (FileKind::Results, read.entries.len(), read.entries.len(), read.warnings),
         Err(error) => {
-            let read = captions::read(source, FileKind::CaptionRecords).map_err(|_| error)?;
+            let read = captions::read(source, kind, column).map_err(|_| error)?;
             let count = read.images.iter().map(|image| image.references.len()).sum();
             (FileKind::CaptionRecords, read.images.len(), count, read.warnings)
         }
@@ -222,9 +229,13 @@ fn models(path: &Path) -> Result<Inspection> {
     Ok(inspection)
 }
 
-fn data(path: &Path, all: bool) -> Result<(Value, Vec<String>)> {
-    let dataset =
-        Dataset::open(&DataPaths { data: vec![path.to_owned()], ..DataPaths::default() })?;
+fn data(args: &Args) -> Result<(Value, Vec<String>)> {
+    let (path, all, caption_column) = (&*args.path, args.all, args.caption_column.clone());
+    let dataset = Dataset::open(&DataPaths {
+        data: vec![path.to_owned()],
+        caption_column,
+        ..DataPaths::default()
+    })?;
     let images = &dataset.catalog().images;
     let having = |has: fn(&ImageRecord) -> bool| {
         (0..images.len()).filter(|&index| has(&images[index])).collect::<Vec<_>>()

@@ -25,14 +25,17 @@ pub struct DataOptions {
     /// The photos, if they are not in DATA.
     #[arg(long, value_name = "DIR")]
     images: Option<PathBuf>,
+    /// The column or key of the reference captions, where several could be.
+    #[arg(long, value_name = "NAME")]
+    caption_column: Option<String>,
 }
 
 impl DataOptions {
     /// `None` if no data was named.
     pub fn paths(self) -> Option<DataPaths> {
-        let Self { data, features, captions, images } = self;
-        Some(DataPaths { data, features, captions, images })
-            .filter(|paths| *paths != DataPaths::default())
+        let Self { data, features, captions, images, caption_column } = self;
+        Some(DataPaths { data, features, captions, images, caption_column })
+            .filter(|paths| paths.all().next().is_some())
     }
 
     pub fn open_or_bundled(self) -> Result<Dataset> {

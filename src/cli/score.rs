@@ -7,7 +7,7 @@ use std::{
 
 use boustro_core::{
     Error, InFile, Result, Split,
-    data::{Catalog, open_references},
+    data::{Catalog, open_references_in},
     evaluate::{FEWEST_FOR_FREQUENCIES, Matched, match_results, scorer_for, whole_splits},
     files::Bytes,
     formats,
@@ -31,6 +31,12 @@ pub struct Args {
     /// The reference captions.
     #[arg(long, value_name = "FILE")]
     captions: PathBuf,
+    /// The column or key of the reference captions, where several could be.
+    #[arg(long, value_name = "NAME")]
+    caption_column: Option<String>,
+    /// The column or key of the results. It also holds for --against, if that file has it.
+    #[arg(long, value_name = "NAME")]
+    results_column: Option<String>,
     /// Score only the images of this split.
     #[arg(long, value_enum)]
     split: Option<Split>,
@@ -66,7 +72,7 @@ enum Frequencies {
 
 pub fn run(args: Args) -> Result<()> {
     args.java.check()?;
-    let mut references = open_references(&args.captions)?;
+    let mut references = open_references_in(&args.captions, args.caption_column.clone())?;
     if args.by_characters {
         references.split_into_characters()?;
     }
@@ -134,7 +140,12 @@ pub fn run(args: Args) -> Result<()> {
 
 /// Reads a results file, pairs it with the references, and says what it leaves out.
 fn read_results(path: &Path, catalog: &Catalog, args: &Args) -> Result<Matched> {
-    let results = formats::results::read(&Bytes::open(path)?).in_file(path)?;
+    let bytes = Bytes::open(path)?;
+    let results = match formats::results::read_column(&bytes, args.results_column.as_deref()) {
+        Err(error) if path != args.results => formats::results::read(&bytes).or(Err(error)),
+        results => results,
+    };
+    let results = results.in_file(path)?;
     let mut matched = match_results(catalog, &results, args.split).in_file(path)?;
     for note in matched.notes.iter().chain(&matched.left_out.describe()) {
         warn(format!("{}: {note}", path.display()));

@@ -11,6 +11,7 @@
 #![deny(unsafe_code)]
 #![cfg_attr(test, allow(clippy::disallowed_methods))]
 
+mod column_choice;
 mod correcting;
 mod export;
 mod extraction;
@@ -39,6 +40,7 @@ mod threads;
 mod web;
 mod worker;
 
+pub use column_choice::ColumnChoice;
 pub use correcting::Correction;
 pub use export::{Export, ExportContent, SvgDocument};
 pub use extraction::{Extract, Transfer};

@@ -15,7 +15,7 @@ use boustro_core::{
     evaluate::foreign_features_warning,
     files::{Bytes, is_file},
     formats,
-    formats::{FileKind, Source},
+    formats::{FileKind, Source, results},
     model::ModelCard,
 };
 use boustro_ops::DeviceChoice;
@@ -23,7 +23,8 @@ use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    DataId, DataSource, Event, ModelInfo, ModelSource, OpenData, Opened, Session, Worker,
+    ColumnChoice, DataId, DataSource, Event, ModelInfo, ModelSource, OpenData, Opened, Session,
+    Worker,
     resources::MAX_ADDED_FILES,
     session::{DeviceInfo, OpenModel, ResultsFile},
 };
@@ -40,6 +41,8 @@ pub struct Open {
     /// Models to compare with.
     pub added_models: Vec<PathBuf>,
     pub results: Vec<PathBuf>,
+    /// The column of captions in each of `results`. The last also holds for any further files.
+    pub results_columns: Vec<Option<String>>,
     pub trace: Option<PathBuf>,
     /// Dropped files, which may be any of the above.
     pub unsorted: Vec<PathBuf>,
@@ -105,8 +108,11 @@ impl Open {
         if let Some(trace) = paths.data.extract_if(.., |path| holds(path, FileKind::Trace)).last() {
             self.trace.get_or_insert(trace);
         }
-        self.results.extend(paths.data.extract_if(.., |path| holds(path, FileKind::Results)));
-        if *paths == DataPaths::default() {
+        let column = self.results_columns.last().and_then(Option::as_deref);
+        self.results.extend(paths.data.extract_if(.., |path| {
+            is_file(path) && Source::open(path).is_ok_and(|file| results::is_results(&file, column))
+        }));
+        if paths.all().next().is_none() {
             self.data = (!has_data).then_some(DataSource::Bundled);
         }
     }
@@ -151,6 +157,8 @@ impl Session {
         let model = model.and_then(|model| or_note(model, &mut errors));
         let has_read_data = data.is_some();
         let has_new_pairing = has_read_data || model.is_some();
+        let skipped =
+            data.as_ref().map(|it| it.dataset.files_skipped().to_vec()).unwrap_or_default();
         if let Some(data) = data {
             warnings.extend(data.catalog().warnings.iter().cloned());
             self.data = Some(data);
@@ -165,8 +173,11 @@ impl Session {
             let model = model.and_then(|()| self.load_model(path));
             self.added_models.extend(or_note(model, &mut errors));
         }
-        for path in &request.results {
-            let file = self.check_room(self.results.len()).and_then(|()| open_results(path));
+        for (index, path) in request.results.iter().enumerate() {
+            let columns = &request.results_columns;
+            let column = columns.get(index).or(columns.last()).cloned().flatten();
+            let file =
+                self.check_room(self.results.len()).and_then(|()| open_results(path, column));
             self.results.extend(or_note(file, &mut errors));
         }
         let trace = request.trace.as_ref().and_then(|path| or_note(open_trace(path), &mut errors));
@@ -197,6 +208,8 @@ impl Session {
             added_models: self.added_models.iter().map(|model| model.info.clone()).collect(),
             results: distinct_names(&results),
             results_paths: results.iter().map(|(path, _)| path.into()).collect(),
+            results_columns: self.results.iter().map(|file| file.column.clone()).collect(),
+            column_choices: ColumnChoice::among(errors.iter().chain(&skipped), &request),
             mismatch,
         };
         OpenOutcome {
@@ -322,9 +335,9 @@ pub(super) fn load_model(
     Ok(OpenModel { info, fingerprint, captioner: Arc::new(into_captioner(model)), tensors })
 }
 
-fn open_results(path: &Path) -> Result<Arc<ResultsFile>> {
-    let results = formats::results::read(&Bytes::open(path)?).in_file(path)?;
-    Ok(Arc::new(ResultsFile { path: path.to_owned(), results }))
+fn open_results(path: &Path, column: Option<String>) -> Result<Arc<ResultsFile>> {
+    let results = results::read_column(&Bytes::open(path)?, column.as_deref()).in_file(path)?;
+    Ok(Arc::new(ResultsFile { path: path.to_owned(), column, results }))
 }
 
 fn open_trace(path: &Path) -> Result<Arc<Trace>> {

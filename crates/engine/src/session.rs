@@ -93,6 +93,10 @@ pub struct Opened {
     pub results: Vec<String>,
     /// The paths of those files.
     pub results_paths: Vec<PathBuf>,
+    /// The column that the user has chosen in each.
+    pub results_columns: Vec<Option<String>>,
+    /// The files that the last request could not open without a choice of column.
+    pub column_choices: Vec<super::ColumnChoice>,
     /// Why the model cannot read this data.
     pub mismatch: Option<Error>,
 }
@@ -130,6 +134,7 @@ pub struct OpenModel {
 /// Captions from any system.
 pub struct ResultsFile {
     pub path: PathBuf,
+    pub column: Option<String>,
     pub results: Results,
 }
 

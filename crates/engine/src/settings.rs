@@ -148,17 +148,10 @@ impl Settings {
             .chain(&opened.trace);
         let files = files.filter(|path| !bundled_names().any(|name| path.as_os_str() == name));
         let mut new: Vec<_> = files.map(|path| Recent::File(absolute(path))).collect();
-        if let Some(DataSource::Paths(DataPaths { data, features, captions, images })) =
-            &opened.data
-        {
-            let [features, captions, images] =
-                [features, captions, images].map(|path| path.as_ref().map(absolute));
-            new.push(Recent::Data(DataPaths {
-                data: data.iter().map(absolute).collect(),
-                features,
-                captions,
-                images,
-            }));
+        if let Some(DataSource::Paths(paths)) = &opened.data {
+            let mut paths = paths.clone();
+            paths.all_mut().for_each(|path| *path = absolute(path));
+            new.push(Recent::Data(paths));
         }
         // JSON cannot hold a path that is not Unicode.
         for recent in new.into_iter().filter(|recent| serde_json::to_value(recent).is_ok()) {

@@ -20,7 +20,7 @@ use super::{
     tour::{self, Tour},
     views::Views,
     widgets::{
-        banners::{banner, show_connection_loss, show_notices},
+        banners::{banner, show_column_choice, show_connection_loss, show_notices},
         error_text, extraction, maximise_card, maximised_card, page, placeholder, review, soft,
         transfers, unsaved,
     },
@@ -86,6 +86,7 @@ impl App {
 
         workspace.open(Open {
             device: Some(launch.device),
+            results_columns: vec![launch.results_column],
             data: Some(launch.data.unwrap_or(DataSource::Bundled)),
             model: Some(launch.model.unwrap_or(DEFAULT_MODEL.into())),
             ..Open::default()
@@ -297,6 +298,7 @@ impl App {
         show_notices(ui, &mut self.workspace.notices);
         unsaved::show(ui, &mut self.workspace);
         self.is_tour_offered = self.is_tour_offered && tour::offer(ui, &mut self.workspace);
+        show_column_choice(ui, &mut self.workspace);
         review::show_outside_change(ui, &mut self.workspace);
         transfers::show(ui, &mut self.workspace);
         extraction::question(ui, &mut self.workspace);

@@ -11,6 +11,8 @@ use super::Link;
 pub struct Launch {
     /// The bundled photos if there is none.
     pub data: Option<DataSource>,
+    /// The column of captions in the results files among the data.
+    pub results_column: Option<String>,
     pub model: Option<PathBuf>,
     pub link: Link,
     pub device: DeviceChoice,

@@ -200,8 +200,13 @@ impl PathDialog {
             Subject::Model => Open { model: Some(path(0)?), ..Open::default() },
             Subject::Data => {
                 let data = path(0).into_iter().collect();
-                let paths =
-                    DataPaths { data, features: path(1), captions: path(2), images: path(3) };
+                let paths = DataPaths {
+                    data,
+                    features: path(1),
+                    captions: path(2),
+                    images: path(3),
+                    caption_column: None,
+                };
                 let paths = Some(paths).filter(|paths| *paths != DataPaths::default())?;
                 Open { data: Some(DataSource::Paths(paths)), ..Open::default() }
             }

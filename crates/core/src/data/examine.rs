@@ -83,6 +83,12 @@ impl Dataset {
         &self.log.sidecars
     }
 
+    /// Why files in the folders could not be read.
+    #[doc(hidden)]
+    pub fn files_skipped(&self) -> &[Error] {
+        &self.log.skipped
+    }
+
     /// The files in the folders that add nothing to the data set.
     #[doc(hidden)]
     pub fn files_ignored(&self) -> &[(PathBuf, FileKind)] {

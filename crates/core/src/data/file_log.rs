@@ -22,7 +22,8 @@ pub struct FileLog {
     /// Files that add nothing to a data set.
     pub ignored: Vec<(PathBuf, FileKind)>,
     warnings: Vec<String>,
-    skipped: Vec<Error>,
+    /// Why files could not be read.
+    pub skipped: Vec<Error>,
 }
 
 impl FileLog {

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 
 use super::{DataPaths, TableKind, file_log::FileLog, splits::SplitList};
 use crate::{
-    InFile, Result,
+    Error, InFile, Result,
     files::{Bytes, disk, is_file, roots},
     formats::{FileKind, Source, limits, recognise_source},
     images::image_id::without_photo_extension,
@@ -121,8 +121,8 @@ impl Inventory {
             self.add_folder(path, wanted)?;
         } else {
             let found = FoundFile::new(path, true)?;
-            if found.kind == FileKind::CocoObjects && given_as.is_none() {
-                // They are read only when invented objects are counted.
+            if matches!(found.kind, FileKind::CocoObjects | FileKind::Video) && given_as.is_none() {
+                // Objects are read only to count invented ones, and clips come with a phone's photos.
                 self.log.ignore(path, found.kind);
                 return Ok(());
             }
@@ -148,7 +148,7 @@ impl Inventory {
     fn add_folder(&mut self, root: &Path, wanted: &[DataPart]) -> Result<()> {
         let walk = disk::Walk::new(root, |entry| {
             let name = entry.file_name().to_string_lossy();
-            entry.depth() == 0 || !(name.starts_with('.') || name == "__MACOSX")
+            entry.depth() == 0 || !is_system_file(&name)
         })?;
         let real_root = fs::canonicalize(root).in_file(root)?;
         for entry in walk {
@@ -234,8 +234,44 @@ fn kind_by_name(name: &str) -> Option<FileKind> {
         _ if without_photo_extension(name) != name => Some(FileKind::Photo),
         "npz" | "npy" => Some(FileKind::NumpyArray),
         "txt" | "caption" | "captions" => Some(FileKind::Text),
+        "mov" | "mp4" | "m4v" | "avi" | "mkv" | "webm" | "mts" | "3gp" => Some(FileKind::Video),
         _ => None,
     }
+}
+
+/// Hidden files, and the thumbnails, snapshots, recycle bins and lock files of Synology, QNAP,
+/// NetApp, Windows, macOS and Office.
+fn is_system_file(name: &str) -> bool {
+    const NAMES: [&str; 18] = [
+        "@eaDir",
+        "@tmp",
+        "@sharebin",
+        "#recycle",
+        "#snapshot",
+        "@Recycle",
+        "@Recently-Snapshot",
+        "@__thumb",
+        "@Transcode",
+        "~snapshot",
+        "$RECYCLE.BIN",
+        "RECYCLER",
+        "System Volume Information",
+        "Thumbs.db",
+        "desktop.ini",
+        "__MACOSX",
+        "Network Trash Folder",
+        "lost+found",
+    ];
+    name.starts_with('.')
+        || name.starts_with("~$")
+        || NAMES.iter().any(|it| name.eq_ignore_ascii_case(it))
+}
+
+/// Most cameras' raw files are TIFFs whose first picture is a thumbnail, so only the name tells.
+fn is_camera_raw(path: &Path) -> bool {
+    const EXTENSIONS: [&str; 10] =
+        ["dng", "cr2", "cr3", "nef", "nrw", "arw", "orf", "rw2", "raf", "pef"];
+    path.extension().is_some_and(|end| EXTENSIONS.iter().any(|it| end.eq_ignore_ascii_case(it)))
 }
 
 pub fn folder_of(path: &Path) -> &Path {
@@ -251,6 +287,11 @@ pub fn full_name(path: &Path) -> String {
 impl FoundFile {
     pub fn new(path: &Path, named: bool) -> Result<Self> {
         let source = Source::open(path)?;
+        if is_camera_raw(path) {
+            return Err(
+                Error::new("this is a camera's raw file", "Export it as a JPEG").in_file(path)
+            );
+        }
         let kind = recognise_source(&source).in_file(path)?;
         Ok(Self { path: path.to_owned(), kind, source, named })
     }
@@ -283,11 +324,10 @@ impl DataPart {
         match kind {
             RegionPack | NumpyArray | Lmdb | Hdf5 | FeatureTsv => Some(Self::Features),
             KarpathyCaptions | TalkVocabulary | TalkLabels | CocoCaptions | CaptionRecords
-            | Text | ImageList | Json => Some(Self::Captions),
+            | Text | ImageList | Json | Workbook | Parquet => Some(Self::Captions),
             Photo => Some(Self::Photos),
-            Checkpoint | TorchCheckpoint | Pickle | Safetensors | Results | Trace | CocoObjects => {
-                None
-            }
+            Checkpoint | TorchCheckpoint | Pickle | Safetensors | Results | Trace | CocoObjects
+            | Video => None,
         }
     }
 }

@@ -1,12 +1,13 @@
 //! Joining captions and photos into one list of images.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     ImageRecord,
     captions::DescribedImage,
     file_log::FileLog,
     inventory::{ListedFile, full_name},
+    moved::{self, Place},
     names::{Pairing, pair},
 };
 use crate::{
@@ -62,6 +63,9 @@ pub fn join_photos(
         "the captions' names do not tell these photos apart, so they get no captions (write the folder and extension too)",
         ambiguous,
     ));
+    if !uncaptioned.is_empty() && images.iter().any(|image| image.photo.is_none()) {
+        join_moved(&mut images, photos, &mut uncaptioned, log);
+    }
     if !uncaptioned.is_empty() {
         let ids = own_ids(photos, &images);
         images.extend(uncaptioned.into_iter().map(|photo| ImageRecord {
@@ -70,6 +74,34 @@ pub fn join_photos(
         }));
     }
     images
+}
+
+/// Gives images the photos that were moved or converted, and takes those out of `uncaptioned`,
+/// which is sorted.
+fn join_moved(
+    images: &mut [ImageRecord],
+    photos: &[ListedFile],
+    uncaptioned: &mut Vec<usize>,
+    log: &mut FileLog,
+) {
+    let name =
+        |image: &ImageRecord| image.aliases.file.clone().unwrap_or_else(|| image.id.to_string());
+    let named = Vec::from_iter(images.iter().map(|it| Place::new(&name(it), it.photo.is_some())));
+    let found = Vec::from_iter(photos.iter().enumerate().map(|(index, photo)| {
+        Place::new(&full_name(&photo.path), uncaptioned.binary_search(&index).is_err())
+    }));
+    let pairs = moved::pairs(&named, &found);
+    for &(image, photo) in &pairs {
+        images[image].photo = Some(photos[photo].path.clone());
+    }
+    let joined: FxHashSet<_> = pairs.iter().map(|&(_, photo)| photo).collect();
+    uncaptioned.retain(|photo| !joined.contains(photo));
+    log.warn(listing(
+        "these photos are not where the captions say, and are joined by their names",
+        pairs.iter().map(|&(image, photo)| {
+            format!("{} as {}", photos[photo].relative, name(&images[image]))
+        }),
+    ));
 }
 
 /// The id that each photo gets if no caption names it. It is the first of these that no other photo

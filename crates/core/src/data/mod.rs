@@ -17,6 +17,7 @@ mod identity;
 mod inventory;
 mod join;
 mod join_features;
+mod moved;
 mod names;
 mod published;
 mod splits;
@@ -67,6 +68,9 @@ pub struct DataPaths {
     pub captions: Option<PathBuf>,
     /// A folder of photos, in place of any in the folders of `data`.
     pub images: Option<PathBuf>,
+    /// The column or key of the captions, where a file has several that could be.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caption_column: Option<String>,
 }
 
 impl DataPaths {
@@ -128,9 +132,10 @@ impl Dataset {
         if let Some(path) = paths.features.as_ref().filter(|_| feature_ids.is_empty()) {
             return Err(inventory.log.nothing_found("features").in_file(path));
         }
-        let sidecars = Sidecars::claim(&mut inventory, paths.captions.is_some());
+        let sidecars = Sidecars::claim(&mut inventory, paths);
         let lists = captions::take_split_lists(&mut inventory)?;
-        let captioned = captions::read(&mut inventory, &feature_ids)?;
+        let captioned =
+            captions::read(&mut inventory, &feature_ids, paths.caption_column.as_deref())?;
         if let Some(path) = paths
             .captions
             .as_ref()
@@ -153,6 +158,7 @@ impl Dataset {
         let mut catalog = Catalog::new(name.to_owned(), images, Vec::new());
         catalog.photos_have_names = true;
         let corrections = Corrections::read(&mut catalog, paths, sidecars, &mut log);
+        log.warn(captions::unread_texts(&catalog.images, &log));
         log.warn(gaps(&catalog.images));
         log.warn(unspaced::warning(&catalog.images));
         catalog.warnings = log.take_warnings();
@@ -264,7 +270,13 @@ impl Dataset {
 
 /// Opens any captions file alone, or the captions in a folder.
 pub fn open_references(path: &Path) -> Result<Dataset> {
-    let mut paths = DataPaths { captions: Some(path.to_owned()), ..DataPaths::default() };
+    open_references_in(path, None)
+}
+
+/// [`open_references`], with the column of the captions if the user has named one.
+pub fn open_references_in(path: &Path, caption_column: Option<String>) -> Result<Dataset> {
+    let mut paths =
+        DataPaths { captions: Some(path.to_owned()), caption_column, ..DataPaths::default() };
     // The photos say which captions file is meant, and which `.txt` files are captions.
     paths.data.extend(paths.captions.clone().filter(|path| path.is_dir()));
     Dataset::open(&paths)

@@ -10,7 +10,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::{
     ImageId,
-    images::image_id::{coco_number, whole_number, without_photo_extension},
+    images::image_id::{coco_number, has_web_extension, whole_number, without_photo_extension},
 };
 
 /// The name in Unicode's composed form (NFC). macOS stores a letter and its accent as two
@@ -29,16 +29,9 @@ fn file_part(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
-/// The last part of a path, without the extension of a picture, even one that cannot be decoded.
+/// The last part of a path, without the extension of a photo.
 pub fn stem(path: &str) -> &str {
-    let file = file_part(path);
-    let is_picture = |extension: &str| {
-        ["bmp", "gif", "heic", "tif", "tiff"]
-            .iter()
-            .any(|known| extension.eq_ignore_ascii_case(known))
-    };
-    let other = file.rsplit_once('.').filter(|(_, extension)| is_picture(extension));
-    other.map_or_else(|| without_photo_extension(file), |(stem, _)| stem)
+    without_photo_extension(file_part(path))
 }
 
 /// The id in a path to one of COCO's photos.
@@ -151,6 +144,19 @@ impl NameIndex {
             if fitting.is_empty() {
                 fitting.extend(sharing.filter(|&at| name.agrees_with(&Name::new(id_at(at)))));
                 prefer(&mut fitting, |at| name.is_spelled_like(&Name::new(id_at(at))));
+                // `dog` means `dog.jpg`, and not the `dog.heic` that it was converted from.
+                let is_original = |&at: &usize| {
+                    let file = id_at(at).to_string();
+                    let is_copy = |&other: &usize| {
+                        let other = id_at(other).to_string();
+                        has_web_extension(&other)
+                            && without_photo_extension(&other) == without_photo_extension(&file)
+                    };
+                    !has_web_extension(&file) && fitting.iter().any(is_copy)
+                };
+                if let 2..=8 = fitting.len() {
+                    fitting = fitting.iter().copied().filter(|at| !is_original(at)).collect();
+                }
             }
             if !fitting.is_empty() {
                 return fitting;

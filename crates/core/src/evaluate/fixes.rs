@@ -11,7 +11,7 @@ use crate::{
     text::{
         Vocabulary,
         endings::{WordLists, dangles, opens_with_fragment},
-        plain_words, ptb,
+        plain_words, ptb, special_tokens,
     },
 };
 
@@ -69,7 +69,13 @@ impl FlowCaption {
 impl Version {
     /// Another system's caption, as the scorer tokenises it.
     pub fn of_text(text: &str) -> Self {
-        Self { lines: vec![FlowCaption { direction: None, text: ptb::tokenize(text) }], chosen: 0 }
+        let mut tokens = ptb::tokenize(&special_tokens::removed(text));
+        // The tokeniser takes a last "a." for an initial, which it is only in "the letter A."
+        let is_initial = text.trim_end().ends_with("A.") && text.contains(char::is_lowercase);
+        if tokens.ends_with(" a.") && !is_initial {
+            tokens.pop();
+        }
+        Self { lines: vec![FlowCaption { direction: None, text: tokens }], chosen: 0 }
     }
 
     pub fn of(caption: &Caption) -> Self {
@@ -207,5 +213,12 @@ mod tests {
                 && !r2l("man on a horse").is_bad()
         );
         assert!(!FlowCaption { direction: Some(Direction::L2r), text: "in a car".into() }.is_bad());
+    }
+
+    #[test]
+    fn a_full_stop_or_an_end_token_does_not_hide_a_bad_ending() {
+        let is_bad = |text| Version::of_text(text).lines[0].is_bad();
+        assert!(["A man standing in a.", "A MAN IN A.", "a man with</s>"].into_iter().all(is_bad));
+        assert!(!is_bad("A sign with the letter A."));
     }
 }

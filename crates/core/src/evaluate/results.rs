@@ -124,7 +124,31 @@ pub fn match_results(
             wanted - captions.len()
         ));
     }
+    notes.extend(length_note(catalog, &captions));
     Ok(Matched { captions, left_out, notes })
+}
+
+/// Says so if captions differ so much in length from their references that this decides CIDEr.
+pub(super) fn length_note(catalog: &Catalog, captions: &[(usize, String)]) -> Option<String> {
+    let length = |text: &str| text.split_whitespace().count() as f64;
+    let (mut pairs, mut ours, mut theirs, mut kept) = (0.0, 0.0, 0.0, 0.0);
+    for (image, caption) in captions {
+        for reference in &catalog.images[*image].references {
+            let (own, other) = (length(caption), length(reference.text()));
+            // CIDEr-D's length penalty, with its σ of 6.
+            kept += (-(own - other).powi(2) / 72.0).exp();
+            (pairs, ours, theirs) = (pairs + 1.0, ours + own, theirs + other);
+        }
+    }
+    (kept < pairs / 4.0).then(|| {
+        format!(
+            "these captions average {:.0} words and their references {:.0}, so CIDEr's length \
+             penalty alone removes {:.0}% of the score",
+            ours / pairs,
+            theirs / pairs,
+            100.0 * (1.0 - kept / pairs)
+        )
+    })
 }
 
 /// Each entry's position in the catalog, in the file's order, whether or not it has references.

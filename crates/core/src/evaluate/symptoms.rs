@@ -79,12 +79,13 @@ fn distance(a: &str, b: &str) -> f32 {
     1.0 - get_diff_ratio(&capture_diff_slices(Algorithm::Myers, &a, &b), a.len(), b.len())
 }
 
-/// The share of a text's pairs of words that it has used before.
+/// The share of a text's phrases that it has used before. A phrase is two words, and longer in a
+/// text of over 20 words, since any long text repeats pairs such as "in the".
 pub fn repetition(text: &str) -> f32 {
     let words: Vec<_> = text.split_whitespace().collect();
-    let (pairs, distinct) =
-        (words.windows(2).len(), words.windows(2).collect::<FxHashSet<_>>().len());
-    (pairs - distinct) as f32 / pairs.max(1) as f32
+    let phrases = || words.windows(words.len().div_ceil(10).clamp(2, 10));
+    let (all, distinct) = (phrases().len(), phrases().collect::<FxHashSet<_>>().len());
+    (all - distinct) as f32 / all.max(1) as f32
 }
 
 #[cfg(test)]
@@ -101,5 +102,13 @@ mod tests {
             [repetition("a dog and a dog"), repetition("a dog and a cat"), repetition("")],
             [0.25, 0.0, 0.0]
         );
+    }
+
+    #[test]
+    fn a_long_caption_repeats_itself_only_with_a_long_phrase() {
+        let long = "a dog runs in the park in the morning while a man in the shade of the trees \
+                    reads one of the papers that lie on the bench";
+        assert_eq!(repetition(long), 0.0);
+        assert!(repetition(&format!("{long} {long}")) > 0.4);
     }
 }

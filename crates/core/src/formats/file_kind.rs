@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use super::{Source, Zip, features::tsv, hdf5, json_outline, torch};
+use super::{Source, Zip, features::tsv, hdf5, json_outline, photo, torch};
 use crate::{Error, Result};
 
 /// The kinds of file that Boustro recognises. Where several could supply the same part of a data
@@ -31,6 +31,9 @@ pub enum FileKind {
     Trace,
     CocoObjects,
     Json,
+    Workbook,
+    Parquet,
+    Video,
 }
 
 impl FileKind {
@@ -57,6 +60,9 @@ impl FileKind {
             Self::Trace => "a Boustro trace",
             Self::CocoObjects => "a file of COCO annotations without captions",
             Self::Json => "a JSON file of unknown layout",
+            Self::Workbook => "a workbook",
+            Self::Parquet => "a Parquet table",
+            Self::Video => "a video",
         }
     }
 
@@ -90,8 +96,22 @@ pub fn recognise(bytes: &[u8]) -> Result<FileKind> {
 
     if let Some(kind) = safetensors_kind(bytes) {
         Ok(kind)
-    } else if any(0, &[b"\xff\xd8\xff", b"\x89PNG"]) || has(0, b"RIFF") && has(8, b"WEBP") {
+    } else if any(0, &[b"\xff\xd8\xff", b"\x89PNG", b"GIF87a", b"GIF89a"])
+        || any(0, &[b"II*\0", b"MM\0*"])
+        || has(0, b"RIFF") && has(8, b"WEBP")
+        || has(0, b"BM") && has(6, &[0; 4])
+        || photo::is_heif(bytes)
+    {
         Ok(FileKind::Photo)
+    } else if has(0, b"\0\0") && has(4, b"ftyp") {
+        Ok(FileKind::Video)
+    } else if has(0, b"PAR1\x15") {
+        Ok(FileKind::Parquet)
+    } else if has(0, b"\xd0\xcf\x11\xe0") {
+        Err(Error::new(
+            "this is an Office file from before 2007, or one with a password",
+            "Save it as .xlsx without a password, or as \"CSV UTF-8\"",
+        ))
     } else if has(0, b"\x93NUMPY") {
         Ok(FileKind::NumpyArray)
     } else if has(0, b"\x89HDF\r\n\x1a\n") {
@@ -104,8 +124,9 @@ pub fn recognise(bytes: &[u8]) -> Result<FileKind> {
             Ok(FileKind::TorchCheckpoint)
         } else if names.iter().all(|name| name.ends_with(".npy") && !name.contains('/')) {
             Ok(FileKind::NumpyArray)
-        } else if names.iter().any(|name| name == "xl/workbook.xml" || name == "content.xml") {
-            Err(Error::new("this is a spreadsheet", "Save it as CSV in UTF-8"))
+        } else if names.iter().any(|name| name.starts_with("xl/workbook.") || name == "content.xml")
+        {
+            Ok(FileKind::Workbook)
         } else {
             unpack("a zip archive")
         }
@@ -123,11 +144,6 @@ pub fn recognise(bytes: &[u8]) -> Result<FileKind> {
         &[b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!\x1a", b"BZh91AY"],
     ) {
         unpack("a compressed archive")
-    } else if any(0, &[b"GIF87a", b"GIF89a", b"II*\0", b"MM\0*"])
-        || any(4, &[b"ftyphei", b"ftypmif1", b"ftypavif"])
-        || has(0, b"BM") && has(6, &[0; 4])
-    {
-        Err(Error::new("this picture is not a JPEG, PNG or WebP", "Convert it to one of those"))
     } else {
         text_kind(bytes)
     }

@@ -106,7 +106,7 @@ impl Outline {
             FileKind::CaptionRecords
         } else if has_image_keys
             && !has_other_lists
-            && self.columns_of("images").is_some_and(|columns| columns.captions.is_empty())
+            && self.columns_of("images").is_some_and(|columns| !columns.has_captions())
         {
             FileKind::ImageList
         } else {

@@ -10,6 +10,7 @@ pub mod instances;
 mod json_outline;
 pub mod limits;
 pub mod pack;
+mod panics;
 pub mod photo;
 mod pickle;
 pub mod results;
@@ -28,6 +29,7 @@ use std::{
 
 pub use file_kind::{FileKind, recognise, recognise_source};
 use half::{bf16, f16};
+use panics::catch_panic;
 pub use source::{Source, Stamp};
 use zip::ZipArchive;
 

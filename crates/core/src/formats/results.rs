@@ -6,11 +6,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Source,
-    captions::{self, Author, CaptionedImage},
-    listing, recognise,
+    FileKind, Source,
+    captions::{self, Author, CaptionedImage, Wanted},
+    listing, recognise, recognise_source,
 };
-use crate::{Error, ImageId, Result, files::Bytes};
+use crate::{Error, ImageId, Result, files::Bytes, text::special_tokens};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Results {
@@ -23,9 +23,34 @@ pub struct Results {
     pub warnings: Vec<String>,
 }
 
+/// Whether a file that is named among the data holds results: by its layout, because it has the
+/// `column` that the user has named for results, or because only a model's captions are in it.
+pub fn is_results(source: &Source, column: Option<&str>) -> bool {
+    use FileKind::*;
+    let kind = match recognise_source(source) {
+        Ok(kind @ (CaptionRecords | Json | Text | Workbook | Parquet)) => kind,
+        other => return other == Ok(Results),
+    };
+    let is_readable =
+        |author, column| match captions::read_by(Wanted { author, column }, source, kind) {
+            Ok(_) => true,
+            Err(error) => captions::asks_for_column(&error).is_some(),
+        };
+    // A larger file is references, and is not worth reading twice.
+    source.size() < 64 << 20
+        && (column.is_some() || !is_readable(Author::People, None))
+        && is_readable(Author::Model, column)
+}
+
 pub fn read(bytes: &[u8]) -> Result<Results> {
+    read_column(bytes, None)
+}
+
+/// [`read`], with the column or key of the captions if the user has named one.
+pub fn read_column(bytes: &[u8], column: Option<&str>) -> Result<Results> {
     let source = Source::Memory(Bytes::new(bytes.to_vec()));
-    let read = captions::read_by(Author::Model, &source, recognise(bytes)?)?;
+    let read =
+        captions::read_by(Wanted { author: Author::Model, column }, &source, recognise(bytes)?)?;
     let mut results = Results { warnings: read.warnings, ..Results::default() };
     for CaptionedImage { id, aliases, references, .. } in read.images {
         let Some((caption, others)) = references.split_first() else { continue };
@@ -46,6 +71,9 @@ pub fn read(bytes: &[u8]) -> Result<Results> {
     if results.files.len() < results.entries.len() {
         results.files.clear();
     }
+    let marked = results.entries.iter().filter(|(_, text)| special_tokens::removed(text) != *text);
+    let problem = "these results hold tokens such as <s> or <pad>, which the scores count as words";
+    results.warnings.extend(listing(problem, marked.map(|(id, _)| id)));
     let blank = results.entries.iter().filter(|(_, caption)| caption.trim().is_empty());
     let warning = listing("these results are empty, and score 0", blank.map(|(id, _)| id));
     results.warnings.extend(warning);

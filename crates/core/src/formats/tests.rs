@@ -48,7 +48,7 @@ fn what_is_not_data_is_named() {
         (b"\x1f\x8b\x08\0", "compressed archive"),
         (b"", "empty"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-        (b"\0\0\0\x18ftypheic", "not a JPEG"),
+        (b"\xd0\xcf\x11\xe0", "Save it as .xlsx"),
         (b"\x7fELF\x02\x01", "no format"),
     ];
     for (bytes, words) in cases {
@@ -118,8 +118,12 @@ fn sizes_beyond_the_limits_are_refused_from_the_header() {
         "]".repeat(100_000)
     );
     assert!(
-        refusal(captions::read(&Source::Memory(Bytes::new(nested)), FileKind::CaptionRecords))
-            .contains("line 1")
+        refusal(captions::read(
+            &Source::Memory(Bytes::new(nested)),
+            FileKind::CaptionRecords,
+            None
+        ))
+        .contains("line 1")
     );
     let endless = [&b"\x80\x02N"[..], &[0x85; 5_000_000], b"."].concat();
     assert!(refusal(torch::read_infos(&endless)).contains("the limit is 4000000"));
@@ -132,14 +136,24 @@ fn is_near(pixel: Rgb<u8>, expected: [u8; 3]) -> bool {
 #[test]
 fn photos_come_out_upright_and_in_rgb() {
     let (red, blue) = ([200, 30, 30], [30, 30, 200]);
-    for name in ["made/cmyk.jpg", "made/progressive.jpg", "made/lossless.webp"] {
-        let photo = photo::decode(&fixture(name)).unwrap();
+    for name in ["cmyk.jpg", "progressive.jpg", "lossless.webp", "palette.bmp", "palette.gif"] {
+        let photo = photo::decode(&fixture(&format!("made/{name}"))).unwrap();
         assert!(is_near(photo[(2, 8)], red) && is_near(photo[(29, 8)], blue), "{name}");
     }
-    let rotated = fixture("made/rotated.jpg");
-    let photo = photo::decode(&rotated).unwrap();
-    assert_eq!((photo.dimensions(), photo::size(&rotated).unwrap()), ((16, 32), [16, 32]));
-    assert!(is_near(photo[(8, 2)], red) && is_near(photo[(8, 29)], blue));
+    for extension in ["jpg", "heic", "avif", "tif"] {
+        let rotated = fixture(&format!("made/rotated.{extension}"));
+        let photo = photo::decode(&rotated).unwrap();
+        assert_eq!((photo.dimensions(), photo::size(&rotated).unwrap()), ((16, 32), [16, 32]));
+        assert!(is_near(photo[(8, 2)], red) && is_near(photo[(8, 29)], blue), "{extension}");
+        assert!(
+            photo::check(&rotated).is_ok() && photo::check(&rotated[..rotated.len() / 2]).is_err()
+        );
+    }
+    let tiled = photo::decode(&fixture("made/tiles.heic")).unwrap();
+    assert_eq!(tiled.dimensions(), (160, 80));
+    assert!(is_near(tiled[(70, 75)], red) && is_near(tiled[(159, 79)], blue));
+    let transparent = photo::decode(&fixture("made/transparent.avif")).unwrap();
+    assert!(is_near(transparent[(2, 8)], red) && is_near(transparent[(29, 8)], [255; 3]));
 
     let pixels: [(DynamicImage, _); 3] = [
         (image::GrayImage::from_pixel(1, 1, [90].into()).into(), [90; 3]),
@@ -157,8 +171,25 @@ fn photos_come_out_upright_and_in_rgb() {
 fn a_jpeg_cut_anywhere_is_refused_and_one_with_a_tail_is_not() {
     for name in ["made/rotated.jpg", "made/progressive.jpg"] {
         let jpeg = fixture(name);
-        assert!((0..jpeg.len()).all(|length| photo::decode(&jpeg[..length]).is_err()));
+        // Only a sequential JPEG shows without its end marker that it has all its pixels.
+        let needed = jpeg.len() - if name == "made/rotated.jpg" { 2 } else { 0 };
+        assert!((0..needed).all(|length| photo::decode(&jpeg[..length]).is_err()));
+        assert_eq!(photo::decode(&jpeg[..needed]).unwrap(), photo::decode(&jpeg).unwrap());
         assert!(photo::decode(&[&jpeg[..], b"a phone's video"].concat()).is_ok());
+    }
+}
+
+#[test]
+fn a_panorama_needs_all_its_pixels_but_no_end_marker() {
+    let [panorama, marked] = ["panorama", "with_marker"]
+        .map(|name| fixture(&format!("faults/jpeg-without-end-marker/{name}.jpg")));
+    assert_eq!(photo::decode(&panorama).unwrap(), photo::decode(&marked).unwrap());
+    let (pixels, trailer) = panorama.split_at(marked.len() - 2);
+    for missing in [10, 100, 400] {
+        for tail in [trailer, &[0; 4000]] {
+            let cut = [&pixels[..pixels.len() - missing], tail].concat();
+            assert!(refusal(photo::check(&cut)).contains("stops before its end marker"));
+        }
     }
 }
 

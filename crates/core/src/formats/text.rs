@@ -13,7 +13,10 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if malformed {
         let line = text.lines().take_while(|line| !line.contains('\u{fffd}')).count() + 1;
-        return Err(Error::new(format!("line {line} is not UTF-8 text"), "Save the file as UTF-8"));
+        return Err(Error::new(
+            format!("line {line} is not UTF-8 text"),
+            "Save the file as UTF-8; in Excel, choose the type \"CSV UTF-8\"",
+        ));
     }
     Ok(text)
 }

@@ -73,14 +73,25 @@ pub fn coco_number(file: &str) -> Option<u64> {
     }
 }
 
+const WEB_EXTENSIONS: [&str; 6] = ["jpg", "jpeg", "jpe", "jfif", "png", "webp"];
+/// People often keep a converted copy beside such a photo.
+const OTHER_EXTENSIONS: [&str; 8] = ["heic", "heif", "hif", "avif", "tif", "tiff", "bmp", "gif"];
+
+fn without_extension<'a>(file: &'a str, known: &[&str]) -> Option<&'a str> {
+    let (stem, extension) = file.rsplit_once('.')?;
+    known.iter().any(|known| extension.eq_ignore_ascii_case(known)).then_some(stem)
+}
+
 #[doc(hidden)]
 pub fn without_photo_extension(file: &str) -> &str {
-    let is_photo = |extension: &str| {
-        ["jpg", "jpeg", "png", "webp"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-    };
-    file.rsplit_once('.')
-        .filter(|(_, extension)| is_photo(extension))
-        .map_or(file, |(stem, _)| stem)
+    let stem = without_extension(file, &WEB_EXTENSIONS);
+    stem.or_else(|| without_extension(file, &OTHER_EXTENSIONS)).unwrap_or(file)
+}
+
+/// Whether the name is that of a JPEG, PNG or WebP.
+#[doc(hidden)]
+pub fn has_web_extension(file: &str) -> bool {
+    without_extension(file, &WEB_EXTENSIONS).is_some()
 }
 
 #[doc(hidden)]

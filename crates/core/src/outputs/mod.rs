@@ -35,8 +35,8 @@ impl Inputs {
     }
 
     /// Adds the paths that name a data set, but not the files inside their folders.
-    pub fn data_paths(self, DataPaths { data, features, captions, images }: &DataPaths) -> Self {
-        self.files(data.iter().chain(features).chain(captions).chain(images))
+    pub fn data_paths(self, paths: &DataPaths) -> Self {
+        self.files(paths.all())
     }
 
     /// Adds a data set's captions, features and photos, also those that lost to a better file.

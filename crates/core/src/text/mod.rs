@@ -7,6 +7,7 @@ pub mod endings;
 mod labels;
 pub mod objects;
 pub mod ptb;
+pub mod special_tokens;
 mod vocabulary;
 
 pub use content_words::{has_repeat, is_content_word, is_repeat};

@@ -9,7 +9,7 @@ use super::Direction;
 pub const EOS: u32 = 0;
 
 pub const EOS_WORD: &str = "<eos>";
-const UNKNOWN_WORD: &str = "UNK";
+pub(super) const UNKNOWN_WORD: &str = "UNK";
 const START_WORDS: [&str; 2] = ["<l2r>", "<r2l>"];
 
 /// Id 0 is [`EOS`]; then come the words, `UNK`, and the two start tokens.

@@ -44,7 +44,7 @@ impl RunRequest {
 
     /// The same run as a command for this platform's shell.
     pub fn command_line(&self, device: DeviceChoice) -> String {
-        let DataPaths { data, features, captions, images } = &self.data;
+        let DataPaths { data, features, captions, images, caption_column } = &self.data;
         let mut words: Vec<_> = data.iter().map(|path| quote_path(path)).collect();
         words.extend((self.data == DataPaths::default()).then(|| "--bundled".to_owned()));
         let paths = [
@@ -56,6 +56,8 @@ impl RunRequest {
             ("--out", Some(&self.out)),
         ];
         let flags = paths.into_iter().filter_map(|(flag, path)| Some((flag, quote_path(path?))));
+        let flags =
+            flags.chain(caption_column.iter().map(|name| ("--caption-column", quote(name))));
         let flags = flags.chain(self.changes.iter().map(|change| ("--set", quote(change))));
         let flags = flags.chain(self.grid.iter().map(|axis| ("--grid", quote(axis))));
         let device = (device != Default::default()).then(|| ("--device", device.flag().to_owned()));

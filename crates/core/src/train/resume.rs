@@ -28,12 +28,15 @@ impl Trainer {
         let old = config.data;
         config.data = match moved {
             None => old,
-            Some(new) if !new.data.is_empty() => new,
+            Some(new) if !new.data.is_empty() => {
+                DataPaths { caption_column: new.caption_column.or(old.caption_column), ..new }
+            }
             Some(new) => DataPaths {
                 data: old.data,
                 features: new.features.or(old.features),
                 captions: new.captions.or(old.captions),
                 images: new.images.or(old.images),
+                caption_column: new.caption_column.or(old.caption_column),
             },
         };
         let mut recipe = config.recipe.clone();

@@ -34,6 +34,7 @@ impl Workspace {
             model: opened.model.as_ref().map(|model| model.path.clone()),
             added_models: opened.added_models.iter().map(|model| model.path.clone()).collect(),
             results: opened.results_paths.clone(),
+            results_columns: opened.results_columns.clone(),
             ..Open::default()
         });
         self.reconnection.request = self.loading.unanswered.last().map(|request| request.number);

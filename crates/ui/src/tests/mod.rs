@@ -3,6 +3,7 @@
 
 mod browsing;
 mod choices;
+mod columns;
 mod corrections;
 mod flows;
 mod labels;

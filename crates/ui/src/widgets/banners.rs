@@ -1,8 +1,9 @@
 //! Full-width messages above the view.
 
+use boustro_core::formats::captions::asks_for_column;
 use egui::{Align, Frame, Layout, RichText, ScrollArea, Stroke, Ui};
 
-use super::{error_text, sentence, soft};
+use super::{error_text, picker, sentence, soft};
 use crate::{
     state::{Notices, Workspace},
     theme::{Palette, strong},
@@ -31,7 +32,9 @@ pub fn show_connection_loss(ui: &mut Ui, workspace: &Workspace) {
 pub fn show_notices(ui: &mut Ui, notices: &mut Notices) {
     let palette = Palette::of(ui);
     notices.errors.retain(|error| {
-        banner(ui, palette.danger, &["Dismiss"], |ui| error_text(ui, error)).is_none()
+        // `show_column_choice` asks in place of that error.
+        asks_for_column(error).is_some()
+            || banner(ui, palette.danger, &["Dismiss"], |ui| error_text(ui, error)).is_none()
     });
     notices.saved.take_if(|what| {
         banner(ui, palette.added, &["Dismiss"], |ui| _ = ui.label(format!("Saved {what}")))
@@ -46,6 +49,28 @@ pub fn show_notices(ui: &mut Ui, notices: &mut Notices) {
     };
     if !notices.warnings.is_empty() && banner(ui, palette.caution, &["Dismiss"], list).is_some() {
         notices.warnings.clear();
+    }
+}
+
+/// Asks which column of a file holds the captions, and opens the file with that one.
+pub fn show_column_choice(ui: &mut Ui, workspace: &mut Workspace) {
+    let Some(choice) = workspace.opened.column_choices.first() else { return };
+    let mut chosen = None;
+    let question = |ui: &mut Ui| {
+        let file = choice.file.file_name().unwrap_or_default().display();
+        let wanted = if choice.data.is_some() { "reference captions" } else { "results" };
+        ui.horizontal_wrapped(|ui| {
+            ui.label(format!("Which column of {file} holds the {wanted}?"));
+            let columns = choice.columns.iter().map(|name| (Some(name.clone()), name.clone()));
+            let entries = [(None, "Choose…".to_owned())].into_iter().chain(columns);
+            picker(ui, "Column", 180.0, &mut chosen, entries);
+        });
+    };
+    if banner(ui, Palette::of(ui).caution, &["Dismiss"], question).is_some() || chosen.is_some() {
+        let choice = workspace.opened.column_choices.remove(0);
+        if let Some(column) = chosen {
+            workspace.open(choice.request(column));
+        }
     }
 }
 

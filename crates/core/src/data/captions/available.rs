@@ -10,6 +10,7 @@ use crate::{
     ImageId, Split,
     data::{
         inventory::{FoundFile, ListedFile, folder_of, full_name},
+        moved::{self, Place},
         names,
         names::NameIndex,
         splits,
@@ -83,6 +84,13 @@ impl<'a> AvailableImages<'a> {
             self.features.iter().map(|id| names::stem(&id.to_string()).to_owned()).collect()
         });
         stems.contains(names::stem(file))
+    }
+
+    /// Whether a photo of any of the images is there under another folder or extension.
+    pub fn has_moved_photos(&self, images: &[DescribedImage]) -> bool {
+        let named = Vec::from_iter(images.iter().map(|it| Place::new(&it.file_or_id(), false)));
+        let photos = Vec::from_iter(self.full_names.iter().map(|name| Place::new(name, false)));
+        !moved::pairs(&named, &photos).is_empty()
     }
 
     /// Whether any of the images is among the photos or features. With neither, all captions are.

@@ -7,7 +7,7 @@ mod sidecars;
 use rustc_hash::FxHashSet;
 
 use self::available::AvailableImages;
-pub use self::sidecars::Sidecars;
+pub use self::sidecars::{Sidecars, unread_texts};
 use super::{
     Split,
     file_log::FileLog,
@@ -80,7 +80,11 @@ pub fn take_split_lists(inventory: &mut Inventory) -> Result<Vec<SplitList>> {
 
 /// Reads the files that were named. Of those in folders it takes the first kind that describes any
 /// of the photos or features, since COCO's downloads come with captions for sets that are absent.
-pub fn read(inventory: &mut Inventory, features: &[&ImageId]) -> Result<Vec<DescribedImage>> {
+pub fn read(
+    inventory: &mut Inventory,
+    features: &[&ImageId],
+    column: Option<&str>,
+) -> Result<Vec<DescribedImage>> {
     let Inventory { captions: files, photos, log, .. } = inventory;
     let mut files = with_talk_partners(std::mem::take(files))?;
     // A shorter name first, for `Flickr8k.token.txt` beside `Flickr8k.lemma.token.txt`.
@@ -98,7 +102,7 @@ pub fn read(inventory: &mut Inventory, features: &[&ImageId]) -> Result<Vec<Desc
     let paths: Vec<_> = files.iter().map(|found| full_name(&found.path)).collect();
     let folders = splits::by_folder(&paths.iter().map(|path| Some(&**path)).collect::<Vec<_>>());
     let (mut chosen, mut unrelated) = (Vec::<CaptionsFile>::new(), None);
-    let mut passed_over = Vec::new();
+    let (mut moved, mut passed_over) = (Vec::new(), Vec::new());
     for (found, folder) in files.iter().zip(folders) {
         let implied_split = folder.map(|folder| folder.split).max(split_in_name(found));
         // A test set's image list, or a split that no file has given yet, adds to the other files.
@@ -122,16 +126,17 @@ pub fn read(inventory: &mut Inventory, features: &[&ImageId]) -> Result<Vec<Desc
             }
             continue;
         }
-        let captions = if found.named || looks_like_captions(found) {
-            let result = read_file(found, &labels, log);
-            log.tolerate(result, found.named)?
-        } else {
-            let is_worth_trying = found.source.size() < 64 << 20;
-            let captions = is_worth_trying.then(|| read_file(found, &labels, log).ok()).flatten();
-            if captions.is_none() {
-                log.ignore(&found.path, found.kind);
+        let is_expected = found.named || looks_like_captions(found);
+        let is_worth_trying = is_expected || found.source.size() < 64 << 20;
+        let captions = match is_worth_trying.then(|| read_file(found, &labels, column, log)) {
+            Some(Ok(captions)) => Some(captions),
+            Some(Err(error)) if is_expected || captions::asks_for_column(&error).is_some() => {
+                log.tolerate(Err(error), found.named)?
             }
-            captions
+            _ => {
+                log.ignore(&found.path, found.kind);
+                None
+            }
         };
         let Some(Captions { images, mut warnings, .. }) = captions else { continue };
         let implied_split =
@@ -143,6 +148,8 @@ pub fn read(inventory: &mut Inventory, features: &[&ImageId]) -> Result<Vec<Desc
         let file = CaptionsFile { found, images, warnings };
         if found.named || available.has_any(&file.images) {
             chosen.push(file);
+        } else if chosen.is_empty() && available.has_moved_photos(&file.images) {
+            moved.push(file);
         } else if unrelated.is_none()
             && looks_like_captions(found)
             && found.kind != FileKind::ImageList
@@ -151,6 +158,11 @@ pub fn read(inventory: &mut Inventory, features: &[&ImageId]) -> Result<Vec<Desc
         } else {
             log.ignore(&found.path, found.kind);
         }
+    }
+    if chosen.is_empty() {
+        chosen = moved;
+    } else {
+        passed_over.extend(moved.iter().map(|file| file.found.path.display()));
     }
     match unrelated {
         Some(first) if chosen.is_empty() => chosen.push(first),
@@ -207,8 +219,13 @@ fn shared_start(left: &FoundFile, right: &FoundFile) -> usize {
     left.name().bytes().zip(right.name().bytes()).take_while(|(left, right)| left == right).count()
 }
 
-fn read_file(found: &FoundFile, labels: &[FoundFile], log: &mut FileLog) -> Result<Captions> {
-    let mut captions = captions::read(&found.source, found.kind).in_file(&found.path)?;
+fn read_file(
+    found: &FoundFile,
+    labels: &[FoundFile],
+    column: Option<&str>,
+    log: &mut FileLog,
+) -> Result<Captions> {
+    let mut captions = captions::read(&found.source, found.kind, column).in_file(&found.path)?;
     if found.kind == FileKind::TalkVocabulary {
         match labels.iter().max_by_key(|labels| (labels.named, shared_start(found, labels))) {
             Some(labels) => {

@@ -1,87 +1,188 @@
-//! Captions in a text file beside each photo: `dog.txt`, `dog.caption` or `dog.jpg.txt` for `dog.jpg`.
+//! Captions in a file for each photo: `dog.txt`, `dog.caption`, `dog.jpg.txt` or `dog.json` for
+//! `dog.jpg`, beside it or in a folder such as `captions`.
 
 use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    InFile,
+    DataPaths, InFile,
     data::{
-        ImageRecord,
+        ImageRecord, Reference,
         file_log::FileLog,
-        inventory::{FoundFile, Inventory, ListedFile},
+        inventory::{FoundFile, Inventory, ListedFile, full_name},
         names,
     },
     files::Bytes,
-    formats::{captions::read_lines, listing},
-    images::image_id::without_photo_extension,
+    formats::{
+        FileKind,
+        captions::{is_prose, read_lone, sidecar},
+        listing, text,
+    },
+    images::image_id::{has_web_extension, without_photo_extension},
 };
 
-/// Each photo's text file.
-pub struct Sidecars(FxHashMap<PathBuf, PathBuf>);
+/// Folders of texts with another name may hold a detector's labels or a model's output.
+const CAPTION_FOLDERS: [&str; 7] =
+    ["captions", "caption", "descriptions", "texts", "text", "txt", "txts"];
+
+pub struct Sidecars {
+    /// Each photo's text file.
+    texts: FxHashMap<PathBuf, PathBuf>,
+    /// The JSON file of each photo that has no text file, and its captions.
+    records: FxHashMap<PathBuf, (PathBuf, Vec<Reference>)>,
+}
+
+/// Finds the photos that a file is named after.
+struct Owners<'a> {
+    /// The folder of captions that the user has named. It mirrors the photos' folder.
+    apart: Option<&'a Path>,
+    /// Photos by their path, with and without the extension: as it is spelled, and folded.
+    by_path: [FxHashMap<String, Vec<&'a Path>>; 2],
+    /// The same for whole paths in which one folder is replaced by `*`, or `*` is put before a part.
+    by_pattern: FxHashMap<String, Vec<&'a Path>>,
+}
+
+impl<'a> Owners<'a> {
+    fn new(photos: &'a [ListedFile], apart: Option<&'a Path>, files: &[&Path]) -> Self {
+        let mut owners =
+            Self { apart, by_path: Default::default(), by_pattern: Default::default() };
+        let patterns: Vec<_> = files.iter().filter_map(|file| pattern(file)).collect();
+        let depths: FxHashSet<_> = patterns.iter().map(|(_, depth)| *depth).collect();
+        for photo in photos.iter().filter(|_| !files.is_empty()) {
+            let name = match apart {
+                Some(_) => photo.relative.clone(),
+                None => photo.path.to_string_lossy().into_owned(),
+            };
+            for name in with_and_without_extension(&name) {
+                owners.by_path[1].entry(names::fold(name)).or_default().push(&photo.path);
+                owners.by_path[0].entry(name.to_owned()).or_default().push(&photo.path);
+            }
+            for &depth in &depths {
+                for name in with_and_without_extension(&names::fold(&full_name(&photo.path))) {
+                    let parts: Vec<_> = name.split('/').collect();
+                    let (outer, inner) = parts.split_at(parts.len().saturating_sub(depth));
+                    for outer in [outer, &outer[..outer.len().saturating_sub(1)]] {
+                        let pattern = [outer, &["*"], inner].concat().join("/");
+                        owners.by_pattern.entry(pattern).or_default().push(&photo.path);
+                    }
+                }
+            }
+        }
+        owners
+    }
+
+    /// Beside `dog.heic` and its copy `dog.jpg`, `dog.txt` belongs to the copy.
+    fn of(&self, file: &Path) -> Vec<&'a Path> {
+        let name = match self.apart.and_then(|folder| file.strip_prefix(folder).ok()) {
+            Some(relative) => relative.to_string_lossy().replace('\\', "/"),
+            None => file.to_string_lossy().into_owned(),
+        };
+        let stem = name.rsplit_once('.').map_or(&*name, |(stem, _)| stem);
+        let photos = self.by_path[0].get(stem).or_else(|| self.by_path[1].get(&names::fold(stem)));
+        let photos = photos.or_else(|| self.by_pattern.get(&pattern(file)?.0));
+        let mut photos = photos.cloned().unwrap_or_default();
+        let is_copy = |photo: &&Path| has_web_extension(&photo.to_string_lossy());
+        if photos.iter().any(is_copy) {
+            photos.retain(is_copy);
+        }
+        photos
+    }
+}
+
+fn with_and_without_extension(name: &str) -> impl Iterator<Item = &str> {
+    Some(without_photo_extension(name)).filter(|stem| *stem != name).into_iter().chain([name])
+}
+
+/// For a file in or just below a folder of captions: its folded path without the extension and with
+/// `*` for that folder, and the number of parts after the `*`.
+fn pattern(file: &Path) -> Option<(String, usize)> {
+    let name = names::fold(&full_name(&file.with_extension("")));
+    let mut parts: Vec<_> = name.split('/').collect();
+    let is_folder = |part: &&str| CAPTION_FOLDERS.contains(part);
+    let depth = 1 + parts.iter().rev().skip(1).take(2).position(is_folder)?;
+    let position = parts.len() - 1 - depth;
+    parts[position] = "*";
+    Some((parts.join("/"), depth))
+}
 
 impl Sidecars {
-    /// Takes the `.txt` files that are named after a photo, and hands the rest on as captions files.
-    /// If the texts have a folder `apart`, it mirrors the photos' folder.
-    pub fn claim(inventory: &mut Inventory, apart: bool) -> Self {
-        let mut texts = std::mem::take(&mut inventory.texts);
-        // Beside a `.caption`, the `.txt` holds tags.
-        texts.sort_by_key(|text| text.relative.to_lowercase().ends_with(".txt"));
-        let name = |file: &ListedFile| {
-            if apart { file.relative.clone() } else { file.path.to_string_lossy().into_owned() }
-        };
-        // Photos by their path, with and without the extension: as it is spelled, and folded.
-        let mut owners: [FxHashMap<String, Vec<&Path>>; 2] = Default::default();
-        for photo in inventory.photos.iter().filter(|_| !texts.is_empty()) {
-            let name = name(photo);
-            let stem = Some(without_photo_extension(&name).to_owned()).filter(|stem| *stem != name);
-            for name in stem.into_iter().chain([name]) {
-                owners[1].entry(names::fold(&name)).or_default().push(&photo.path);
-                owners[0].entry(name).or_default().push(&photo.path);
-            }
-        }
-        let (mut sidecars, mut ambiguous) = (FxHashMap::default(), Vec::new());
-        for text in texts {
-            let name = name(&text);
-            let stem = name.rsplit_once('.').map_or(&*name, |(stem, _)| stem);
-            let photos = owners[0].get(stem).or_else(|| owners[1].get(&names::fold(stem)));
-            match photos.map(Vec::as_slice) {
-                Some(&[photo]) if !sidecars.contains_key(photo) => {
-                    drop(sidecars.insert(photo.to_owned(), text.path))
-                }
-                Some(_) => ambiguous.push(text.path.display().to_string()),
-                None => match FoundFile::new(&text.path, false) {
-                    Ok(found) => inventory.captions.push(found),
-                    Err(error) => inventory.log.skip(error),
+    /// Takes the text and JSON files that are named after a photo, and hands the rest on as
+    /// captions files.
+    pub fn claim(inventory: &mut Inventory, paths: &DataPaths) -> Self {
+        let Inventory { texts, captions, photos, log, .. } = inventory;
+        let mut listed = std::mem::take(texts);
+        // A text beside its photo comes first. Beside a `.caption`, the `.txt` holds tags.
+        listed.sort_by_cached_key(|text| {
+            (pattern(&text.path).is_some(), text.relative.to_lowercase().ends_with(".txt"))
+        });
+        let is_json = |file: &FoundFile| file.kind == FileKind::Json && !file.named;
+        let jsons: Vec<_> = captions.extract_if(.., |file| is_json(file)).collect();
+        let files = listed.iter().map(|it| &*it.path).chain(jsons.iter().map(|it| &*it.path));
+        let owners = Owners::new(photos, paths.captions.as_deref(), &Vec::from_iter(files));
+
+        let (mut texts, mut ambiguous) = (FxHashMap::default(), Vec::new());
+        for text in listed {
+            match owners.of(&text.path)[..] {
+                [] => match FoundFile::new(&text.path, false) {
+                    Ok(found) => captions.push(found),
+                    Err(error) => log.skip(error),
                 },
+                [photo] if !texts.contains_key(photo) => {
+                    _ = texts.insert(photo.to_owned(), text.path)
+                }
+                _ => ambiguous.push(text.path.display().to_string()),
             }
         }
-        inventory.log.warn(listing("these texts are not read, because each photo needs exactly one (name them like dog.jpg.txt)", ambiguous));
-        Self(sidecars)
+        let mut records = FxHashMap::default();
+        for json in jsons {
+            let [photo] = owners.of(&json.path)[..] else {
+                captions.push(json);
+                continue;
+            };
+            if texts.contains_key(photo) {
+                log.ignore(&json.path, json.kind);
+                continue;
+            }
+            let column = paths.caption_column.as_deref();
+            let read = |bytes: Bytes| read_lone(&text::decode_json(&bytes)?, column);
+            match json.source.bytes().and_then(read).in_file(&json.path) {
+                Ok(references) if references.is_empty() => captions.push(json),
+                Ok(references) => _ = records.insert(photo.to_owned(), (json.path, references)),
+                Err(error) => log.skip(error),
+            }
+        }
+        log.warn(listing("these texts are not read, because each photo needs exactly one (name them like dog.jpg.txt)", ambiguous));
+        Self { texts, records }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.texts.is_empty() && self.records.is_empty()
     }
 
-    /// Returns the file of each image that takes its references from one.
+    /// Returns the text file of each image that takes its references from one.
     pub fn read_into(
-        self,
+        mut self,
         images: &mut [ImageRecord],
         log: &mut FileLog,
     ) -> FxHashMap<usize, PathBuf> {
         let (mut overruled, mut files) = (Vec::new(), FxHashMap::default());
         for (index, image) in images.iter_mut().enumerate() {
-            let Some(text) = image.photo.as_ref().and_then(|photo| self.0.get(photo)) else {
-                continue;
-            };
+            let Some(photo) = &image.photo else { continue };
+            if let Some((json, references)) = self.records.remove(photo) {
+                log.sidecars.push(json);
+                if image.references.is_empty() {
+                    image.references = references;
+                }
+            }
+            let Some(text) = self.texts.get(photo) else { continue };
             log.sidecars.push(text.clone());
             if !image.references.is_empty() {
                 overruled.push(text.display());
                 continue;
             }
             files.insert(index, text.clone());
-            match Bytes::open(text).and_then(|bytes| read_lines(&bytes)).in_file(text) {
+            match Bytes::open(text).and_then(|bytes| sidecar::read(&bytes)).in_file(text) {
                 Ok(references) => image.references = references,
                 Err(error) => log.skip(error),
             }
@@ -92,4 +193,33 @@ impl Sidecars {
         ));
         files
     }
+}
+
+/// A warning if ignored texts hold sentences, and are named after photos that have no captions.
+pub fn unread_texts(images: &[ImageRecord], log: &FileLog) -> Option<String> {
+    let stem = |path: &Path| {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        names::fold(without_photo_extension(&stem))
+    };
+    let texts =
+        log.ignored.iter().filter(|(_, kind)| matches!(kind, FileKind::Text | FileKind::Json));
+    let mut texts: Vec<_> = texts.map(|(path, _)| path).collect();
+    let uncaptioned =
+        images.iter().filter(|image| !texts.is_empty() && image.references.is_empty());
+    let stems: FxHashSet<_> =
+        uncaptioned.filter_map(|image| Some(stem(image.photo.as_ref()?))).collect();
+    texts.retain(|path| stems.contains(&stem(path)));
+    let has_captions = |path: &&PathBuf| {
+        let Ok(bytes) = Bytes::open(path) else { return false };
+        text::decode(&bytes).is_ok_and(|text| {
+            is_prose(&text) && !text.contains("</")
+                || read_lone(&text, None).is_ok_and(|all| !all.is_empty())
+        })
+    };
+    texts.iter().take(5).any(has_captions).then_some(())?;
+    listing(
+        "these files are named after photos, and are not read (if they are captions, end them in \
+         .txt or .json, and name their folder with --captions and the photos' with --images)",
+        texts.iter().map(|path| path.display()),
+    )
 }

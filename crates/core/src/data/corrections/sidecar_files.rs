@@ -12,18 +12,17 @@ use crate::{
     Dataset, Error, InFile, Result,
     data::Catalog,
     files::{Bytes, disk, write_atomically, write_without_sync},
-    formats::text,
+    formats::{captions::sidecar, text},
 };
 
-/// The lines that are not blank. None if there is no such file.
+/// The captions in a file. None if there is no such file.
 pub fn read(file: &Path) -> Result<Vec<String>> {
     if !file.exists() {
         return Ok(Vec::new());
     }
     let bytes = Bytes::open(file)?;
     let text = text::decode(&bytes).in_file(file)?;
-    let lines = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty());
-    Ok(lines.map(String::from).collect())
+    Ok(sidecar::split(&text))
 }
 
 /// Without lines, the file is deleted.
@@ -33,7 +32,7 @@ pub fn write(file: &Path, lines: &[String]) -> Result<()> {
         known.remove(file, line);
     }
     if !lines.is_empty() {
-        write_atomically(file, |file| Ok(writeln!(file, "{}", lines.join("\n"))?))
+        write_atomically(file, |file| Ok(writeln!(file, "{}", sidecar::join(lines))?))
     } else if file.exists() {
         disk::remove_file(file)
     } else {
@@ -88,7 +87,14 @@ impl Dataset {
                 continue;
             };
             let others = [photo.with_added_extension("txt"), photo.with_extension("caption")];
-            if others.iter().chain([&file]).all(|file| file.symlink_metadata().is_err()) {
+            // A text would take the place of the captions in a JSON file beside the photo.
+            let has_json_captions = !self.catalog.images[*image].references.is_empty()
+                && [photo.with_extension("json"), photo.with_added_extension("json")]
+                    .iter()
+                    .any(|it| it.exists());
+            if !has_json_captions
+                && others.iter().chain([&file]).all(|file| file.symlink_metadata().is_err())
+            {
                 by_folder.entry(parent(photo)).or_default().push((*image, photo, file, caption));
             }
         }

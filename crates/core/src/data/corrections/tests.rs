@@ -353,3 +353,23 @@ fn two_processes_correct_one_folder_and_lose_nothing() {
     assert_eq!(texts(&folder.open("")).concat(), names);
     assert_eq!(fs::read_dir(folder.0.path()).unwrap().count(), names.len() + 1);
 }
+
+#[test]
+fn descriptions_json_files_and_folders_of_texts_take_corrections_without_loss() {
+    let json = r#"{"caption": "a cat", "tags": ["sofa"]}"#;
+    let folder = Folder::with(&[
+        ("images/a.jpg", ""),
+        ("images/a.txt", "A dog. It runs.\n\nBehind it is a wall."),
+        ("images/b.jpg", ""),
+        ("images/b.json", json),
+        ("images/c.jpg", ""),
+        ("captions/c.txt", "a bus"),
+    ]);
+    let changes = ["a.jpg", "b.jpg", "c.jpg"].map(|image| add(image, "more"));
+    folder.open("").make(&changes).unwrap();
+    assert_eq!(
+        texts(&folder.open("")),
+        [["A dog. It runs. Behind it is a wall.", "more"], ["a cat", "more"], ["a bus", "more"]]
+    );
+    assert_eq!(folder.read("images/b.json").unwrap(), json);
+}

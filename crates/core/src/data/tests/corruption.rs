@@ -133,6 +133,7 @@ fn hdf5_files() {
         let mut talk = captions::read(
             &Source::open(&fixture("upstream/data/cocotalk.json")).unwrap(),
             crate::formats::FileKind::TalkVocabulary,
+            None,
         )
         .unwrap();
         captions::read_labels(&Source::Memory(Bytes::new(file)), &mut talk).is_ok()
@@ -169,6 +170,9 @@ fn captions_and_results() {
     ) {
         survives(file, as_dataset);
     }
+    for name in ["captions.xlsx", "metadata.parquet", "nested.parquet"] {
+        survives(load(&format!("faults/workbooks-and-parquet/{name}")), as_dataset);
+    }
     survives(br#"[{"image_id": 42, "caption": "a dog"}]"#.into(), |file| {
         results::read(&file).is_ok()
     });
@@ -188,8 +192,19 @@ fn checkpoints() {
 fn photos() {
     let mut png = std::io::Cursor::new(Vec::new());
     RgbImage::new(9, 9).write_to(&mut png, image::ImageFormat::Png).unwrap();
-    let others = ["cmyk.jpg", "progressive.jpg", "rotated.jpg", "lossless.webp"]
-        .map(|name| load(&format!("made/{name}")));
+    let others = [
+        "cmyk.jpg",
+        "progressive.jpg",
+        "rotated.jpg",
+        "lossless.webp",
+        "rotated.heic",
+        "tiles.heic",
+        "transparent.avif",
+        "rotated.tif",
+        "palette.bmp",
+        "palette.gif",
+    ]
+    .map(|name| load(&format!("made/{name}")));
     for file in others.into_iter().chain([png.into_inner()]) {
         survives(file, |file| photo::decode(&file).is_ok());
     }

@@ -216,6 +216,90 @@ fn a_text_beside_a_photo_holds_its_captions() {
 }
 
 #[test]
+fn captions_that_lie_with_their_photos_are_read_or_named() {
+    let dataset = assert_opens_as(
+        &[
+            ("a.jfif", ""),
+            ("a.txt", "A dog. It runs.\n\nBehind it is a wall."),
+            ("b.jpg", ""),
+            ("b.json", r#"{"caption": "a cat", "tags": ["sofa"]}"#),
+            ("c.heic", ""),
+            ("c.jpg", ""),
+            ("c.json", r#"{"caption": "as downloaded", "key": "c"}"#),
+            ("c.txt", "a bus"),
+            ("captions/x/d.txt", "a boat"),
+            ("images/x/d.jpg", ""),
+            ("images/x/e.jpg", ""),
+            ("labels/x/d.txt", "0 0.5 0.5 0.2 0.1"),
+            ("ocr/e.txt", "no parking at any time"),
+        ],
+        &[
+            "a.jfif a.jfif - [A dog. It runs.\n\nBehind it is a wall.]",
+            "b.jpg b.jpg - [a cat]",
+            "c.heic c.heic - []",
+            "c.jpg c.jpg - [a bus]",
+            "d.jpg images/x/d.jpg - [a boat]",
+            "e.jpg images/x/e.jpg - []",
+        ],
+    );
+    assert_warns(&dataset, "e.txt");
+    assert_warns(&dataset, "name their folder with --captions");
+    let root = folder(&[("b.jpg", ""), ("b.json", r#"{"caption": "a cat"}"#)]);
+    let guess = [(0, "a guess".to_owned())];
+    assert_eq!(open(root.path()).write_generated_sidecars(&guess, "model").unwrap(), 0);
+    assert_opens_as(
+        &[
+            ("meta_clean.json", r#"{"/content/set/x/a.jpg": {"caption": "a dog"}}"#),
+            ("x/a.jpg", ""),
+        ],
+        &["/content/set/x/a.jpg x/a.jpg - [a dog]"],
+    );
+}
+
+#[test]
+fn thumbnails_recycle_bins_and_clips_are_not_photos() {
+    let files = [
+        ("a.jpg", ""),
+        ("a.MOV", "\0\0\0\x14ftypqt  "),
+        ("@eaDir/a.jpg/SYNOPHOTO_THUMB_M.jpg", ""),
+        ("#recycle/b.jpg", ""),
+        ("@Recycle/c.jpg", ""),
+        ("$Recycle.Bin/d.jpg", ""),
+        ("Thumbs.db", "\0"),
+    ];
+    assert_eq!(assert_opens_as(&files, &["a.jpg a.jpg - []"]).catalog().warnings, [""; 0]);
+    let raw = assert_opens_as(&[("a.jpg", ""), ("a.DNG", "II*\0")], &["a.jpg a.jpg - []"]);
+    assert_warns(&raw, "a.DNG: this is a camera's raw file");
+}
+
+#[test]
+fn a_moved_or_converted_photo_is_joined_if_only_one_fits() {
+    let table = "image,caption\nD:\\old\\a.jpg,a\nb.HEIC,b\nc.HEIC,c\nold/x/1.png,x\nold/y/1.png,y\n\
+                 d.HEIC,d\ntrain/2.jpg,held\ne5,e";
+    let photos = [
+        "new/a.jpg",
+        "b.jpg",
+        "c.HEIC.jpg",
+        "new/x/1.jpg",
+        "new/y/1.jpg",
+        "d.jpg",
+        "d.png",
+        "test/2.jpg",
+        "e5.jpg",
+        "e5.heic",
+    ];
+    let root = folder(&[&photos.map(|name| (name, ""))[..], &[("captions.csv", table)]].concat());
+    let dataset = open(root.path());
+    let joined = contents(&dataset, &root);
+    let joined = Vec::from_iter(joined[..8].iter().map(|line| line.split(' ').nth(1).unwrap()));
+    assert_eq!(
+        joined,
+        ["new/a.jpg", "b.jpg", "c.HEIC.jpg", "new/x/1.jpg", "new/y/1.jpg", "-", "-", "e5.jpg"]
+    );
+    assert_warns(&dataset, "b.jpg as b.HEIC");
+}
+
+#[test]
 fn a_bad_file_in_a_folder_is_a_warning_and_browsing_goes_on() {
     let root = folder(&[
         ("good.jpg", ""),

@@ -13,6 +13,7 @@ use super::{
     fixes::Version,
     images_of_entries,
     invented::ObjectCheck,
+    results::length_note,
     symptoms::{Symptoms, repetition},
 };
 use crate::{
@@ -31,7 +32,7 @@ pub struct ExaminedImage {
     pub cider: Option<f64>,
     /// In either flow, or at either end of another system's caption.
     pub has_bad_ending: bool,
-    /// The share of the caption's pairs of words that it has used before.
+    /// The share of the caption's phrases that it has used before.
     pub repetition: f32,
     pub objects: Option<ObjectCheck>,
     /// `None` for a caption from a results file.
@@ -100,6 +101,7 @@ pub fn captions_in(
     if unknown > 0 {
         notes.push(format!("{unknown} of the results are for images that {} lacks", catalog.name));
     }
+    notes.extend(length_note(catalog, &captions));
     Ok((captions, notes))
 }
 

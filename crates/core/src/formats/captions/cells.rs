@@ -5,10 +5,11 @@
 
 use std::borrow::Cow;
 
-use super::rows::is_image_name;
+use super::rows::{RowLocation, is_image_name};
 use crate::formats::{limits, spreadsheet::without_apostrophe};
 
 /// One row of a table. A quoted cell may continue it on further lines.
+#[derive(Clone)]
 pub struct TableRow<'a> {
     pub number: usize,
     /// Never empty. Spaces around an unquoted cell are kept, in case it has to be joined again.
@@ -23,6 +24,32 @@ impl TableRow<'_> {
     /// The number of cells up to the last one that is not blank.
     pub fn filled(&self) -> usize {
         self.cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
+    }
+}
+
+/// Where a table's rows come from.
+#[derive(Clone, Copy)]
+pub enum Grid<'a> {
+    /// With its delimiter.
+    Text(&'a str, char),
+    #[cfg_attr(target_arch = "wasm32", expect(dead_code))]
+    Sheet(&'a [TableRow<'a>]),
+}
+
+impl<'a> Grid<'a> {
+    /// The rows that are not blank.
+    pub fn rows(self) -> Box<dyn Iterator<Item = TableRow<'a>> + 'a> {
+        match self {
+            Self::Text(text, delimiter) => Box::new(lines(text, delimiter)),
+            Self::Sheet(rows) => Box::new(rows.iter().cloned()),
+        }
+    }
+
+    pub fn place(self, number: usize) -> RowLocation<'static> {
+        match self {
+            Self::Text(..) => RowLocation::Line(number),
+            Self::Sheet(_) => RowLocation::Row(number),
+        }
     }
 }
 

@@ -1,7 +1,11 @@
 //! Maps the names of a table's columns, or of a JSON record's keys, to their meanings: image id,
 //! file name, caption, split.
 
-use super::{Author, rows::RowLocation};
+use super::{
+    Author, Wanted,
+    choice::{Choice, Content},
+    rows::RowLocation,
+};
 use crate::Error;
 
 // Names are compared in the form that `plain` gives. Earlier ones in a list are preferred.
@@ -24,36 +28,19 @@ const FILE: &[&str] = &[
 const ID: &[&str] = &["cocoid", "imageid", "imgid", "photoid"];
 /// These identify the image only where nothing else does, since they often count rows.
 const VAGUE_ID: &[&str] = &["id", "name", "key", "imagenumber"];
-const CAPTION: &[&str] = &[
-    "caption",
-    "captions",
-    "captiontext",
-    "captionstr",
-    "sentence",
-    "sentences",
-    "raw",
-    "text",
-    "comment",
-    "description",
-    "descriptions",
-];
-/// Captions in a file of references only.
-const REFERENCE: &[&str] = &["reference", "references", "prompt"];
-/// Captions in a results file only, where they are preferred: a `caption` beside them is the truth.
-const PREDICTION: &[&str] =
-    &["prediction", "pred", "predictedcaption", "generatedcaption", "generatedtext", "hypothesis"];
 const SPLIT: &[&str] = &["split", "set", "setname", "subset"];
 /// VizWiz marks canned answers and spam with these, and its own scorer leaves them out.
 const FLAG: &[&str] = &["isprecanned", "isrejected"];
 
 /// A name without case, punctuation or digits. A final `#`, as in `Image #`, is the word "number".
-fn plain(name: &str) -> String {
+pub fn plain(name: &str) -> String {
     let letters = name.chars().filter(|letter| letter.is_alphabetic()).flat_map(char::to_lowercase);
     letters.chain(if name.trim_end().ends_with('#') { "number" } else { "" }.chars()).collect()
 }
 
 pub fn is_image_column(name: &str) -> bool {
-    [FILE, ID, VAGUE_ID].concat().contains(&plain(name).as_str())
+    let name = plain(name);
+    [FILE, ID, VAGUE_ID].iter().any(|known| known.contains(&name.as_str()))
 }
 
 /// Positions among a header's cells or a record's keys.
@@ -67,36 +54,41 @@ pub struct Columns {
     /// `id` and `imgid`, where they are not the id of the image.
     pub plain_id: Option<usize>,
     pub imgid: Option<usize>,
-    /// Several if they are numbered, as `caption_1` to `caption_5`.
-    pub captions: Vec<usize>,
+    pub captions: Choice,
     pub split: Option<usize>,
     /// A true value in one of these marks the row's caption as unusable.
     pub flags: Vec<usize>,
-    /// Columns that could be captions too, under a less likely name.
-    pub passed_over: Vec<usize>,
 }
 
 impl Columns {
-    /// `None` if there is a column for neither the image nor the caption.
+    /// The columns by their names alone. `None` if there is one for neither the image nor the
+    /// caption.
     pub fn find(names: impl IntoIterator<Item = impl AsRef<str>>, author: Author) -> Option<Self> {
-        let names: Vec<_> = names.into_iter().map(|name| plain(name.as_ref())).collect();
+        let columns = Self::choose(&Vec::from_iter(names), |_| Content::Other, author.into());
+        Some(columns).filter(|columns| columns.has_image() || columns.has_captions())
+    }
+
+    /// The columns by their names, and by what `content` says that each holds.
+    pub fn choose(
+        names: &[impl AsRef<str>],
+        content: impl Fn(usize) -> Content,
+        wanted: Wanted,
+    ) -> Self {
+        let titles: Vec<_> = names.iter().map(|name| name.as_ref().trim()).collect();
+        let names: Vec<_> = titles.iter().map(|name| plain(name)).collect();
         let first = |known: &[&str]| {
             known.iter().find_map(|known| names.iter().position(|name| name == known))
         };
-        let all = |known: &[&str]| -> Vec<usize> {
-            (0..names.len()).filter(|&column| known.contains(&names[column].as_str())).collect()
-        };
-        let caption_names = match author {
-            Author::People => [CAPTION, REFERENCE].concat(),
-            Author::Model => [PREDICTION, CAPTION].concat(),
-        };
-        let best = first(&caption_names).map(|column| &names[column]);
-        let (captions, passed_over) =
-            all(&caption_names).into_iter().partition(|&column| Some(&names[column]) == best);
         let file = first(FILE);
         let id = first(ID).or_else(|| first(VAGUE_ID).filter(|_| file.is_none()));
         let besides_id = |name| first(&[name]).filter(|&column| Some(column) != id);
-        (file.is_some() || id.is_some() || best.is_some()).then(|| Self {
+        let is_free = |column| !is_image_column(titles[column]);
+        let mut captions = Choice::new(&titles, |at| is_free(at).then(|| content(at)), wanted);
+        if captions.columns.is_empty() {
+            // With nothing else to take, a column of numbers that is called `caption` is taken.
+            captions = Choice::new(&titles, |at| is_free(at).then_some(Content::Other), wanted);
+        }
+        Self {
             file,
             id,
             is_id_vague: id.is_some() && first(ID).is_none(),
@@ -104,9 +96,12 @@ impl Columns {
             imgid: besides_id("imgid"),
             captions,
             split: first(SPLIT),
-            flags: all(FLAG),
-            passed_over,
-        })
+            flags: (0..names.len()).filter(|&at| FLAG.contains(&names[at].as_str())).collect(),
+        }
+    }
+
+    pub fn has_captions(&self) -> bool {
+        !self.captions.columns.is_empty()
     }
 
     pub fn has_image(&self) -> bool {
@@ -115,11 +110,7 @@ impl Columns {
 
     /// Whether both the image and the caption have a column.
     pub fn is_complete(&self) -> bool {
-        self.has_image() && !self.captions.is_empty()
-    }
-
-    pub fn could_hold_captions(&self, column: usize) -> bool {
-        self.captions.contains(&column) || self.passed_over.contains(&column)
+        self.has_image() && self.has_captions()
     }
 
     /// The column that names the image.
@@ -130,32 +121,39 @@ impl Columns {
 
 const IMAGE_NAMES: &str = "the image `file_name`, `image` or `image_id`";
 const CAPTION_NAMES: &str = "the caption `caption`, `text` or `sentence`";
+const OTHER_NAMES: &str = "docs/formats.md lists the other names";
 
 /// The refusal of a header or record that lacks a column.
-pub fn no_columns(place: RowLocation, names: &[impl AsRef<str>], author: Author) -> Error {
-    let columns = Columns::find(names, author).unwrap_or_default();
-    match (columns.has_image(), columns.captions.is_empty()) {
-        (true, _) => no_caption(place, names),
-        (false, false) => refusal(place, names, "image", IMAGE_NAMES),
-        (false, true) => {
-            let wanted = format!("{IMAGE_NAMES}, and {CAPTION_NAMES}");
-            refusal(place, names, "image or caption", &wanted)
+pub fn no_columns(place: RowLocation, names: &[impl AsRef<str>], wanted: Wanted) -> Error {
+    let columns = Columns::choose(names, |_| Content::Other, wanted);
+    let (missing, remedy) = match (columns.has_image(), columns.has_captions()) {
+        (true, true) => {
+            let cause = format!("{place} has a list or an object in place of its image");
+            return Error::new(
+                cause,
+                "Give the image as a number, a name, or an object with a `path`",
+            );
         }
-    }
+        (true, false) => return no_caption(place, names, wanted),
+        (false, true) => ("image", format!("Call {IMAGE_NAMES}; {OTHER_NAMES}")),
+        (false, false) => {
+            ("image or caption", format!("Call {IMAGE_NAMES}, and {CAPTION_NAMES}; {OTHER_NAMES}"))
+        }
+    };
+    refusal(place, names, missing, remedy)
 }
 
-pub fn no_caption(place: RowLocation, names: &[impl AsRef<str>]) -> Error {
-    refusal(place, names, "caption", CAPTION_NAMES)
+pub fn no_caption(place: RowLocation, names: &[impl AsRef<str>], wanted: Wanted) -> Error {
+    let remedy = format!("Name the column of captions with {}", wanted.author.column_flag());
+    let missing = wanted.column.map_or("caption".to_owned(), |name| format!("`{name}`"));
+    refusal(place, names, &missing, remedy)
 }
 
-/// Names the keys that were found, and those that are wanted.
-fn refusal(place: RowLocation, names: &[impl AsRef<str>], missing: &str, wanted: &str) -> Error {
+/// Names the keys that were found.
+fn refusal(place: RowLocation, names: &[impl AsRef<str>], missing: &str, remedy: String) -> Error {
     let mut found: Vec<_> =
         names.iter().take(12).map(|name| format!("`{:.40}`", name.as_ref().trim())).collect();
     found.extend((names.len() > 12).then(|| "…".to_owned()));
     let found = if found.is_empty() { "nothing".to_owned() } else { found.join(", ") };
-    Error::new(
-        format!("{place} has no {missing} key or column among {found}"),
-        format!("Call {wanted}; docs/formats.md lists the other names"),
-    )
+    Error::new(format!("{place} has no {missing} key or column among {found}"), remedy)
 }

@@ -165,7 +165,7 @@ pub fn gather(document: Document, author: Author) -> Result<Captions> {
     let blank = blank.iter().map(|&position| &images[position].id);
     let warnings = [listing("these images have an empty caption", blank), flagged_note(flagged)];
     let warnings = warnings.into_iter().flatten().collect();
-    Ok(Captions { images, vocabulary: document.ix_to_word, warnings })
+    Ok(Captions { images, vocabulary: document.ix_to_word, warnings, ..Captions::default() })
 }
 
 /// The images, each once, and their positions by id. Some writers repeat an image's entry for each

@@ -1,25 +1,34 @@
-//! Readers for files of reference captions and image lists, in JSON, tables and `cocotalk`'s HDF5.
+//! Readers for files of reference captions and image lists, in JSON, tables, workbooks, Parquet and `cocotalk`'s HDF5.
 
+mod by_columns;
 mod cells;
+mod choice;
 mod columns;
 mod json;
 mod labels;
 mod list_cell;
+#[cfg(not(target_arch = "wasm32"))]
+mod parquet;
 mod records;
 mod rows;
+pub mod sidecar;
 pub mod split_list;
 mod table;
 #[cfg(test)]
 mod tests;
+#[cfg(not(target_arch = "wasm32"))]
+mod workbook;
 
 use std::fmt;
 
+pub use choice::{asks_for_column, is_prose};
 pub(super) use columns::Columns;
 pub use labels::read_labels;
+pub use records::read_lone;
 use serde::{Deserialize, Serialize};
 
 use super::{FileKind, Source, limits, text};
-use crate::{Error, ImageId, Result};
+use crate::{Error, ImageId, Result, text::special_tokens};
 
 /// The part of a data set that an image belongs to.
 #[derive(
@@ -115,8 +124,8 @@ impl Reference {
     /// The words that a model reads: the file's own tokens where it has them.
     pub fn words(&self) -> Box<dyn Iterator<Item = String> + '_> {
         match self.tokens() {
-            Some(tokens) => Box::new(tokens.map(str::to_owned)),
-            None => Box::new(crate::text::plain_words(self.text())),
+            Some(tokens) => Box::new(tokens.filter_map(special_tokens::as_word).map(str::to_owned)),
+            None => Box::new(special_tokens::training_words(self.text())),
         }
     }
 
@@ -173,12 +182,35 @@ impl From<ImageId> for CaptionedImage {
 
 /// Whether a file is read as references or as a model's results. This decides between a table's
 /// columns, and what a blank means.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Author {
     /// References. A blank is no caption.
     People,
     /// Results. A blank is an empty caption, which scores nothing.
     Model,
+}
+
+impl Author {
+    fn column_flag(self) -> &'static str {
+        match self {
+            Self::People => "--caption-column",
+            Self::Model => "--results-column",
+        }
+    }
+}
+
+/// Which captions to read from a file.
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    pub author: Author,
+    /// The column or key that the user has named.
+    pub column: Option<&'a str>,
+}
+
+impl From<Author> for Wanted<'_> {
+    fn from(author: Author) -> Self {
+        Self { author, column: None }
+    }
 }
 
 /// The images and captions of one file. No id occurs twice.
@@ -188,11 +220,13 @@ pub struct Captions {
     /// cocotalk's words by id, which its label file needs.
     pub vocabulary: rustc_hash::FxHashMap<u32, String>,
     pub warnings: Vec<String>,
+    /// The columns that could equally hold the captions. If there are any, `images` is a guess.
+    candidates: Vec<String>,
 }
 
 /// Reads a file of reference captions, or a list of images without any.
-pub fn read(source: &Source, kind: FileKind) -> Result<Captions> {
-    let mut captions = read_by(Author::People, source, kind)?;
+pub fn read(source: &Source, kind: FileKind, column: Option<&str>) -> Result<Captions> {
+    let mut captions = read_by(Wanted { author: Author::People, column }, source, kind)?;
     if kind == FileKind::Results && super::generated::is_marked(&text::decode(&source.bytes()?)?) {
         captions.warnings.push("a model wrote these captions, and they are used as references only because you named the file".into());
     }
@@ -202,8 +236,30 @@ pub fn read(source: &Source, kind: FileKind) -> Result<Captions> {
     Ok(captions)
 }
 
-pub(super) fn read_by(author: Author, source: &Source, kind: FileKind) -> Result<Captions> {
+pub(super) fn read_by(wanted: Wanted, source: &Source, kind: FileKind) -> Result<Captions> {
+    let captions = read_unchecked(wanted, source, kind)?;
+    match captions.candidates.is_empty() {
+        true => Ok(captions),
+        false => Err(choice::unsettled(&captions.candidates, wanted.author)),
+    }
+}
+
+/// The columns among which the user has to choose before a file can be read.
+pub fn candidate_columns(source: &Source, author: Author) -> Result<Vec<String>> {
+    match read_unchecked(author.into(), source, super::recognise_source(source)?) {
+        Ok(captions) => Ok(captions.candidates),
+        // A JSON file beside a photo names no image.
+        Err(_) => Ok(records::lone_candidates(&text::decode_json(&source.bytes()?)?)),
+    }
+}
+
+/// [`read_by`], but a doubtful choice of column is no error.
+fn read_unchecked(wanted: Wanted, source: &Source, kind: FileKind) -> Result<Captions> {
     use FileKind::*;
+    let author = wanted.author;
+    // The reader for COCO's layout knows only one key for captions.
+    let names_other_key = wanted.column.is_some_and(|name| name != "caption");
+    let kind = if kind == CocoCaptions && names_other_key { CaptionRecords } else { kind };
     let is_large = limits::TEXT_BYTES.check(source.size())? > 64 << 20;
     let has_image_list =
         matches!(kind, KarpathyCaptions | TalkVocabulary | CocoCaptions | ImageList);
@@ -218,22 +274,22 @@ pub(super) fn read_by(author: Author, source: &Source, kind: FileKind) -> Result
     match kind {
         _ if has_image_list => json::gather(json::parse(&text::decode_json(&bytes)?)?, author),
         Results if !text::decode(&bytes)?.trim_start().starts_with(['[', '{']) => {
-            table::read(&text::decode(&bytes)?, author)
+            table::read(&text::decode(&bytes)?, wanted)
         }
-        CaptionRecords | Results | Json => records::read(&text::decode_json(&bytes)?, author),
-        Text => table::read(&text::decode(&bytes)?, author),
+        CaptionRecords | Results | Json => records::read(&text::decode_json(&bytes)?, wanted),
+        Text => table::read(&text::decode(&bytes)?, wanted),
+        #[cfg(not(target_arch = "wasm32"))]
+        Workbook => workbook::read(&bytes, wanted),
+        #[cfg(not(target_arch = "wasm32"))]
+        Parquet => parquet::read(&bytes, wanted),
+        #[cfg(target_arch = "wasm32")]
+        Workbook | Parquet => Err(Error::new(
+            format!("a web page cannot read {}", kind.description()),
+            "Save it as \"CSV UTF-8\", or use the desktop program",
+        )),
         _ if author == Author::Model => Err(kind.instead_of("a results file")),
         _ => Err(kind.instead_of("a captions file")),
     }
-}
-
-/// The text file beside a photo: a caption on each line.
-pub fn read_lines(bytes: &[u8]) -> Result<Vec<Reference>> {
-    let text = text::decode(bytes)?;
-    if !text.contains(char::is_alphabetic) {
-        return Err(Error::new("the file holds no words", "Write a caption on each line"));
-    }
-    lines(&text).map(Reference::untokenised).collect()
 }
 
 fn lines(text: &str) -> impl Iterator<Item = &str> {

@@ -1,10 +1,12 @@
 //! Captions in JSON of any layout but COCO's and Karpathy's.
 //!
 //! A *record* is an object with a key for the image and a key for the caption. A file is records on
-//! lines, a list of records, an object that holds such lists, or an object keyed by image.
+//! lines, a list of records, an object that holds such lists, an object keyed by image,
+//! or a table by columns.
 
 use std::{borrow::Cow, fmt};
 
+use rustc_hash::FxHashMap;
 use serde::{
     Deserialize, Deserializer,
     de::{MapAccess, Visitor},
@@ -12,15 +14,16 @@ use serde::{
 use serde_json::value::RawValue;
 
 use super::{
-    Aliases, Author, Captions, Columns, Split,
+    Aliases, Author, Captions, Columns, Reference, Split, Wanted, by_columns,
+    choice::{Choice, Content, SAMPLE_ROWS, is_output, unsettled},
     columns::{no_caption, no_columns},
     list_cell,
     rows::{Fields, RowCollector, RowLocation, cell_id, could_be_name, text_id, unfit},
 };
-use crate::{Error, ImageId, Result, formats::text};
+use crate::{Error, ImageId, Result, formats::text, images::image_id::has_photo_extension};
 
 /// A JSON object in the order of the file, with its values not yet parsed.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub(super) struct Object<'a> {
     pub keys: Vec<Cow<'a, str>>,
     pub values: Vec<&'a RawValue>,
@@ -67,7 +70,7 @@ fn items(value: &RawValue) -> Vec<&RawValue> {
 }
 
 /// A string's text, or the spelling of a number or a truth value. `null` is blank.
-fn scalar(value: &RawValue) -> Option<Cow<'_, str>> {
+pub(super) fn scalar(value: &RawValue) -> Option<Cow<'_, str>> {
     match value.get().as_bytes()[0] {
         b'"' => parse(value).map(|Text(text)| text),
         b'n' => Some("".into()),
@@ -83,7 +86,7 @@ fn captions_in(value: &RawValue) -> Result<Vec<Cow<'_, str>>, String> {
         if item.get().starts_with('{') {
             let inner: Object = parse(item).unwrap_or_default();
             let columns = Columns::find(&inner.keys, Author::People).unwrap_or_default();
-            item = columns.captions.first().map_or(item, |&column| inner.values[column]);
+            item = columns.captions.columns.first().map_or(item, |&column| inner.values[column]);
         }
         match item.get().as_bytes()[0] {
             b'"' | b'n' => captions.extend(list_cell::captions(scalar(item).unwrap_or_default())?),
@@ -95,7 +98,13 @@ fn captions_in(value: &RawValue) -> Result<Vec<Cow<'_, str>>, String> {
 
 impl Fields for Object<'_> {
     fn text(&self, column: usize) -> Result<Cow<'_, str>, String> {
+        // Hugging Face writes an image as `{"bytes": …, "path": …}`.
+        let path = || {
+            let inner: Object = parse(self.values[column])?;
+            scalar(inner.values[Columns::find(&inner.keys, Author::People)?.file?])
+        };
         scalar(self.values[column])
+            .or_else(path)
             .ok_or_else(|| format!("a list or an object under `{}`", self.keys[column]))
     }
 
@@ -112,15 +121,16 @@ impl Fields for Object<'_> {
     }
 }
 
-pub fn read(json: &str, author: Author) -> Result<Captions> {
-    let collector = RowCollector::new(author);
-    let mut reader = Reader { author, collector, keys: Vec::new(), columns: Columns::default() };
+pub fn read(json: &str, wanted: Wanted) -> Result<Captions> {
+    let mut reader = Reader::new(wanted);
     if json.trim_start().starts_with('[') {
         let records: Vec<&RawValue> = text::json(json, "a list of records")?;
         reader.add_list(&records, "")?;
         return Ok(reader.collector.finish());
     }
-    let mut stream = serde_json::Deserializer::from_str(json).into_iter::<&RawValue>();
+    let values = || serde_json::Deserializer::from_str(json).into_iter::<&RawValue>();
+    reader.examine(values().map_while(Result::ok).filter_map(parse));
+    let mut stream = values();
     let (mut line, mut counted) = (1, 0);
     while let Some(value) = stream.next() {
         let value = value.map_err(|error| text::json_error(error, "JSON or JSON Lines"))?;
@@ -128,9 +138,45 @@ pub fn read(json: &str, author: Author) -> Result<Captions> {
         line += json[counted..start].matches('\n').count();
         counted = start;
         let place = RowLocation::Line(line);
-        reader.add_top_level(place, &object_at(place, value)?)?;
+        let object = reader.record_at(place, value)?;
+        reader.add_top_level(place, &object)?;
     }
     Ok(reader.collector.finish())
+}
+
+/// The captions in a JSON file that describes one photo, and need not name it.
+pub fn read_lone(json: &str, column: Option<&str>) -> Result<Vec<Reference>> {
+    let (record, choice) = lone_record(json, column);
+    if !choice.candidates.is_empty() {
+        return Err(unsettled(&choice.candidates, Author::People));
+    }
+    let mut references = Vec::new();
+    for &column in &choice.columns {
+        let place = RowLocation::Key(&record.keys[column]);
+        for caption in record.captions(column).map_err(|found| unfit(place, &found))? {
+            references.push(Reference::untokenised(caption.trim())?);
+        }
+    }
+    references.retain(|reference| !reference.text().is_empty());
+    Ok(references)
+}
+
+/// The keys among which the user has to choose before [`read_lone`] reads the file.
+pub fn lone_candidates(json: &str) -> Vec<String> {
+    lone_record(json, None).1.candidates
+}
+
+fn lone_record<'a>(json: &'a str, column: Option<&str>) -> (Object<'a>, Choice) {
+    let record: Object = serde_json::from_str(json).unwrap_or_default();
+    let mut reader = Reader::new(Wanted { author: Author::People, column });
+    reader.examine([record.clone()].into_iter());
+    reader.find_columns(&record);
+    let mut choice = reader.columns.captions;
+    // Many programs keep notes of their own in such a file, so an unknown key is not assumed.
+    if choice.is_guess && choice.candidates.is_empty() {
+        choice.candidates.push(record.keys[choice.columns[0]].to_string());
+    }
+    (record, choice)
 }
 
 fn object_at<'a>(place: RowLocation, value: &'a RawValue) -> Result<Object<'a>> {
@@ -144,44 +190,96 @@ fn object_at<'a>(place: RowLocation, value: &'a RawValue) -> Result<Object<'a>> 
     })
 }
 
-struct Reader {
-    author: Author,
+/// An object with more keys than this is not a record.
+const MOST_KEYS: usize = 200;
+
+struct Reader<'a> {
+    wanted: Wanted<'a>,
     collector: RowCollector,
+    /// What the first records hold under each key.
+    contents: FxHashMap<String, Content>,
+    /// Those keys that hold a model's output.
+    outputs: Vec<String>,
     /// The last record's keys and their columns. Most files have the same keys throughout.
     keys: Vec<String>,
     columns: Columns,
 }
 
-impl Reader {
-    /// Sets `self.columns`. A key whose value is a number counts captions, whatever it is called.
-    fn find_columns(&mut self, record: &Object) {
-        if self.keys.iter().eq(&record.keys) {
-            return;
+impl<'a> Reader<'a> {
+    fn new(wanted: Wanted<'a>) -> Self {
+        let (contents, outputs, keys, columns) = Default::default();
+        Self {
+            wanted,
+            collector: RowCollector::new(wanted.author),
+            contents,
+            outputs,
+            keys,
+            columns,
         }
-        let named = Columns::find(&record.keys, self.author).unwrap_or_default();
-        let names = record.keys.iter().enumerate().map(|(column, key)| {
-            let is_number = record.values[column].get().starts_with(|c: char| c.is_ascii_digit());
-            if is_number && named.could_hold_captions(column) { "" } else { key }
-        });
-        self.columns = Columns::find(names, self.author).unwrap_or_default();
+    }
+
+    /// Sets `self.contents` from the records that are about to be added.
+    fn examine<'b>(&mut self, records: impl Iterator<Item = Object<'b>>) {
+        let mut cells = FxHashMap::<String, Vec<Cow<str>>>::default();
+        for record in records.take(SAMPLE_ROWS).filter(|record| record.keys.len() <= MOST_KEYS) {
+            for (key, value) in record.keys.iter().zip(record.values) {
+                let first = items(value).first().and_then(|&item| scalar(item));
+                cells.entry(key.to_string()).or_default().push(first.unwrap_or_default());
+            }
+        }
+        self.contents = cells.into_iter().map(|(key, cells)| (key, Content::of(&cells))).collect();
+        self.outputs = self.contents.keys().filter(|key| is_output(key)).cloned().collect();
+        (self.keys, self.columns) = Default::default();
+    }
+
+    /// An output that the record lacks is added as `null`, so that its prompt or its truth is not
+    /// taken in its place.
+    fn record_at<'b>(&self, place: RowLocation, value: &'b RawValue) -> Result<Object<'b>> {
+        let mut record = object_at(place, value)?;
+        for key in &self.outputs {
+            if !record.keys.iter().any(|own| own == key) {
+                record.keys.push(key.clone().into());
+                record.values.push(RawValue::NULL);
+            }
+        }
+        Ok(record)
+    }
+
+    /// Sets `self.columns`. Returns whether they differ from the last record's.
+    fn find_columns(&mut self, record: &Object) -> bool {
+        if self.keys.iter().eq(&record.keys) {
+            return false;
+        }
+        let content = |column: usize| {
+            self.contents.get(&*record.keys[column]).copied().unwrap_or(Content::Other)
+        };
+        self.columns = Columns::choose(&record.keys, content, self.wanted);
         self.keys = record.keys.iter().map(|key| key.to_string()).collect();
-        self.collector.note_unread(self.columns.passed_over.iter().map(|&at| &*record.keys[at]));
+        true
+    }
+
+    /// [`Self::find_columns`] for an object that is known to be a record.
+    fn choose_columns(&mut self, record: &Object) {
+        if self.find_columns(record) {
+            self.collector.note_choice(&self.columns.captions, &record.keys);
+        }
     }
 
     /// `name` is the key that holds the list. It may name a split, as in `{"train": […]}`.
     fn add_list(&mut self, records: &[&RawValue], name: &str) -> Result<()> {
+        self.examine(records.iter().filter_map(|record| parse(record)));
         for (record, number) in records.iter().zip(1..) {
             let place = RowLocation::Record(number);
-            let record = object_at(place, record)?;
-            self.find_columns(&record);
+            let record = self.record_at(place, record)?;
+            self.choose_columns(&record);
             let mut columns = Cow::Borrowed(&self.columns);
             // In `images`, `id` is the image's own, and the captions may be in another list.
             if name == "images" && columns.id.is_none() {
                 let columns = columns.to_mut();
                 columns.id = columns.plain_id.take();
             }
-            if !(columns.is_complete() || name == "images" && columns.has_image()) {
-                return Err(no_columns(place, &record.keys, self.author));
+            if !(is_record(&columns, &record) || name == "images" && columns.has_image()) {
+                return Err(no_columns(place, &record.keys, self.wanted));
             }
             let image = self.collector.add(place, &columns, &record)?;
             // The later split is the more strictly held out.
@@ -191,18 +289,26 @@ impl Reader {
     }
 
     fn add_top_level(&mut self, place: RowLocation, object: &Object) -> Result<()> {
-        self.find_columns(object);
-        if self.columns.is_complete() && object.text(self.columns.image()).is_ok() {
+        let has_new_keys = self.find_columns(object);
+        if is_record(&self.columns, object) && object.text(self.columns.image()).is_ok() {
+            if has_new_keys {
+                self.collector.note_choice(&self.columns.captions, &object.keys);
+            }
             return self.collector.add(place, &self.columns, object).map(drop);
         }
-        let has_known_key = self.columns.has_image() || !self.columns.captions.is_empty();
-        if !has_known_key && is_keyed_by_image(object, self.author) {
+        if let Some(records) = by_columns::records(object) {
+            let json = format!("[{}]", records.join(","));
+            return self.add_list(&text::json::<Vec<_>>(&json, "a table")?, "");
+        }
+        let author = self.wanted.author;
+        if Columns::find(&object.keys, author).is_none() && is_keyed_by_image(object, author) {
+            self.examine(object.values.iter().flat_map(|value| items(value)).filter_map(parse));
             let mut entries = object.keys.iter().zip(&object.values);
             return entries.try_for_each(|(key, value)| self.add_keyed(key, value));
         }
-        let lists = record_lists(object, self.author);
+        let lists = record_lists(object, author);
         if lists.is_empty() {
-            return Err(no_columns(place, &object.keys, self.author));
+            return Err(no_columns(place, &object.keys, self.wanted));
         }
         lists.iter().try_for_each(|(name, records)| self.add_list(records, name))
     }
@@ -217,10 +323,10 @@ impl Reader {
             return self.collector.add_captions(image, place, &captions);
         }
         for item in items {
-            let record = object_at(place, item)?;
-            self.find_columns(&record);
-            if self.columns.captions.is_empty() {
-                return Err(no_caption(place, &record.keys));
+            let record = self.record_at(place, item)?;
+            self.choose_columns(&record);
+            if !self.columns.has_captions() {
+                return Err(no_caption(place, &record.keys, self.wanted));
             }
             if self.columns.has_image() && !self.columns.is_id_vague {
                 // The record names its image, so the key is a second id, or the row's number.
@@ -233,6 +339,12 @@ impl Reader {
         }
         Ok(())
     }
+}
+
+/// Any object may have an `id` and some prose, so unknown names need a photo's name beside them.
+fn is_record(columns: &Columns, object: &Object) -> bool {
+    let names_photo = || object.text(columns.image()).is_ok_and(|name| has_photo_extension(&name));
+    columns.is_complete() && (!columns.captions.is_guess || !columns.is_id_vague || names_photo())
 }
 
 /// Whether an object's keys are images. Keys that are plain words, such as `kitten`, count only if

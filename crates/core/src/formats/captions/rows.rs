@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::BTreeSet, fmt};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Aliases, Author, CaptionedImage, Captions, Columns, Reference, Split};
+use super::{Aliases, Author, CaptionedImage, Captions, Columns, Reference, Split, choice::Choice};
 use crate::{
     Error, ImageId, Result,
     formats::listing,
@@ -15,6 +15,7 @@ use crate::{
 #[derive(Clone, Copy)]
 pub enum RowLocation<'a> {
     Line(usize),
+    Row(usize),
     Record(usize),
     Key(&'a str),
 }
@@ -23,6 +24,7 @@ impl fmt::Display for RowLocation<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Line(number) => write!(f, "line {number}"),
+            Self::Row(number) => write!(f, "row {number}"),
             Self::Record(number) => write!(f, "record {number}"),
             Self::Key(key) => write!(f, "`{key:.60}`"),
         }
@@ -98,6 +100,8 @@ pub struct RowCollector {
     without_caption: Vec<String>,
     unknown_splits: Vec<String>,
     unread_columns: BTreeSet<String>,
+    guessed_columns: BTreeSet<String>,
+    candidates: Vec<String>,
     flagged: usize,
 }
 
@@ -111,6 +115,8 @@ impl RowCollector {
             without_caption: Vec::new(),
             unknown_splits: Vec::new(),
             unread_columns: BTreeSet::new(),
+            guessed_columns: BTreeSet::new(),
+            candidates: Vec::new(),
             flagged: 0,
         }
     }
@@ -185,11 +191,11 @@ impl RowCollector {
             }
             _ => {}
         }
-        if columns.captions.is_empty() {
+        if !columns.has_captions() {
             return Ok(());
         }
         let mut captions = Vec::new();
-        for &column in &columns.captions {
+        for &column in &columns.captions.columns {
             captions.extend(row.captions(column).map_err(|found| unfit(place, &found))?);
         }
         let is_set = |&column: &usize| {
@@ -225,9 +231,14 @@ impl RowCollector {
         Ok(())
     }
 
-    /// Records columns that could hold captions and are not read.
-    pub fn note_unread<'a>(&mut self, names: impl Iterator<Item = &'a str>) {
-        self.unread_columns.extend(names.map(|name| format!("`{name}`")));
+    /// Records what the user should know about the choice among columns with these `names`.
+    pub fn note_choice(&mut self, choice: &Choice, names: &[impl AsRef<str>]) {
+        let name = |&column: &usize| format!("`{:.40}`", names[column].as_ref().trim());
+        self.unread_columns.extend(choice.passed_over.iter().map(name));
+        self.guessed_columns.extend(choice.columns.iter().filter(|_| choice.is_guess).map(name));
+        if self.candidates.is_empty() {
+            self.candidates.clone_from(&choice.candidates);
+        }
     }
 
     pub fn finish(mut self) -> Captions {
@@ -241,6 +252,10 @@ impl RowCollector {
                 "another column holds the captions, so these are not read",
                 self.unread_columns,
             ),
+            listing(
+                "no column has a usual name for captions, so they are taken from",
+                self.guessed_columns,
+            ),
             listing("there is no caption at", self.without_caption),
             listing(
                 "these splits are not train, val or test, and are ignored",
@@ -249,7 +264,12 @@ impl RowCollector {
             flagged_note(self.flagged),
         ];
         let warnings = warnings.into_iter().flatten().collect();
-        Captions { images: self.images, warnings, ..Captions::default() }
+        Captions {
+            images: self.images,
+            warnings,
+            candidates: self.candidates,
+            ..Captions::default()
+        }
     }
 }
 

@@ -53,7 +53,7 @@ fn list_columns(header: &cells::TableRow) -> Option<Columns> {
     // Column names are matched without their digits, but `img_001` is an image.
     let is_name = |column| !header.cell(column).contains(|c: char| c.is_ascii_digit());
     Columns::find(&header.cells, Author::People)
-        .filter(|columns| columns.captions.is_empty() && is_name(columns.image()))
+        .filter(|columns| !columns.has_captions() && is_name(columns.image()))
 }
 
 fn from_table(text: &str, implied: Option<Split>) -> Option<SplitEntries> {

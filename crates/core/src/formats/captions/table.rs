@@ -1,13 +1,14 @@
 //! Captions in a table: Flickr8k's tokens, Kaggle's CSV, Flickr30k's bars, or a spreadsheet's export.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use super::{
-    Author, Captions,
-    cells::{TableRow, lines},
+    Captions, Wanted,
+    cells::{Grid, TableRow},
+    choice::{Choice, Content, SAMPLE_ROWS, is_untitled},
     columns::{Columns, is_image_column, no_columns},
     list_cell,
-    rows::{Fields, RowCollector, RowLocation, cell_id, could_be_name, is_image_name},
+    rows::{Fields, RowCollector, cell_id, could_be_name, is_image_name},
 };
 use crate::{
     Error, ImageId, Result,
@@ -22,7 +23,7 @@ const ADD_HEADER: &str = "Start the file with a header such as `image,caption`";
 
 /// How a table is laid out.
 struct Layout<'a> {
-    delimiter: char,
+    grid: Grid<'a>,
     columns: Columns,
     width: usize,
     header: Option<TableRow<'a>>,
@@ -31,65 +32,81 @@ struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    /// Takes the first line that is a header, or that starts with an image.
-    fn find(text: &'a str, author: Author) -> Option<Self> {
-        let first = |delimiter| {
-            let head = || lines(text, delimiter).take(TITLE_LINES);
-            let row = head().find_map(|line| Self::from_row(delimiter, &line, is_image_name));
+    /// Takes the first line that is a header, or that starts with an image. `grids` are the ways
+    /// to split one table into cells.
+    fn find(grids: &[Grid<'a>], wanted: Wanted) -> Option<Self> {
+        let first = |&grid: &Grid<'a>| {
+            let head = || grid.rows().take(TITLE_LINES);
+            let row = head().find_map(|line| Self::from_row(grid, &line, is_image_name));
             // A title may start with a year, but not with a photo's name.
             let is_title = |row: &Self| {
                 head().any(|line| line.number == row.start && whole_number(line.cell(0)).is_some())
             };
-            match (head().find_map(|line| Self::from_header(text, delimiter, line, author)), row) {
+            let header = [true, false].into_iter().find_map(|needs_known_names| {
+                head().find_map(|line| Self::from_header(grid, line, wanted, needs_known_names))
+            });
+            match (header, row) {
                 (Some(header), Some(row)) if row.start < header.start - 1 && !is_title(&row) => {
                     Some(row)
                 }
                 (header, row) => header.or(row),
             }
         };
-        let layouts = DELIMITERS.into_iter().filter_map(first);
+        let layouts = grids.iter().filter_map(first);
         let best = layouts.min_by_key(|layout| (layout.header.is_none(), layout.start));
         match best {
             Some(Self { header: Some(_), .. }) => best,
-            _ => Self::from_bare_names(text).or(best),
+            _ => grids.iter().find_map(|&grid| Self::from_bare_names(grid)).or(best),
         }
     }
 
     fn from_header(
-        text: &str,
-        delimiter: char,
+        grid: Grid<'a>,
         line: TableRow<'a>,
-        author: Author,
+        wanted: Wanted,
+        needs_known_names: bool,
     ) -> Option<Self> {
-        let named = Columns::find(&line.cells, author).filter(Columns::is_complete)?;
-        // A column of numbers counts the captions, even if it is called `Caption`.
-        let rows: Vec<_> =
-            lines(text, delimiter).filter(|row| row.number > line.number).take(100).collect();
-        let is_counter = |column: usize| {
-            let numbers = rows.iter().filter(|row| whole_number(row.cell(column)).is_some());
-            named.could_hold_captions(column) && numbers.count() * 2 > rows.len()
+        let by_name = Columns::choose(&line.cells, |_| Content::Other, wanted);
+        if !by_name.has_image() || needs_known_names != by_name.has_captions() {
+            return None;
+        }
+        let width = line.cells.len();
+        // A row with more cells has delimiters in its caption, which shift its columns.
+        let rows = grid.rows().filter(|row| row.number > line.number).take(SAMPLE_ROWS);
+        let rows: Vec<_> = rows.filter(|row| row.filled() <= width).collect();
+        let content = |column| {
+            let first_caption = |row: &TableRow| {
+                row.captions(column).ok().and_then(|all| Some(all.first()?.to_string()))
+            };
+            Content::of(&Vec::from_iter(
+                rows.iter().map(|it| first_caption(it).unwrap_or_default()),
+            ))
         };
-        let names = (0..line.cells.len())
-            .map(|column| if is_counter(column) { "" } else { line.cell(column) });
-        let columns = Columns::find(names, author).filter(Columns::is_complete).unwrap_or(named);
-        Some(Self {
-            delimiter,
+        let columns = Columns::choose(&line.cells, content, wanted);
+        // Names are matched without their digits, but `img_001,a dog` is a row.
+        let is_header = needs_known_names
+            || !line.cell(columns.image()).contains(|c: char| c.is_ascii_digit())
+                && (!columns.is_id_vague || could_be_name(rows.first()?.cell(columns.image())));
+        let start = line.number + 1;
+        (columns.is_complete() && is_header).then_some(Self {
+            grid,
             columns,
-            width: line.filled(),
-            start: line.number + 1,
+            width,
+            start,
             header: Some(line),
         })
     }
 
     /// Without a header the columns are the image, perhaps the caption's number, and the caption.
-    fn from_row(delimiter: char, line: &TableRow, is_name: impl Fn(&str) -> bool) -> Option<Self> {
+    fn from_row(grid: Grid<'a>, line: &TableRow, is_name: impl Fn(&str) -> bool) -> Option<Self> {
         let caption = if line.filled() > 2 && whole_number(line.cell(1)).is_some() { 2 } else { 1 };
         let text = line.cell(caption);
         let is_text = text.contains(char::is_alphabetic)
             && (!text.starts_with(['{', '[']) || list_cell::starts_like_list(text));
-        let columns = Columns { file: Some(0), captions: vec![caption], ..Columns::default() };
+        let captions = Choice { columns: vec![caption], ..Choice::default() };
+        let columns = Columns { file: Some(0), captions, ..Columns::default() };
         (is_name(line.cell(0)) && is_text).then_some(Self {
-            delimiter,
+            grid,
             columns,
             width: caption + 1,
             header: None,
@@ -99,22 +116,20 @@ impl<'a> Layout<'a> {
 
     /// A table whose names have no extension, such as `700_ab0` or `kitten`. One such line proves
     /// nothing, so all the first lines must be a name and then a caption, most of several words.
-    fn from_bare_names(text: &str) -> Option<Self> {
+    fn from_bare_names(grid: Grid<'a>) -> Option<Self> {
         let is_word = |cell: &str| !cell.is_empty() && !cell.contains(char::is_whitespace);
-        DELIMITERS.into_iter().find_map(|delimiter| {
-            let mut head: Vec<_> = lines(text, delimiter).take(TITLE_LINES).collect();
-            let is_sentence = |line: &TableRow| {
-                line.cells.iter().skip(1).any(|cell| cell.trim().contains(' ') || !cell.is_ascii())
-            };
-            // The first line may be a header of unknown names.
-            if head.first().is_some_and(|line| !could_be_name(line.cell(0)) && !is_sentence(line)) {
-                head.remove(0);
-            }
-            let sentences = head.iter().filter(|line| is_sentence(line)).count();
-            let layouts: Option<Vec<_>> =
-                head.iter().map(|line| Self::from_row(delimiter, line, is_word)).collect();
-            layouts?.into_iter().next().filter(|_| sentences > 1 && sentences * 2 > head.len())
-        })
+        let mut head: Vec<_> = grid.rows().take(TITLE_LINES).collect();
+        let is_sentence = |line: &TableRow| {
+            line.cells.iter().skip(1).any(|cell| cell.trim().contains(' ') || !cell.is_ascii())
+        };
+        // The first line may be a header of unknown names.
+        if head.first().is_some_and(|line| !could_be_name(line.cell(0)) && !is_sentence(line)) {
+            head.remove(0);
+        }
+        let sentences = head.iter().filter(|line| is_sentence(line)).count();
+        let layouts: Option<Vec<_>> =
+            head.iter().map(|line| Self::from_row(grid, line, is_word)).collect();
+        layouts?.into_iter().next().filter(|_| sentences > 1 && sentences * 2 > head.len())
     }
 
     fn is_header(&self, line: &TableRow) -> bool {
@@ -126,8 +141,22 @@ impl<'a> Layout<'a> {
         self.header.as_ref().is_some_and(repeats)
     }
 
+    /// The columns in which `line` has words under no title, and which are not read.
+    fn untitled_words(&self, line: &TableRow) -> Vec<usize> {
+        let has_no_title = |column| match &self.header {
+            Some(header) => is_untitled(header.cell(column)),
+            None => column >= self.width,
+        };
+        let is_unread = |&column: &usize| {
+            has_no_title(column)
+                && line.cell(column).contains(char::is_alphabetic)
+                && !self.columns.captions.columns.contains(&column)
+        };
+        (0..line.cells.len()).filter(is_unread).collect()
+    }
+
     /// Puts an unquoted caption that holds delimiters together again, if nothing else could.
-    fn rejoin(&self, line: &mut TableRow) -> Result<()> {
+    fn rejoin(&self, line: &mut TableRow, delimiter: char) -> Result<()> {
         let (surplus, Columns { captions, split, .. }) =
             (line.cells.len() - self.width, &self.columns);
         let ambiguous = Error::new(
@@ -139,12 +168,12 @@ impl<'a> Layout<'a> {
             ),
             format!(
                 "Put quotation marks around text that holds a `{}`",
-                self.delimiter.escape_default()
+                delimiter.escape_default()
             ),
         );
-        let caption = captions[0];
+        let caption = captions.columns[0];
         let pieces: Vec<_> = line.cells.drain(caption..=caption + surplus).collect();
-        line.cells.insert(caption, pieces.join(&self.delimiter.to_string()).into());
+        line.cells.insert(caption, pieces.join(&delimiter.to_string()).into());
         let cannot_be_prose = |column: usize| {
             let cell = line.cell(column);
             cell.is_empty()
@@ -156,7 +185,7 @@ impl<'a> Layout<'a> {
                         .iter()
                         .any(|piece| is_image_name(piece) && whole_number(piece.trim()).is_none())
         };
-        let is_clear = captions.len() == 1
+        let is_clear = captions.columns.len() == 1
             && (0..self.width).all(|column| column == caption || cannot_be_prose(column));
         if is_clear { Ok(()) } else { Err(ambiguous) }
     }
@@ -165,7 +194,7 @@ impl<'a> Layout<'a> {
     fn separate_number(&self, line: &mut TableRow) {
         let last = line.cells.len() - 1;
         if last > self.columns.image()
-            && self.columns.captions == [last + 1]
+            && self.columns.captions.columns == [last + 1]
             && let Some((number, caption)) = line.cell(last).split_once(' ')
             && whole_number(number).is_some()
         {
@@ -218,9 +247,13 @@ pub(super) fn is_space_separated(text: &str) -> bool {
     }
 }
 
-pub fn read(text: &str, author: Author) -> Result<Captions> {
+fn grids(text: &str) -> [Grid<'_>; 4] {
+    DELIMITERS.map(|delimiter| Grid::Text(text, delimiter))
+}
+
+pub fn read(text: &str, wanted: Wanted) -> Result<Captions> {
     let mut text = text.replace("\r\n", "\n").replace('\r', "\n");
-    if is_space_separated(&text) && Layout::find(&text, author).is_none() {
+    if is_space_separated(&text) && Layout::find(&grids(&text), wanted).is_none() {
         let with_tab = |line: &str| match name_and_caption(line) {
             Some((name, caption)) => format!("{name}\t{caption}\n"),
             None => line.replacen(is_space, "\t", 1) + "\n",
@@ -238,12 +271,37 @@ pub fn read(text: &str, author: Author) -> Result<Captions> {
             "Write one row on each line, with tabs between the columns that docs/formats.md lists",
         ));
     }
-    let layout = Layout::find(text, author).ok_or_else(|| no_layout(text, author))?;
-    let Layout { columns, width, .. } = &layout;
-    let rows = || {
-        lines(text, layout.delimiter)
-            .filter(|line| line.number >= layout.start && !layout.is_header(line))
+    let starts_json = |line: &str| line.trim_start().starts_with(['[', '{']);
+    if let Some(line @ 1..) = text.lines().take(TITLE_LINES).position(starts_json)
+        && Layout::find(&grids(text), wanted).is_none()
+    {
+        return Err(Error::new(
+            format!("there is other text before the JSON, which starts on line {}", line + 1),
+            "Remove everything but the JSON, such as comments and ``` marks",
+        ));
+    }
+    read_grids(&grids(text), wanted)?.ok_or_else(no_table)
+}
+
+/// Reads a table in the best of `grids`. `None` if none of them looks like a table.
+pub fn read_grids(grids: &[Grid], wanted: Wanted) -> Result<Option<Captions>> {
+    let Some(layout) = Layout::find(grids, wanted) else {
+        return unknown_header(grids, wanted).map_or(Ok(None), Err);
     };
+    let Layout { grid, columns, width, .. } = &layout;
+    let rows = || grid.rows().filter(|line| line.number >= layout.start && !layout.is_header(line));
+    let before =
+        || grid.rows().take_while(|it| layout.header.is_none() && it.number < layout.start);
+    // A header without a known caption may have been taken for a title, or for the first row.
+    let is_header = |line: &TableRow| {
+        let names_image = |cell: &str| is_image_column(cell) && !could_be_name(cell);
+        line.filled() > 1 && line.cells.iter().any(|cell| names_image(cell.trim()))
+    };
+    let first_row =
+        rows().take(1).filter(|it| layout.header.is_none() && !could_be_name(it.cell(0)));
+    if let Some(line) = before().chain(first_row).find(is_header) {
+        return Err(no_columns(grid.place(line.number), &line.cells, wanted));
+    }
 
     // What holds for most or all rows is the table's form: names in the image column, padding.
     let (mut count, mut named, mut padding, mut all_wider) = (0, 0, usize::MAX, true);
@@ -259,20 +317,18 @@ pub fn read(text: &str, author: Author) -> Result<Captions> {
         return Err(Error::new(cause, ADD_HEADER));
     }
 
-    let before = lines(text, layout.delimiter)
-        .take_while(|line| layout.header.is_none() && line.number < layout.start);
-    let mut skipped = Vec::new();
-    for line in before {
-        if line.filled() > 1 && is_image_column(line.cell(0)) {
-            return Err(no_columns(RowLocation::Line(line.number), &line.cells, author));
-        }
-        skipped.push(line.number);
+    if let (Some(name), None) = (wanted.column, &layout.header) {
+        return Err(Error::new(format!("there is no header with a column `{name}`"), ADD_HEADER));
     }
-    let mut collector = RowCollector::new(author);
+
+    let mut skipped = Vec::from_iter(before().map(|line| line.number));
+    let (mut collector, mut untitled) = (RowCollector::new(wanted.author), BTreeSet::new());
     for mut line in rows() {
         line.cells.truncate(line.cells.len().saturating_sub(padding).max(line.filled()));
-        if line.cells.len() > *width {
-            layout.rejoin(&mut line)?;
+        if let Grid::Text(_, delimiter) = grid
+            && line.cells.len() > *width
+        {
+            layout.rejoin(&mut line, *delimiter)?;
         }
         layout.separate_number(&mut line);
         let image = line.cell(columns.image());
@@ -283,32 +339,30 @@ pub fn read(text: &str, author: Author) -> Result<Captions> {
             skipped.push(line.number);
             continue;
         }
-        collector.add(RowLocation::Line(line.number), columns, &line)?;
+        untitled.extend(layout.untitled_words(&line));
+        collector.add(grid.place(line.number), columns, &line)?;
     }
     if let Some(header) = &layout.header {
-        collector.note_unread(columns.passed_over.iter().map(|&column| header.cell(column)));
+        collector.note_choice(&columns.captions, &header.cells);
     }
     let mut captions = collector.finish();
-    let skipped = skipped.into_iter().map(RowLocation::Line);
+    let skipped = skipped.into_iter().map(|number| grid.place(number));
     captions.warnings.extend(listing("these lines name no image, and are skipped", skipped));
-    Ok(captions)
+    let untitled = untitled.into_iter().map(|column| format!("column {}", column + 1));
+    captions.warnings.extend(listing("these have no title, and are not read", untitled));
+    Ok(Some(captions))
 }
 
-/// Says why a text is no table. It names the cells of the first line, if that looks like a header.
-fn no_layout(text: &str, author: Author) -> Error {
-    let starts_json = |line: &str| line.trim_start().starts_with(['[', '{']);
-    if let Some(line @ 1..) = text.lines().take(TITLE_LINES).position(starts_json) {
-        return Error::new(
-            format!("there is other text before the JSON, which starts on line {}", line + 1),
-            "Remove everything but the JSON, such as comments and ``` marks",
-        );
-    }
-    let first_lines = DELIMITERS.into_iter().filter_map(|delimiter| lines(text, delimiter).next());
-    let is_header = |line: &TableRow| {
+/// The refusal of a first line that looks like a header, but lacks a column.
+fn unknown_header(grids: &[Grid], wanted: Wanted) -> Option<Error> {
+    let first_lines = grids.iter().filter_map(|grid| Some((grid, grid.rows().next()?)));
+    let headers = first_lines.filter(|(_, line)| {
         line.filled() > 1 && line.cells.iter().all(|cell| cell.len() < 40 && !is_image_name(cell))
-    };
-    match first_lines.filter(is_header).max_by_key(TableRow::filled) {
-        Some(line) => no_columns(RowLocation::Line(line.number), &line.cells, author),
-        None => Error::new("no columns of images and captions were found", ADD_HEADER),
-    }
+    });
+    let (grid, line) = headers.max_by_key(|(_, line)| line.filled())?;
+    Some(no_columns(grid.place(line.number), &line.cells, wanted))
+}
+
+pub fn no_table() -> Error {
+    Error::new("no columns of images and captions were found", ADD_HEADER)
 }

@@ -4,7 +4,11 @@ use super::*;
 use crate::{files::Bytes, formats::recognise};
 
 fn open(bytes: impl AsRef<[u8]>) -> Result<Captions> {
-    read(&Source::Memory(Bytes::new(bytes.as_ref().to_vec())), recognise(bytes.as_ref())?)
+    open_as(Author::People.into(), bytes.as_ref())
+}
+
+fn open_as(wanted: Wanted, bytes: &[u8]) -> Result<Captions> {
+    read_by(wanted, &Source::Memory(Bytes::new(bytes.to_vec())), recognise(bytes)?)
 }
 
 /// Each caption as `id: text`.
@@ -57,6 +61,13 @@ fn every_way_of_saving_a_table_gives_the_same_captions() {
         ),
         format!(
             "{{\"annotations\": [{{\"image_id\": \"dog.jpg\", \"text\": [{dog:?}, {sign:?}]}}, {{\"image_id\": \"7.jpg\", \"text\": \"2 cats\"}}], \"images\": [{{\"id\": \"dog.jpg\"}}]}}"
+        ),
+        format!(
+            r#"{{"image": ["dog.jpg", "dog.jpg", "7.jpg"], "text": [{dog:?}, {sign:?}, "2 cats"]}}"#
+        ),
+        format!(r#"{{"caption": {{"dog.jpg": [{dog:?}, {sign:?}], "7.jpg": "2 cats"}}}}"#),
+        format!(
+            r#"{{"columns": ["image", "text"], "index": [0, 1], "data": [["dog.jpg", [{dog:?}, {sign:?}]], ["7.jpg", "2 cats"]]}}"#
         ),
         format!("photo\tcaption 1\tcaption 2\ndog.jpg\t{dog}\t{sign}\n7.jpg\t2 cats\n"),
         format!(
@@ -213,4 +224,99 @@ fn a_json_file_is_known_by_its_keys_wherever_they_are() {
         let json = format!(r#"{{"mean": NaN, "images": [{images}]{rest}}}"#);
         assert_eq!(recognise(json.as_bytes()).unwrap(), kind);
     }
+}
+
+#[test]
+fn the_column_of_captions_is_settled_by_names_or_else_by_the_user() {
+    use Author::*;
+    // `None` is a refusal that names both columns.
+    let cases = [
+        (Model, ["caption", "blip2_caption"], None),
+        (Model, ["caption", "text"], None),
+        (Model, ["text", "answer"], None),
+        (Model, ["pred_1", "pred_2"], None),
+        (Model, ["blip", "git"], None),
+        (Model, ["caption", "Model Prediction"], Some(1)),
+        (Model, ["ground_truth", "caption"], Some(1)),
+        (Model, ["reference", "llava"], Some(1)),
+        (Model, ["prompt", "text"], Some(1)),
+        (People, ["caption", "corrected"], None),
+        (People, ["prompt", "summary"], None),
+        (People, ["prompt", "response"], Some(1)),
+        (People, ["question", "answer"], Some(1)),
+        (People, ["caption", "prediction"], Some(0)),
+        (People, ["caption", "notes"], Some(0)),
+        (People, ["prompt", "negative_prompt"], Some(0)),
+    ];
+    let texts = ["a dog runs on the grass", "a cat sleeps on a sofa"];
+    for (author, names, expected) in cases {
+        let ([left, right], [dog, cat]) = (names, texts);
+        for file in [
+            format!("image,{left},{right}\na.jpg,{dog},{cat}"),
+            format!(r#"{{"image": "a.jpg", "{left}": "{dog}", "{right}": "{cat}"}}"#),
+            format!(r#"{{"a.jpg": {{"{left}": "{dog}", "{right}": "{cat}"}}}}"#),
+        ] {
+            let read = |column| open_as(Wanted { author, column }, file.as_bytes());
+            match (read(None), expected) {
+                (Ok(read), Some(at)) => assert_eq!(flat(&read), [format!("a.jpg: {}", texts[at])]),
+                (Err(error), None) => {
+                    assert_eq!(asks_for_column(&error), Some(author), "{error}");
+                    assert!(names.iter().all(|name| error.cause().contains(name)), "{error}");
+                }
+                (outcome, _) => panic!("{file}: {:?}", outcome.map(|read| flat(&read))),
+            }
+            assert_eq!(flat(&read(Some(right)).unwrap()), [format!("a.jpg: {cat}")]);
+            assert!(read(Some("absent")).err().unwrap().cause().contains("`absent`"), "{file}");
+        }
+    }
+}
+
+#[test]
+fn a_missing_output_is_not_replaced_by_its_prompt() {
+    let lines = r#"{"image": "a.jpg", "prompt": "Describe this image."}
+        {"image": "b.jpg", "prompt": "Describe this image.", "response": "a cat"}"#;
+    let captions = open(lines).unwrap();
+    assert_eq!(flat(&captions), ["b.jpg: a cat"]);
+    assert_eq!(captions.warnings, ["there is no caption at: line 1"]);
+    let output = "image,Caption Generated\na,a dog on a lawn\nb,a cat on a sofa";
+    assert!(open(output).err().unwrap().remedy().contains("--caption-column"));
+}
+
+#[test]
+fn names_dates_and_tags_are_no_rivals_of_a_caption() {
+    let table = "image\tcaption\tcamera\ttaken\twd14\n\
+                 a.jpg\ta dog\tCanon EOS 5D Mark\t2024-05-01 10:00\tdog, long hair, outdoors, day";
+    assert_eq!(flat(&open(table).unwrap()), ["a.jpg: a dog"]);
+    let guessed = open("image,summary\na.jpg,a dog on a lawn").unwrap();
+    assert!(guessed.warnings[0].ends_with("taken from: `summary`"));
+}
+
+#[test]
+fn a_column_without_a_title_is_never_joined_to_the_caption() {
+    for delimiter in [",", ";", "\t"] {
+        let table = "image,caption,,\na.jpg,a dog,check this,5\nb.jpg,a cat,,";
+        let captions = open(table.replace(',', delimiter)).unwrap();
+        assert_eq!(flat(&captions), ["a.jpg: a dog", "b.jpg: a cat"]);
+        assert_eq!(captions.warnings, ["these have no title, and are not read: column 3"]);
+    }
+}
+
+#[test]
+fn a_workbooks_visible_sheets_and_nested_parquet_are_read() {
+    let folder = boustro_ops::testing::project("tests/fixtures/faults/workbooks-and-parquet");
+    let read = |name: &str| open(std::fs::read(folder.join(name)).unwrap()).unwrap();
+    let book = read("sheets.xlsx");
+    assert_eq!(flat(&book), ["7: a dog, \"wet\"\nb.jpg,runs", "9: a cat"]);
+    assert_eq!([book.images[0].split, book.images[2].split], [Split::Train, Split::Val].map(Some));
+    assert_eq!(
+        book.warnings,
+        [
+            "in sheet `train`, there is no caption at: row 5",
+            "in sheet `train`, these have no title, and are not read: column 4"
+        ]
+    );
+    assert_eq!(
+        flat(&read("nested.parquet")),
+        ["dog.jpg: a dog", "dog.jpg: a pup", "cat.jpg: a cat"]
+    );
 }
