@@ -118,6 +118,16 @@ fn a_swipe_on_the_captions_goes_on_to_scroll_the_page_and_only_that_view() {
 }
 
 #[test]
+fn a_swipe_on_a_list_that_is_at_its_top_scrolls_the_page() {
+    let mut explorer = Explorer::launch(launch_on(View::Compare));
+    explorer.resize(360.0, 640.0);
+    explorer.swipe(pos2(180.0, 600.0), vec2(0.0, -400.0));
+    let list = explorer.card("extremes");
+    explorer.swipe(list.center(), vec2(0.0, 100.0));
+    assert!(explorer.card("extremes").top() > list.top() + 60.0, "{list}");
+}
+
+#[test]
 fn find_failures_leaves_most_of_a_phone_to_the_photos() {
     let mut explorer = Explorer::launch(launch_on(View::Gallery));
     explorer.resize(360.0, 640.0);

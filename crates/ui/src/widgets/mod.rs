@@ -168,6 +168,7 @@ pub fn show_rows(
             area.vertical_scroll_offset(offset.max(top + height - ui.available_height()).min(top));
     }
     let shown = area.show_rows(ui, height, count, |ui, rows| rows.for_each(|index| row(ui, index)));
+    page::pass_on_swipe(ui, &shown);
     ui.data_mut(|data| data.insert_temp(offset_id, shown.state.clamped_offset().y));
 }
 

@@ -85,16 +85,21 @@ pub fn visible_rect(ui: &Ui) -> Rect {
     area(ui).shrink(GAP - 1.0)
 }
 
-/// Shows a scroll area inside a card. The area takes every swipe that begins on it, so a swipe is
-/// passed on to the page once the area can scroll no further that way.
+/// Shows a scroll area inside a card.
 pub fn scroll_in_card(ui: &mut Ui, area: ScrollArea, contents: impl FnOnce(&mut Ui)) {
     ui.spacing_mut().scroll.kinetic.rubber_band = false;
     let shown = area.show(ui, contents);
+    pass_on_swipe(ui, &shown);
+}
+
+/// A scroll area takes every swipe that begins on it. Once it can scroll no further that way, this
+/// passes the swipe on to the page.
+pub fn pass_on_swipe(ui: &Ui, shown: &egui::scroll_area::ScrollAreaOutput<()>) {
     let (offset, distance) = (shown.state.clamped_offset().y, ui.input(|it| it.pointer.delta().y));
     let excess = shown.content_size.y - shown.inner_rect.height();
     let is_at_end = if distance > 0.0 { offset <= 0.0 } else { offset >= excess - 1.0 };
     // This is the id that egui gives to the background of a scroll area.
-    if is_at_end && ui.ctx().is_being_dragged(shown.id.with("area")) {
+    if is_at_end && is_being_drawn(ui) && ui.ctx().is_being_dragged(shown.id.with("area")) {
         ui.data_mut(|data| data.insert_temp(egui::Id::unique("passed swipe"), distance));
     }
 }
