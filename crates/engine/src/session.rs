@@ -41,7 +41,7 @@ pub struct Host {
 pub enum ModelSource {
     /// By its place in `bundled_names`. It is loaded when a query first needs it.
     Bundled(usize),
-    /// A file, as it was when it was opened.
+    /// A file, by a hash of its content. It keeps this id when it is opened again.
     File(u64),
 }
 

@@ -6,7 +6,7 @@ use egui::{Align2, Label, Rect, RichText, Sense, Stroke, Ui, accesskit::Role, po
 
 use crate::{
     theme::{Palette, regular, strong},
-    widgets::{describe, gain, grouped, soft},
+    widgets::{counted, describe, gain, grouped, soft},
 };
 
 const HELP: &str = "The paired bootstrap resamples the images 2,000 times. An interval that includes 0 means that \
@@ -60,8 +60,8 @@ pub fn show(ui: &mut Ui, Comparison { images, scores, gains, trained_on, .. }: &
     let count =
         |test: fn(f64) -> bool| grouped(images.iter().filter(|image| test(image.gain())).count());
     let text = format!(
-        "Both have {} images with references. B wins {}, loses {} and ties {}.",
-        grouped(images.len()),
+        "Both have {} with references. B wins {}, loses {} and ties {}.",
+        counted(images.len(), "image"),
         count(|gain| gain > 0.0),
         count(|gain| gain < 0.0),
         count(|gain| gain == 0.0)
