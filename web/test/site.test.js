@@ -160,12 +160,12 @@ visit("Find failures is one entry in the history, whichever images are worst mea
 
 visit("a ban outlasts a change of model", "#view=flows&model=cbtrans&image=cows.jpg", async (visitor) => {
   const usual = await visitor.settle();
-  await visitor.click(1075, 72);
-  await visitor.click(1190, 250);
+  await visitor.click(1100, 71);
+  await visitor.click(1190, 212);
   await visitor.page.keyboard.type(usual.split(" ")[1]);
   const banned = await visitor.press("Enter");
   await visitor.photograph("ban");
-  assert.notEqual(banned, usual);
+  assert.ok(banned.includes(" ") && !banned.split(" ").includes(usual.split(" ")[1]), banned);
   await visitor.page.evaluate(() => (location.hash = "view=flows&model=cblstm&image=cows.jpg"));
   await visitor.sees(caption("cows.jpg", "--model", "cblstm"));
   await visitor.settle();
@@ -291,8 +291,8 @@ if (!IS_FIREFOX) {
 
       await visitor.press("f");
       const photo = await top();
-      await visitor.swipe([340, 600], -250);
-      await visitor.swipe([340, 600], -250);
+      await visitor.swipe([180, 600], -250);
+      await visitor.swipe([180, 600], -250);
       assert.ok(!(await top()).equals(photo));
       await visitor.photograph("phone-swiped");
     },
