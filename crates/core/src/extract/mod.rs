@@ -81,8 +81,11 @@ impl Extractor {
     fn on(device: &Device, files: &ModelFiles) -> Result<Self> {
         let labels = detr::read_labels(&files.detr_config).in_file(&files.detr_config)?;
         let (detr, siglip) = rayon::join(
-            || Detr::new(&WeightFile::open(&files.detr)?.root(device), labels).in_file(&files.detr),
-            || Siglip::new(&WeightFile::open(&files.siglip)?.root(device)).in_file(&files.siglip),
+            || {
+                Detr::new(&WeightFile::open(&files.detr)?.root(device)?, labels)
+                    .in_file(&files.detr)
+            },
+            || Siglip::new(&WeightFile::open(&files.siglip)?.root(device)?).in_file(&files.siglip),
         );
         Ok(Self { detr: detr?, siglip: siglip?, device: device.clone() })
     }

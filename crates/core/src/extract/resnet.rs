@@ -108,9 +108,9 @@ fn conv_with_batch_norm(
     window: SlidingWindow,
 ) -> Result<Convolution> {
     let shape = [outputs, inputs, window.size, window.size];
-    let weight = weights.at(convolution).on_host("weight", &shape)?;
+    let weight = weights.at(convolution).host_tensor("weight", &shape)?;
     let [gain, shift, mean, variance] = ["weight", "bias", "running_mean", "running_var"]
-        .map(|name| weights.at(norm).on_host(name, &[outputs]));
+        .map(|name| weights.at(norm).host_tensor(name, &[outputs]));
     let scale = (gain? / (variance? + 1e-5)?.sqrt()?)?;
     let weight = weight.broadcast_mul(&scale.reshape((outputs, 1, 1, 1))?)?;
     Convolution::new(&weight, &(shift? - (mean? * scale)?)?, window, weights.device)

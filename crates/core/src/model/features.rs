@@ -17,7 +17,7 @@ pub(super) struct Standardiser {
 
 impl Standardiser {
     pub fn new(width: usize, source: &Parameters<'_>) -> Result<Self> {
-        let constant = |name, value| source.root().values(&[width], name, Init::Constant(value));
+        let constant = |name, value| source.root().values(&[width], name, Init::Const(value));
         Ok(Self { mean: constant(FEATURE_MEAN, 0.0)?, scale: constant(FEATURE_SCALE, 1.0)? })
     }
 

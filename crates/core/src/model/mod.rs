@@ -6,6 +6,8 @@
 //!   Architecture*. One decoder writes two *flows* at once, left to right and right to left.
 //! - [`futurecap`]: Fei et al., *Efficient Modeling of Future Context for Image Captioning*.
 //!
+//! `reference` has each of them once more, in a page of plain candle-nn. Read those first.
+//!
 //! [`transformer`] holds the encoder and decoder that CBTrans and FutureCap share. The same layers
 //! serve teacher forcing ([`Model::forward`]) and step-by-step decoding ([`Model::session`]).
 
@@ -21,6 +23,8 @@ mod new_words;
 mod parameters;
 mod pass;
 mod photo_clusters;
+#[cfg(test)]
+mod reference;
 mod session;
 mod synthetic;
 mod teacher_forcing;
@@ -36,6 +40,7 @@ pub use features::{FEATURE_MEAN, FEATURE_SCALE};
 pub use futurecap::{FUTURECAP_BEAM, TEACHER_PREFIX, separate_teacher};
 pub use network::Memory;
 pub use new_words::{OUTPUT_BIAS, OUTPUT_WEIGHT, PER_TOKEN_TENSORS, add_words, remove_added_words};
+pub(crate) use parameters::Parameters;
 pub use parameters::{DeviceTensors, Tensors, initial_tensors};
 pub use pass::{DropoutRates, Pass};
 pub use photo_clusters::{DecodedClusters, Familiarity, PhotoClusters, mean_feature};
@@ -44,10 +49,7 @@ pub use teacher_forcing::{DecoderInput, DecoderOutput, FlowInput, MaskedSentence
 use tracing::info_span;
 pub use transformer::is_partner_tensor;
 
-use self::{
-    network::{MaskedDecoder, Network},
-    parameters::Parameters,
-};
+use self::network::{MaskedDecoder, Network};
 use crate::{Activation, Error, Regions, Result};
 
 /// A captioning network with its vocabulary and settings.

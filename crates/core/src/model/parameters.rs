@@ -1,9 +1,12 @@
-//! Supplies a network's parameters by name, either from a checkpoint or from a seeded random
-//! initialisation.
+//! Supplies a network's parameters by name, through candle-nn's `VarBuilder`: from a checkpoint, a
+//! safetensors file, or a seeded random initialisation.
 
-use std::{cell::RefCell, collections::BTreeMap};
+use std::{collections::BTreeMap, sync::Mutex};
 
 use boustro_ops::{Device, HostTensor, Linear, Tensor, random::generator, with_values};
+use candle_core::{DType, Shape};
+pub(super) use candle_nn::Init;
+use candle_nn::{VarBuilder, var_builder::SimpleBackend};
 use rand::Rng;
 use rand_distr::StandardNormal;
 
@@ -15,70 +18,49 @@ pub type Tensors = BTreeMap<String, HostTensor>;
 /// Tensors by name that are on the network's device already, such as the weights in training.
 pub type DeviceTensors = BTreeMap<String, Tensor>;
 
-/// How an untrained model's tensor is drawn.
-#[derive(Clone, Copy)]
-pub(super) enum Init {
-    Constant(f32),
-    /// A square matrix with this on its diagonal.
-    Diagonal(f32),
-    /// Uniform in `±bound`.
-    Uniform {
-        bound: f64,
-    },
-    Normal {
-        deviation: f64,
-    },
-}
-
-#[derive(Clone, Copy)]
-enum Source<'a> {
-    /// `on_device` replaces those of `stored` that it names.
-    Stored {
-        stored: &'a Tensors,
-        on_device: &'a DeviceTensors,
-    },
-    Random {
-        seed: u64,
-        drawn: &'a RefCell<Tensors>,
-    },
-}
-
 /// The parameters whose names start with a prefix, and the device that the network will run on.
-pub(super) struct Parameters<'a> {
-    source: Source<'a>,
-    prefix: String,
+pub(crate) struct Parameters<'a> {
+    builder: VarBuilder<'a>,
+    /// These replace the builder's tensors of the same names.
+    on_device: Option<&'a DeviceTensors>,
+    /// Makes the error for a tensor that is missing or has another shape, given that cause.
+    misfit: fn(&str) -> Error,
     pub device: &'a Device,
 }
 
 impl<'a> Parameters<'a> {
-    pub fn stored(stored: &'a Tensors, on_device: &'a DeviceTensors, device: &'a Device) -> Self {
-        Self { source: Source::Stored { stored, on_device }, prefix: String::new(), device }
+    pub fn new(builder: VarBuilder<'a>, misfit: fn(&str) -> Error, device: &'a Device) -> Self {
+        Self { builder, on_device: None, misfit, device }
+    }
+
+    pub fn stored(stored: &Tensors, on_device: &'a DeviceTensors, device: &'a Device) -> Self {
+        let tensors = stored.clone().into_iter().collect();
+        let builder = VarBuilder::from_tensors(tensors, DType::F32, &candle_core::Device::Cpu);
+        Self { on_device: Some(on_device), ..Self::new(builder, checkpoint_misfit, device) }
     }
 
     /// The parameters whose names continue with `part`.
     pub fn at(&self, part: impl std::fmt::Display) -> Self {
-        Self { prefix: format!("{}{part}.", self.prefix), ..*self }
+        Self { builder: self.builder.pp(part), ..*self }
     }
 
     pub fn root(&self) -> Self {
-        Self { prefix: String::new(), ..*self }
+        Self { builder: self.builder.root(), ..*self }
     }
 
     /// The tensor called `name`, on the device. For an untrained model it is drawn from `init`.
     pub fn get(&self, dims: &[usize], name: &str, init: Init) -> Result<Tensor> {
-        let full_name = format!("{}{name}", self.prefix);
-        if let Source::Stored { on_device, .. } = self.source
-            && let Some(tensor) = on_device.get(&full_name)
-        {
-            let fits = tensor.element_count() == dims.iter().product::<usize>()
-                && dims.last() == Some(&tensor.columns());
-            return if fits {
-                Ok(tensor.clone())
-            } else {
-                Err(wrong_shape(&full_name, &tensor.shape(), dims))
-            };
+        let full_name = self.builder.pp(name).prefix();
+        let Some(tensor) = self.on_device.and_then(|tensors| tensors.get(&full_name)) else {
+            return Tensor::from_host(&self.on_host(dims, name, init)?, self.device);
+        };
+        let fits = tensor.element_count() == dims.iter().product::<usize>()
+            && dims.last() == Some(&tensor.columns());
+        if fits {
+            Ok(tensor.clone())
+        } else {
+            Err(self.wrong_shape(&full_name, &tensor.shape(), dims))
         }
-        Tensor::from_host(&self.on_host(dims, name, init)?, self.device)
     }
 
     /// The values of a constant that the host uses.
@@ -86,74 +68,108 @@ impl<'a> Parameters<'a> {
         with_values(&self.on_host(dims, name, init)?, <[f32]>::to_vec)
     }
 
-    fn on_host(&self, dims: &[usize], name: &str, init: Init) -> Result<HostTensor> {
-        let name = format!("{}{name}", self.prefix);
-        match self.source {
-            Source::Stored { stored, .. } => match stored.get(&name) {
-                Some(tensor) if tensor.dims() == dims => Ok(tensor.clone()),
-                Some(tensor) => Err(wrong_shape(&name, tensor.dims(), dims)),
-                None => Err(misfit(&format!("there is no tensor {name}"))),
-            },
-            Source::Random { seed, drawn } => {
-                let values = init.draw(dims.iter().product(), seed, &name);
-                let tensor = HostTensor::from_vec(values, dims, &candle_core::Device::Cpu)?;
-                drawn.borrow_mut().insert(name, tensor.clone());
-                Ok(tensor)
+    /// [`Self::get`], in main memory.
+    pub fn on_host(&self, dims: &[usize], name: &str, init: Init) -> Result<HostTensor> {
+        self.builder.get_with_hints(dims, name, init).map_err(|_| {
+            let full_name = self.builder.pp(name).prefix();
+            match self.builder.get_unchecked(name) {
+                Ok(tensor) => self.wrong_shape(&full_name, tensor.dims(), dims),
+                Err(_) => (self.misfit)(&format!("there is no tensor {full_name}")),
             }
-        }
+        })
+    }
+
+    fn wrong_shape(&self, name: &str, actual: &[usize], wanted: &[usize]) -> Error {
+        (self.misfit)(&format!("{name} has the shape {actual:?}, not {wanted:?}"))
     }
 }
 
-fn misfit(cause: &str) -> Error {
+fn checkpoint_misfit(cause: &str) -> Error {
     Error::new(
         format!("the weights do not fit the model's settings: {cause}"),
         "Check that the files come from the same training run",
     )
 }
 
-fn wrong_shape(name: &str, actual: &[usize], wanted: &[usize]) -> Error {
-    misfit(&format!("{name} has the shape {actual:?}, not {wanted:?}"))
+/// Draws each tensor that is asked for, and keeps it. Unlike with candle's own initialisation, a
+/// tensor depends only on the seed and its name.
+struct Seeded<'a> {
+    seed: u64,
+    drawn: &'a Mutex<Tensors>,
 }
 
-impl Init {
-    fn draw(self, count: usize, seed: u64, name: &str) -> Vec<f32> {
-        let mut random = generator(seed, name, 0);
-        let side = count.isqrt();
-        let next = |index: usize| match self {
-            Self::Constant(value) => value,
-            Self::Diagonal(value) if index.is_multiple_of(side + 1) => value,
-            Self::Diagonal(_) => 0.0,
-            Self::Uniform { bound } => random.random_range(-bound as f32..bound as f32),
-            Self::Normal { deviation } => {
-                (deviation * random.sample::<f64, _>(StandardNormal)) as f32
+impl SimpleBackend for Seeded<'_> {
+    fn get(
+        &self,
+        shape: Shape,
+        name: &str,
+        init: Init,
+        _: DType,
+        device: &candle_core::Device,
+    ) -> candle_core::Result<HostTensor> {
+        let (mut random, count) = (generator(self.seed, name, 0), shape.elem_count());
+        let values: Vec<f32> = match init {
+            Init::Const(value) => vec![value as f32; count],
+            Init::Uniform { lo, up } => {
+                (0..count).map(|_| random.random_range(lo as f32..up as f32)).collect()
             }
+            Init::Randn { mean, stdev } => (0..count)
+                .map(|_| (mean + stdev * random.sample::<f64, _>(StandardNormal)) as f32)
+                .collect(),
+            Init::Kaiming { .. } => candle_core::bail!("no network is initialised in that way"),
         };
-        (0..count).map(next).collect()
+        let tensor = HostTensor::from_vec(values, shape, device)?;
+        self.drawn
+            .lock()
+            .expect("no thread panics with it")
+            .insert(name.to_owned(), tensor.clone());
+        Ok(tensor)
+    }
+
+    fn get_unchecked(
+        &self,
+        name: &str,
+        _: DType,
+        _: &candle_core::Device,
+    ) -> candle_core::Result<HostTensor> {
+        candle_core::bail!("{name} cannot be drawn without its shape")
+    }
+
+    fn contains_tensor(&self, _: &str) -> bool {
+        true
     }
 }
 
-/// The tensors of an untrained model. Each depends only on the seed and its name.
+/// The tensors of an untrained model.
 pub fn initial_tensors(card: &ModelCard, seed: u64) -> Result<Tensors> {
     card.validate()?;
-    let (drawn, config) = (RefCell::default(), card.architecture.config());
-    let source = Source::Random { seed, drawn: &drawn };
-    config.build(card, &Parameters { source, prefix: String::new(), device: &Device::Cpu })?;
-    let mut tensors = drawn.into_inner();
+    let (drawn, config) = (Mutex::default(), card.architecture.config());
+    let builder = VarBuilder::from_backend(
+        Box::new(Seeded { seed, drawn: &drawn }),
+        DType::F32,
+        candle_core::Device::Cpu,
+    );
+    config.build(card, &Parameters::new(builder, checkpoint_misfit, &Device::Cpu))?;
+    let mut tensors = drawn.into_inner().expect("no thread panics with it");
     config.adjust_initial_tensors(&mut tensors)?;
     Ok(tensors)
 }
 
-pub(super) fn normal(deviation: f64) -> Init {
-    Init::Normal { deviation }
+pub(super) fn normal(stdev: f64) -> Init {
+    Init::Randn { mean: 0.0, stdev }
+}
+
+fn uniform(bound: f64) -> Init {
+    Init::Uniform { lo: -bound, up: bound }
 }
 
 pub(super) fn xavier(inputs: usize, outputs: usize) -> Init {
-    Init::Uniform { bound: (6.0 / (inputs + outputs) as f64).sqrt() }
+    uniform((6.0 / (inputs + outputs) as f64).sqrt())
 }
 
 /// Uniform in `±1/√inputs`.
 pub(super) fn fan_in(inputs: usize) -> Init {
-    Init::Uniform { bound: (inputs as f64).powf(-0.5) }
+    uniform((inputs as f64).powf(-0.5))
 }
 
 /// A linear layer. `inits` are the initialisations of its weight and its bias.

@@ -15,10 +15,12 @@
 use boustro_ops::NormKind;
 
 use super::{
-    Architecture, ModelCard,
+    Architecture, ModelCard, Tensors,
     network::{Capabilities, Network, NetworkConfig, NetworkSize},
     parameters::Parameters,
-    transformer::{EmbeddingStyle, NormPosition, Transformer, TransformerConfig},
+    transformer::{
+        EmbeddingStyle, NormPosition, Transformer, TransformerConfig, initialise_copy_head,
+    },
 };
 use crate::Result;
 
@@ -71,5 +73,9 @@ impl NetworkConfig for CbtransConfig {
 
     fn build(&self, card: &ModelCard, parameters: &Parameters<'_>) -> Result<Box<dyn Network>> {
         Ok(Box::new(Transformer::new(&self.0, card, parameters)?))
+    }
+
+    fn adjust_initial_tensors(&self, tensors: &mut Tensors) -> Result<()> {
+        initialise_copy_head(tensors)
     }
 }

@@ -19,8 +19,8 @@ pub(super) fn linear(inputs: usize, outputs: usize, source: &Parameters<'_>) -> 
 }
 
 pub(super) fn norm(config: &TransformerConfig, source: &Parameters<'_>) -> Result<LayerNorm> {
-    let gain = source.get(&[config.width], "gain", Init::Constant(1.0))?;
-    let shift = source.get(&[config.width], "shift", Init::Constant(0.0))?;
+    let gain = source.get(&[config.width], "gain", Init::Const(1.0))?;
+    let shift = source.get(&[config.width], "shift", Init::Const(0.0))?;
     Ok(LayerNorm::new(config.norm, gain, shift))
 }
 

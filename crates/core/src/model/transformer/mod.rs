@@ -16,6 +16,7 @@ pub(super) use attention_maps::SavedAttention;
 pub(super) use config::{EmbeddingStyle, NormPosition, TransformerConfig};
 pub(super) use decoder::{Decoder, DecoderRows, frequency, sinusoids};
 pub(super) use encoder::Encoder;
+pub(super) use partner::initialise_copy_head;
 pub use partner::is_partner_tensor;
 
 use self::session::TransformerSession;

@@ -14,13 +14,14 @@
 use std::sync::Arc;
 
 use boustro_ops::{
-    Axis, Epilogue, Function, Heads, Linear, Mask, RowCache, Span, Spans, Tensor, concatenate,
+    Axis, Epilogue, Function, Heads, HostTensor, Linear, Mask, RowCache, Span, Spans, Tensor,
+    concatenate,
 };
 
 use super::{TransformerConfig, attention_maps::Projections, layers::linear};
 use crate::{
     Activation, Result,
-    model::parameters::{Init, Parameters, xavier},
+    model::parameters::{Init, Parameters, Tensors, xavier},
 };
 
 /// The part of a tensor's name that marks it as a partner projection.
@@ -29,6 +30,15 @@ pub(super) const PARTNER: &str = "partner";
 /// Whether the tensor called `name` is one of the partner projections.
 pub fn is_partner_tensor(name: &str) -> bool {
     name.split('.').any(|part| part == PARTNER)
+}
+
+/// Starts the copy head's `W_O`, if there is one, as a multiple of the identity, so that it copies
+/// before it has learnt anything.
+pub fn initialise_copy_head(tensors: &mut Tensors) -> Result<()> {
+    if let Some(weight) = tensors.get_mut(&format!("decoder.{PARTNER}.output.weight")) {
+        *weight = (HostTensor::eye(weight.dim(0)?, weight.dtype(), weight.device())? * 0.3)?;
+    }
+    Ok(())
 }
 
 /// Which of the partner's rows each query of a pass sees, and how strongly.
@@ -69,7 +79,7 @@ impl PartnerAttention {
     /// `W_O` starts at zero, so that new projections leave a trained model unchanged.
     pub fn new(config: &TransformerConfig, source: &Parameters<'_>) -> Result<Self> {
         let (d, width) = (config.width, config.partner_width);
-        let output = source.get(&[d, width], "output.weight", Init::Constant(0.0))?;
+        let output = source.get(&[d, width], "output.weight", Init::Const(0.0))?;
         Ok(Self {
             heads: Heads { count: config.heads, size: width / config.heads },
             query: linear(d, width, &source.at("query"))?,
@@ -119,7 +129,6 @@ pub(super) struct CopyHead {
 }
 
 impl CopyHead {
-    /// `W_O` starts as a multiple of the identity, so that it copies before it has learnt anything.
     pub fn new(words: Tensor, source: &Parameters<'_>) -> Result<Self> {
         let d = words.columns();
         Ok(Self {
@@ -129,7 +138,7 @@ impl CopyHead {
             output: Linear::without_bias(source.get(
                 &[d, d],
                 "output.weight",
-                Init::Diagonal(0.3),
+                Init::Const(0.0),
             )?)?,
         })
     }
