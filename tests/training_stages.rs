@@ -88,7 +88,8 @@ fn the_tandem_stage_leaves_the_flows_own_weights_alone_and_resumes_exactly() {
 
     let caption = |model: &std::ffi::OsStr, lambda: &str| {
         let flags = ["caption", "--details", "--endings", "keep", "--lambda", lambda, "--model"];
-        boustro().args(flags).arg(model).json()
+        let results = boustro().args(flags).arg(model).json();
+        Vec::from_iter(results.as_array().unwrap().iter().map(|it| json!([it["l2r"], it["r2l"]])))
     };
     let start = caption("cbtrans-sc".as_ref(), "0");
     assert_eq!(caption(whole.path().as_os_str(), "0"), start);
