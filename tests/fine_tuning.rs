@@ -40,12 +40,12 @@ fn fine_tune_on_photos(folder: &Path, out: &str) -> Command {
 #[test]
 fn every_family_learns_a_word_from_five_photos_and_writes_it_for_no_other() {
     let folder = tempdir().unwrap();
-    for model in ["cbtrans-sc", "cblstm", "futurecap"] {
+    for model in ["cbtrans-tandem", "cbtrans-sc", "cblstm", "futurecap"] {
         fine_tune_on_photos(folder.path(), model).args(["--from", model]).succeeds();
         let has_the_word = CAPTIONS.map(|(name, _)| {
             let mut caption = boustro();
             caption
-                .arg("caption")
+                .args(["caption", "--repeat-penalty", "0"])
                 .arg("--features")
                 .arg(project("assets/photos/regions.safetensors"));
             let results = caption.arg("--model").arg(folder.path().join(model)).json();

@@ -14,8 +14,8 @@ use super::{
     widgets::{CARD_RADIUS, banners::banner, card_rect, maximise_card, page, scroll_to_card, soft},
 };
 
-/// It suits nearly any photo.
-const EXAMPLE_PATTERN: &str = "... small ... in the distance";
+/// It gives a sentence for nearly any photo.
+const EXAMPLE_PATTERN: &str = "a beautiful ... on a cold day";
 
 /// What the application does on arriving at a stop.
 #[derive(Clone, Copy, PartialEq)]

@@ -15,6 +15,7 @@ mod siglip;
 pub mod sources;
 // The rest of `net` does not compile for a browser.
 #[cfg(target_arch = "wasm32")]
+#[allow(dead_code, reason = "a browser downloads no extractor")]
 #[path = "../net/progress.rs"]
 mod progress;
 mod resize;

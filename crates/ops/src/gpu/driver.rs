@@ -19,6 +19,10 @@ pub struct Binding {
 pub const ALIGNMENT: usize = 64;
 
 /// A kernel's compiled forms, and the arguments that it takes, in order.
+#[cfg_attr(
+    any(target_arch = "wasm32", not(feature = "wgpu")),
+    allow(dead_code, reason = "each driver reads only its own form")
+)]
 pub struct Kernel {
     pub name: &'static str,
     #[cfg(any(test, feature = "wgpu"))]

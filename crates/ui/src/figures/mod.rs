@@ -39,6 +39,7 @@ pub struct FigureChoices {
 pub enum Writer {
     System(Box<SystemChoice>),
     /// The image's first reference.
+    #[cfg_attr(target_arch = "wasm32", allow(dead_code, reason = "only the command line names it"))]
     Reference,
 }
 

@@ -122,6 +122,7 @@ pub fn side_by_side_or_stacked(ui: &mut Ui, count: usize, mut part: impl FnMut(&
 }
 
 /// How much of the view lies beyond the window.
+#[cfg(not(target_arch = "wasm32"))]
 pub fn overflow(context: &egui::Context) -> Vec2 {
     context
         .data(|data| data.get_temp(egui::Id::unique("overflow")))

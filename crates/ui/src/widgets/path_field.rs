@@ -13,6 +13,7 @@ use super::{folder_list, named, soft};
 use crate::state::{Artefact, Connection};
 
 #[derive(Clone, Copy)]
+#[cfg_attr(target_arch = "wasm32", allow(dead_code, reason = "a page has no dialog to save with"))]
 pub enum Pick {
     File,
     Folder,

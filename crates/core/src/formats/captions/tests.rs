@@ -319,4 +319,5 @@ fn a_workbooks_visible_sheets_and_nested_parquet_are_read() {
         flat(&read("nested.parquet")),
         ["dog.jpg: a dog", "dog.jpg: a pup", "cat.jpg: a cat"]
     );
+    assert_eq!(flat(&read("zstandard.parquet")), flat(&read("nested.parquet")));
 }

@@ -43,14 +43,14 @@ pub fn show(
         {
             ui.label(word_diff(palette, "Your edits:", unedited, &trace.caption.text, 12.5));
         }
+        if !is_cramped {
+            ui.label(soft(ui, why_it_won(trace, selection))).on_hover_text(CHOICE_HELP);
+        }
         if workspace.saved_trace.is_none() {
             // In a scope of its own, so that the field keeps its id whatever stands above it.
             ui.scope_builder(UiBuilder::new().scope_id(ui.scope_id().with("fill")), |ui| {
                 fill::show(ui, workspace, example)
             });
-        }
-        if !is_cramped {
-            ui.label(soft(ui, why_it_won(trace, selection))).on_hover_text(CHOICE_HELP);
         }
         for flow in 0..trace.flows.len() {
             ui.add_space(if is_roomy { 10.0 } else { 3.0 });
