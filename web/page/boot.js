@@ -26,10 +26,7 @@ function element(selector, kind) {
 async function loadProgram(length) {
   const bar = element("progress", HTMLProgressElement);
   const bytes = await download(PROGRAM, length, (received) => (bar.value = received / length));
-  const isPacked = bytes[0] === 0x1f;
-  const stream = new Blob([bytes]).stream();
-  const wasm = new Response(isPacked ? stream.pipeThrough(new DecompressionStream("gzip")) : stream);
-  return WebAssembly.compile(await wasm.arrayBuffer());
+  return WebAssembly.compile(bytes);
 }
 
 /**

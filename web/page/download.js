@@ -1,5 +1,5 @@
 /**
- * Fetches a whole file of the site, or fails with a clause that says why not.
+ * Fetches a whole file of the site, and unpacks it if it is a .gz. Fails with a clause that says why.
  * @param {string} url
  * @param {number | undefined} length What the site says it has.
  * @param {(bytes: number) => void} onProgress
@@ -25,7 +25,10 @@ export async function download(url, length, onProgress) {
     }
     // A host may unpack a .gz file on the way, so only too few bytes are a fault.
     if (received < (length ?? 0)) throw new RangeError(`only ${received} of ${length} bytes arrived`);
-    return new Uint8Array(await new Blob(pieces).arrayBuffer());
+    const file = new Blob(pieces);
+    const isPacked = url.endsWith(".gz") && pieces[0]?.[0] === 0x1f;
+    const content = isPacked ? new Response(file.stream().pipeThrough(new DecompressionStream("gzip"))) : file;
+    return new Uint8Array(await content.arrayBuffer());
   } catch (error) {
     throw error instanceof RangeError ? error : new Error("the connection was lost", { cause: error });
   } finally {

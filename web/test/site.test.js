@@ -194,7 +194,7 @@ visit("every view fetches what it needs and can be exported", "#view=gallery", a
 });
 
 test("a cut or missing download gives a message, and trying again works", async (context) => {
-  site.faults.set("boustro.wasm.gz", "cut").set("models/cbtrans-tandem.safetensors", "cut").set("data/bundled/regions/1.safetensors", "missing");
+  site.faults.set("boustro.wasm.gz", "cut").set("models/cbtrans-tandem.safetensors.gz", "cut").set("data/bundled/regions/1.safetensors", "missing");
   context.after(() => site.faults.clear());
   const visitor = await Visitor.arrive(browser, site.url);
   context.after(() => visitor.leave());
@@ -203,9 +203,9 @@ test("a cut or missing download gives a message, and trying again works", async 
   site.faults.delete("boustro.wasm.gz");
   await visitor.page.click("text=Try again");
 
-  await visitor.sees("cbtrans-tandem.safetensors: the download failed: the connection was lost");
+  await visitor.sees("cbtrans-tandem.safetensors.gz: the download failed: the connection was lost");
   await visitor.photograph("cut-model");
-  site.faults.delete("models/cbtrans-tandem.safetensors");
+  site.faults.delete("models/cbtrans-tandem.safetensors.gz");
   assert.match(await visitor.click(1215, 72), /1.safetensors: the download failed: the server answered 404/);
   site.faults.clear();
   assert.equal(await visitor.press("Enter"), caption("polar-bear.jpg"));

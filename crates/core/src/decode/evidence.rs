@@ -20,8 +20,8 @@ use super::{
 };
 use crate::{Error, Regions, Result};
 
-/// The subsets that are scored, or three for each region if that is more.
-const SUBSETS: usize = 128;
+/// The pairs of subsets that are scored, or two for each region if that is more.
+const PAIRS: usize = 80;
 /// The subsets that are encoded and scored in one batch.
 const BATCH: usize = 8;
 /// The weight of the squared weights in the regression's loss.
@@ -86,12 +86,16 @@ impl Captioner {
     }
 }
 
-/// Which of `count` regions each subset keeps: each with probability one half, but at least one.
+/// Which of `count` regions each subset keeps: each with probability one half, but neither none nor
+/// all. Every subset is followed by its complement, which cancels the noise that comes from pairs
+/// of regions acting together (paired sampling, Covert and Lee, 2021).
 fn draw_subsets(count: usize) -> Vec<Vec<bool>> {
     let random = &mut generator(0, "evidence", 0);
-    let draw = || Vec::from_iter((0..count).map(|_| random.random::<f32>() < 0.5));
-    let subsets = std::iter::repeat_with(draw).filter(|kept| kept.contains(&true));
-    subsets.take(SUBSETS.max(3 * count)).collect()
+    let draw = || Vec::from_iter((0..count).map(|_| random.random::<bool>()));
+    let halves =
+        std::iter::repeat_with(draw).filter(|it| it.contains(&true) && it.contains(&false));
+    let pairs = halves.map(|kept| [Vec::from_iter(kept.iter().map(|is_kept| !is_kept)), kept]);
+    pairs.take(PAIRS.max(2 * count)).flatten().collect()
 }
 
 /// The weights of the ridge regression of `values` on `subsets`, by coordinate descent.

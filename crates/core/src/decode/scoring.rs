@@ -177,8 +177,9 @@ pub(super) fn rank_by_all_flows(
         let sentences = Vec::from_iter(tokenised.iter().map(|it| (job.image, &it.tokens[..])));
         let ranked =
             candidates.iter().zip(score(members, &sentences)?).map(|(sentence, scores)| {
-                let total = joint_log_probability(&scores, &sentence.words, options.penalty(card));
-                let choice_score = total / (sentence.words.len() + 1) as f32;
+                // A mean over the words would reward padding around an unlikely word of the pattern.
+                let choice_score =
+                    joint_log_probability(&scores, &sentence.words, options.penalty(card));
                 Sentence { choice_score, ..sentence.clone() }
             });
         let best =

@@ -64,7 +64,7 @@ pub struct Sentence {
     /// What ranks it within its flow: the sum of `logps`, over the length penalty.
     pub beam_score: f32,
     /// What ranks it against the other flow: the mean log-probability of its words. When a pattern
-    /// is filled, it is the whole sentence's by both flows, with a bonus for each word.
+    /// is filled, it is the whole sentence's, averaged over the flows.
     pub choice_score: f32,
     /// For each entry of `logps`, the index of its candidate at that step of the trace.
     #[doc(hidden)]

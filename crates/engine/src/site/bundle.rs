@@ -49,11 +49,15 @@ impl Bundle {
 
     /// The name and content of each file that starts the explorer in a browser.
     pub fn page_files(&self) -> Result<Vec<(&'static str, Vec<u8>)>> {
-        // Many file hosts compress nothing, so the page unpacks the program itself.
-        let mut packed = GzEncoder::new(Vec::new(), Compression::best());
-        packed.write_all(&self.wasm)?;
         let mut files = Vec::from(boustro_page::FILES.map(|(name, text)| (name, text.into())));
-        files.extend([("boustro.js", self.script.to_vec()), (PROGRAM, packed.finish()?)]);
+        files.extend([("boustro.js", self.script.to_vec()), (PROGRAM, gzip(&self.wasm)?)]);
         Ok(files)
     }
+}
+
+/// Many file hosts compress nothing, so the page itself unpacks the files that it waits for.
+pub(super) fn gzip(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut packed = GzEncoder::new(Vec::new(), Compression::best());
+    packed.write_all(bytes)?;
+    Ok(packed.finish()?)
 }

@@ -19,6 +19,7 @@ use rayon::prelude::*;
 
 use super::{
     Bundle, FORMAT, MANIFEST, PROGRAM, Site, Target, VERSION,
+    bundle::gzip,
     ids::{public_ids, public_record},
 };
 
@@ -56,8 +57,10 @@ impl Writer {
         for (name, bytes) in
             bundled_names().filter_map(|name| Some((name, bundled_file(name.as_ref())?)))
         {
-            let file = format!("models/{name}.safetensors");
-            writer.put_large(file.as_ref(), &bytes)?;
+            let packed = (name == DEFAULT_MODEL).then(|| gzip(&bytes)).transpose()?;
+            let file =
+                format!("models/{name}.safetensors{}", if packed.is_some() { ".gz" } else { "" });
+            writer.put_large(file.as_ref(), packed.as_deref().unwrap_or(&bytes))?;
             writer.site.models.insert(name.to_owned(), file);
         }
         let bundled = Dataset::bundled()?;
