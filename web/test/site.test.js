@@ -117,11 +117,11 @@ visit("a link to a comparison keeps its systems and its image", `#${new URLSearc
 visit("a nonsensical part of a link is left out, with a notice", "#view=flows&lambda=lots", async (visitor) => {
   assert.equal(await visitor.settle(), `A part of the link was left out: “lambda” cannot be “lots”.\n${caption("polar-bear.jpg")}`);
   await visitor.photograph("nonsense");
-  const notices = { "image=nobody.jpg": "has no image nobody.jpg", "word=9.9.9": "does not have" };
+  const notices = { "word=9.9.9": /does not have.*\na polar bear/, "image=nobody.jpg": /This link needs the image “nobody.jpg”.$/ };
   for (const [fragment, notice] of Object.entries(notices)) {
     await visitor.page.evaluate((fragment) => (location.hash = fragment), fragment);
     await visitor.frames();
-    assert.match(await visitor.settle(), new RegExp(`${notice}.*\na polar bear`));
+    assert.match(await visitor.settle(), notice);
   }
 });
 

@@ -30,6 +30,7 @@ pub struct Settings {
     pub recent: Vec<Recent>,
     /// The folders that the Train view lists.
     pub runs: Vec<PathBuf>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_offered_tour: bool,
 }
 

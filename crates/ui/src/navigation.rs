@@ -77,13 +77,16 @@ impl App {
         if self.open_linked_files(&link) {
             return;
         }
-        let (missing, has_data) = (self.missing_for(&link), self.has_data_of(&link));
+        let (mut missing, has_data) = (self.missing_for(&link), self.has_data_of(&link));
         let workspace = &mut self.workspace;
         let has_images = has_data && workspace.data().is_some() && workspace.saved_trace.is_none();
-        let image = match link.image.filter(|_| has_images).map(|id| workspace.locate(id)) {
+        let image = match link.image.clone().filter(|_| has_images).map(|id| workspace.locate(id)) {
             Some(Err(NoAnswer::Pending | NoAnswer::NeedsFeatures { .. })) => return,
             Some(Err(NoAnswer::Failed(error))) => {
                 workspace.notices.error(error);
+                missing.extend(
+                    link.image.map(|id| format!("the image “{}”", shortened(&id.to_string(), 120))),
+                );
                 None
             }
             Some(Ok(image)) => Some(image),

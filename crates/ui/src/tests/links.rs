@@ -63,6 +63,7 @@ fn a_link_to_other_data_or_another_model_shows_no_caption_until_the_user_goes_on
         ("model=theirs", "The model “theirs”"),
         ("data=files:1f&image=7", "The photos and captions that were open"),
         ("split=test", "A test split"),
+        ("image=nobody.jpg", "The image “nobody.jpg”"),
     ] {
         explorer.follow(&format!("view=flows&{field}"));
         explorer.shows(missing);

@@ -117,7 +117,9 @@ fn verdict(results: &[ScoresAtLambda], trained: f32, images: usize) -> String {
             "Every gain in CIDEr over the model's own λ = {trained} could be noise: its interval includes 0."
         ),
         _ if images < Interval::FEWEST_IMAGES => {
-            format!("{images} images are too few to show that any λ beats the trained {trained}.")
+            format!(
+                "{images} images are too few to show that any λ beats the model's own {trained}."
+            )
         }
         better => format!(
             "At λ = {} CIDEr beats the model's own {trained} beyond its interval. Among {} values, one may do so by luck.",
