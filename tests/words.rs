@@ -136,9 +136,10 @@ fn confidence_tells_invented_objects_from_true_ones_and_few_captions_repeat_a_wo
 fn hiding_the_regions_with_most_evidence_costs_a_word_more_than_hiding_those_with_most_attention() {
     let Some(split) = TestSplit::open() else { return };
     let (mut costs, mut count) = ([0.0; 2], 0.0);
-    for (_, regions, caption) in split
-        .captions(200, DecodeOptions { confidence: true, evidence: true, ..Default::default() })
-    {
+    for (_, regions, caption) in split.captions(
+        usize::MAX,
+        DecodeOptions { confidence: true, evidence: true, ..Default::default() },
+    ) {
         let scoring = DecodeOptions {
             fill: Some(caption.text.clone()),
             confidence: true,

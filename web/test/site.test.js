@@ -266,7 +266,7 @@ for (const deviceScaleFactor of IS_FIREFOX ? [] : [1, 3]) {
       assert.equal((await visitor.place()).image, "sports-car.jpg");
       await visitor.tap(242, 19);
       await visitor.swipe([180, 120], -300);
-      await visitor.tap(290, 400);
+      await visitor.tap(290, 440);
       await visitor.photograph(`phone-${deviceScaleFactor}-lambda`);
       assert.ok((await visitor.place()).lambda > 0.5);
       const top = () => visitor.page.screenshot({ clip: { x: 0, y: 90, width: 360, height: 60 } });

@@ -43,6 +43,8 @@ export class Visitor {
     // Firefox cannot be told to prefer a colour scheme.
     const colours = IS_FIREFOX ? { colorScheme: null } : {};
     const context = await browser.newContext({ viewport: { width: 1280, height: 720 }, colorScheme: "dark", ...options, ...colours });
+    // A visitor has been offered the tour before, so that its card covers nothing.
+    await context.addInitScript(() => location.protocol === "http:" && localStorage.setItem("boustro-tour-1", "offered"));
     const visitor = Object.assign(new Visitor(), { page: await context.newPage(), errors: [] });
     visitor.page.on("console", (message) => message.type() === "error" && visitor.errors.push(message.text()));
     visitor.page.on("pageerror", (error) => visitor.errors.push(String(error)));

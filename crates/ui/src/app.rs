@@ -297,7 +297,6 @@ impl App {
         show_connection_loss(ui, &self.workspace);
         show_notices(ui, &mut self.workspace.notices);
         unsaved::show(ui, &mut self.workspace);
-        self.is_tour_offered = self.is_tour_offered && tour::offer(ui, &mut self.workspace);
         show_column_choice(ui, &mut self.workspace);
         review::show_outside_change(ui, &mut self.workspace);
         transfers::show(ui, &mut self.workspace);
@@ -340,6 +339,7 @@ impl App {
             }
         }
         self.is_help_open = self.is_help_open && help::show(context, &mut self.workspace);
+        self.is_tour_offered = self.is_tour_offered && tour::offer(ui, area, &mut self.workspace);
         let palette = Palette::of(ui);
         let ended =
             self.tour.take_if(|it| !it.show(context, palette, &mut self.view, &mut self.views));

@@ -11,7 +11,7 @@ use super::{
     state::{Action, Source, Workspace},
     theme::{Palette, strong},
     views::Views,
-    widgets::{CARD_RADIUS, banners::banner, card_rect, maximise_card, page, scroll_to_card, soft},
+    widgets::{CARD_RADIUS, card_rect, maximise_card, page, scroll_to_card, soft},
 };
 
 /// It gives a sentence for nearly any photo.
@@ -103,14 +103,27 @@ pub struct Tour {
     has_arrived: bool,
 }
 
-/// Offers the tour in a banner. Returns whether the offer still stands.
-pub fn offer(ui: &mut Ui, workspace: &mut Workspace) -> bool {
-    let text = |ui: &mut Ui| _ = ui.label("New here? The tour takes two minutes.");
-    let answer = banner(ui, Palette::of(ui).accent, &["Not now", "Start the tour"], text);
-    if answer == Some(1) {
-        workspace.action = Some(Action::Tour);
-    }
-    answer.is_none()
+/// Offers the tour in the top right corner of `view`, over it, so that nothing is pushed out of sight.
+/// Returns whether the offer still stands.
+pub fn offer(ui: &Ui, view: Rect, workspace: &mut Workspace) -> bool {
+    let area = Area::new(Id::unique("tour offer")).order(Order::Foreground);
+    let area = area.pivot(Align2::RIGHT_TOP).fixed_pos(view.right_top() + vec2(-6.0, 6.0));
+    let row = |ui: &mut Ui| {
+        ui.label("New here?");
+        let starts = ui.add(egui::Button::new("Start the tour").selected(true)).clicked();
+        if starts {
+            workspace.action = Some(Action::Tour);
+        }
+        !ui.button("Not now").clicked() && !starts
+    };
+    let frame = card_frame(ui.ctx(), Palette::of(ui)).inner_margin(8);
+    area.show(ui.ctx(), |ui| frame.show(ui, |ui| ui.horizontal(row).inner).inner).inner
+}
+
+fn card_frame(context: &Context, palette: &Palette) -> Frame {
+    Frame::window(&context.global_style())
+        .fill(palette.tint(palette.accent, 0.14))
+        .stroke(Stroke::new(1.5, palette.accent))
 }
 
 impl Tour {
@@ -183,10 +196,7 @@ impl Tour {
         let place =
             places.into_iter().min_by(|a, b| covered(a).total_cmp(&covered(b))).unwrap_or(room);
 
-        let frame = Frame::window(&context.global_style())
-            .inner_margin(16)
-            .fill(palette.tint(palette.accent, 0.14))
-            .stroke(Stroke::new(1.5, palette.accent));
+        let frame = card_frame(context, palette).inner_margin(16);
         let before = (self.at, self.has_arrived);
         let shown =
             Area::new(id).order(Order::Foreground).fixed_pos(place.min).show(context, |ui| {

@@ -162,9 +162,9 @@ fn compare_exports_its_scores_and_word_diffs() {
 fn the_diagrams_follow_lambda_and_the_masked_word() {
     let mut explorer = Explorer::launch(Launch::default());
     explorer.click("Diagram");
-    explorer.shows("+ 0.1 · ");
+    explorer.shows("+ 0.2 · ");
     explorer.press(Key::CloseBracket);
-    explorer.shows("+ 0.11 · ");
+    explorer.shows("+ 0.21 · ");
     explorer.press(Key::C);
     // The student doubts no word of its own caption here, so the view opens on a reference.
     explorer.shows("Word 5: across");

@@ -30,7 +30,7 @@ fn a_saved_trace_reopens_and_a_file_is_replaced_only_on_request() {
     explorer.shows("a saved search by cbtrans-tandem, at λ = 0.7");
     explorer.shows("for cows.jpg");
     explorer.click("Close the trace");
-    assert_eq!(explorer.decoded().trace.lambda, 0.1);
+    assert_eq!(explorer.decoded().trace.lambda, 0.2);
 }
 
 #[test]

@@ -88,9 +88,9 @@ fn the_endings_view_finds_an_entry_by_its_file_name_as_compare_does() {
 fn two_settings_are_compared_with_a_heat_map_each() {
     let mut explorer = Explorer::launch(launch_on(View::Compare));
     explorer.choose("System B", "cbtrans");
-    assert!(explorer.shows("+0.0 to +0.0").starts_with("CIDEr"));
+    assert!(explorer.shows("+0.0 too few images").starts_with("CIDEr"));
     explorer.choose("Flow of B", "R2L only");
-    assert!(explorer.labels("+0.0 to +0.0").is_empty());
+    assert!(explorer.labels("+0.0 too few images").is_empty());
     explorer.shows("Both have 19 images");
     explorer.shows("beam 2, detr-siglip-1 features");
     assert_eq!(explorer.labels(" looks at ").len(), 2);

@@ -30,9 +30,10 @@ use crate::{
     model::{Family, Tensors},
 };
 
-/// A word of `n` photos is trusted by `n / (n + PRIOR_PHOTOS)`, and by [`MOST_TRUST`] at most.
+/// A word of `n` photos is trusted by `n / (n + PRIOR_PHOTOS)`, within [`TRUST`].
 const PRIOR_PHOTOS: f32 = 2.0;
-const MOST_TRUST: f32 = 0.75;
+/// The least is over one half, since a self-critical model gives nearly all the rest to one rival.
+const TRUST: [f32; 2] = [2.0 / 3.0, 0.75];
 /// For each true use of a word, its probabilities at all other places may add up to this.
 const WRONG_USES: f32 = 0.5;
 /// `|h − μ|²` counts as at least this share of the states' variance. A word that is used everywhere,
@@ -149,7 +150,7 @@ impl Usage {
 
     /// The share of its photos' captions that use it, times the trust in that share.
     fn probability(&self) -> f32 {
-        let trust = (self.photos / (self.photos + PRIOR_PHOTOS)).min(MOST_TRUST);
+        let trust = (self.photos / (self.photos + PRIOR_PHOTOS)).clamp(TRUST[0], TRUST[1]);
         trust * self.captions_with_it / self.captions
     }
 }
