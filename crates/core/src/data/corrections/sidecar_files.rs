@@ -27,17 +27,15 @@ pub fn read(file: &Path) -> Result<Vec<String>> {
 
 /// Without lines, the file is deleted.
 pub fn write(file: &Path, lines: &[String]) -> Result<()> {
-    // A coarse clock may give the new file the old one's time.
+    if lines.is_empty() {
+        return if file.exists() { disk::remove_file(file) } else { Ok(()) };
+    }
+    write_atomically(file, |file| Ok(writeln!(file, "{}", sidecar::join(lines))?))?;
+    // A coarse clock may give a person's new text the time of a model's with the same words.
     if let (Some(known), [line]) = (GeneratedTexts::in_cache(), lines) {
         known.remove(file, line);
     }
-    if !lines.is_empty() {
-        write_atomically(file, |file| Ok(writeln!(file, "{}", sidecar::join(lines))?))
-    } else if file.exists() {
-        disk::remove_file(file)
-    } else {
-        Ok(())
-    }
+    Ok(())
 }
 
 /// For each of `images` that has a photo: `dog.txt`, or `dog.jpg.txt` if there is also a `dog.png`.
