@@ -21,6 +21,8 @@ pub enum Fault {
     Status(u16),
     /// A status with this `Retry-After` header.
     RetryAfter(u16, &'static str),
+    /// Status 429 with this `RateLimit` header.
+    RateLimit(&'static str),
     HangUp,
 }
 
@@ -106,6 +108,7 @@ fn answer(mut stream: &TcpStream, state: &Mutex<State>) -> std::io::Result<()> {
         (Some(Fault::RetryAfter(status, when)), ..) => {
             (status, format!("Retry-After: {when}\r\n"), &[][..])
         }
+        (Some(Fault::RateLimit(limit)), ..) => (429, format!("RateLimit: {limit}\r\n"), &[][..]),
         (Some(Fault::Redirect), ..) => {
             (302, format!("Location: /moved{}\r\n", head.split(' ').nth(1).unwrap()), &[][..])
         }

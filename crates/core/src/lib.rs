@@ -23,6 +23,8 @@ pub mod net;
 pub mod outputs;
 #[cfg(test)]
 mod parity;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod pretrained;
 pub mod process;
 pub mod text;
 pub mod train;

@@ -5,33 +5,33 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Watcher, progress::HubFile};
+use super::{
+    Watcher,
+    progress::{Checksum, HubFile},
+};
 #[cfg(not(target_arch = "wasm32"))]
 use crate::net::hub::Hub;
 use crate::{Error, Result};
 
-const DETR: HubFile = HubFile {
+const DETR: HubFile<'_> = HubFile {
     repository: "facebook/detr-resnet-50",
     revision: "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
     name: "model.safetensors",
     bytes: 166_587_896,
-    sha256: "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
-    git_hash: None,
+    checksum: Checksum::Sha256("830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81"),
 };
-const DETR_CONFIG: HubFile = HubFile {
+const DETR_CONFIG: HubFile<'_> = HubFile {
     name: "config.json",
     bytes: 4592,
-    sha256: "e7bcf3992363f27717a863f14b193140ad2e41d4338ee012730e58a92cae17e6",
-    git_hash: Some("8e72455267269939d4666a169a4240311bd02ab7"),
+    checksum: Checksum::Git("8e72455267269939d4666a169a4240311bd02ab7"),
     ..DETR
 };
-const SIGLIP: HubFile = HubFile {
+const SIGLIP: HubFile<'_> = HubFile {
     repository: "google/siglip-base-patch16-224",
     revision: "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     name: "model.safetensors",
     bytes: 812_672_320,
-    sha256: "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
-    git_hash: None,
+    checksum: Checksum::Sha256("2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8"),
 };
 /// The bytes of [`SIGLIP`] that are downloaded, each stretch with its SHA-256: the header, the vision
 /// tower up to its pooling head, and the final layer norm.
@@ -100,13 +100,18 @@ impl ModelFiles {
     pub fn download(folder: Option<&Path>, watcher: Watcher<'_>) -> Result<Self> {
         let hub = Hub::from_environment()?;
         crate::files::roots::unconfined(|| {
-            let mut fetch = |file: HubFile| match folder {
+            let mut fetch = |file: HubFile<'_>| match folder {
                 Some(folder) => hub.fetch_to(&file, &file.under(folder), watcher),
                 None => hub.fetch(&file, watcher),
             };
             let (detr_config, detr) = (fetch(DETR_CONFIG)?, fetch(DETR)?);
-            let siglip =
-                folder.map_or_else(|| cached_siglip(&hub), |folder| paths_in(folder)[2].clone());
+            let siglip = match folder {
+                Some(folder) => paths_in(folder)[2].clone(),
+                None => {
+                    hub.add_snapshot(&SIGLIP);
+                    cached_siglip(&hub)
+                }
+            };
             super::vision_tower::download(&hub, &SIGLIP, &SIGLIP_PARTS, &siglip, watcher)?;
             Ok(Self { detr_config, detr, siglip })
         })

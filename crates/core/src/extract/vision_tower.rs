@@ -8,7 +8,10 @@ use std::{ops::Range, path::Path};
 
 use serde_json::{Map, Value, json};
 
-use super::{Watcher, progress::HubFile};
+use super::{
+    Watcher,
+    progress::{Checksum, HubFile},
+};
 use crate::{
     Error, InFile, Result,
     files::{Bytes, disk, write_atomically},
@@ -21,7 +24,7 @@ pub type Part = (Range<u64>, &'static str);
 /// Writes the tensors that lie in `parts` to `target`, unless that exists.
 pub fn download(
     hub: &Hub,
-    file: &HubFile,
+    file: &HubFile<'_>,
     parts: &[Part],
     target: &Path,
     watcher: Watcher<'_>,
@@ -32,7 +35,7 @@ pub fn download(
     }
     let mut contents = Vec::new();
     for (index, (range, sha256)) in parts.iter().enumerate() {
-        hub.fetch_part(file, Some(range.clone()), sha256, &path(index), watcher)?;
+        hub.fetch_part(file, Some(range.clone()), Checksum::Sha256(sha256), &path(index), watcher)?;
         // Another process may have finished meanwhile, and deleted the parts.
         match Bytes::open(&path(index)) {
             _ if target.is_file() => break,

@@ -14,11 +14,12 @@ use reqwest::{
     blocking::{Client, Response},
     header::{CONTENT_RANGE, HeaderName, RANGE, RETRY_AFTER},
 };
+use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
 use super::{
     client::{client, root_cause},
-    progress::{Progress, Watcher},
+    progress::{Checksum, Progress, Watcher},
 };
 use crate::{Error, InFile, Result, files::rename};
 
@@ -28,7 +29,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(if cfg!(test) { 5 } else { 5
 const RETRIES: u32 = 7;
 /// The same for a server that has never answered, which usually means being offline: 16 seconds.
 const RETRIES_BEFORE_CONTACT: u32 = 5;
-/// A longer `Retry-After` is reported instead of waited for.
+/// A longer pause that the server asks for is reported instead of waited for.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 /// How often a waiting download checks whether it has been cancelled.
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -38,7 +39,9 @@ pub struct Download<'a> {
     /// The name to show in progress messages.
     pub title: &'a str,
     pub token: Option<&'a str>,
-    pub sha256: Option<&'a str>,
+    pub checksum: Option<Checksum<'a>>,
+    /// The error if the server has no such file, or does not admit to it.
+    pub if_absent: Option<Error>,
     /// The only bytes of the file that are wanted. All of them if `None`.
     pub range: Option<Range<u64>>,
     /// The size limit. A larger answer cannot be the file that was asked for.
@@ -174,12 +177,15 @@ impl Download<'_> {
                 return Ok(Attempt::Broken("the server cannot continue it".into()));
             }
             status @ (408 | 429 | 500..) => {
-                return Ok(Attempt::Busy { status, retry_after: retry_after(&response) });
+                return Ok(Attempt::Busy { status, retry_after: time_to_wait(&response) });
             }
             407 => return Err(proxy_needs_password()),
             status @ (401 | 403) if self.token.is_some() => {
                 let cause = format!("the server refuses the token (HTTP {status})");
                 return Err(Error::new(cause, "Correct or unset HF_TOKEN"));
+            }
+            401 | 403 | 404 if self.if_absent.is_some() => {
+                return Err(self.if_absent.clone().expect("the guard has checked it"));
             }
             status => return Err(self.unexpected(&format!("the server answers HTTP {status}"))),
         };
@@ -254,11 +260,19 @@ impl Download<'_> {
     }
 
     fn is_intact(&self, part: &mut File) -> io::Result<bool> {
-        let Some(expected) = self.sha256 else { return Ok(true) };
-        let mut hash = Sha256::new();
-        part.rewind()?;
-        io::copy(part, &mut hash)?;
-        Ok(format!("{:x}", hash.finalize()) == expected)
+        fn digest(mut hash: impl Digest + Write, file: &mut File) -> io::Result<String> {
+            file.rewind()?;
+            io::copy(file, &mut hash)?;
+            Ok(hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+        }
+        Ok(match self.checksum {
+            None => true,
+            Some(Checksum::Sha256(expected)) => digest(Sha256::new(), part)? == expected,
+            Some(Checksum::Git(expected)) => {
+                let header = format!("blob {}\0", part.metadata()?.len());
+                digest(Sha1::new_with_prefix(header), part)? == expected
+            }
+        })
     }
 
     fn unexpected(&self, cause: &str) -> Error {
@@ -285,6 +299,23 @@ fn wait(pause: Duration, progress: &Progress, watcher: Watcher<'_>) -> Result<()
 
 fn header(response: &Response, name: HeaderName) -> Option<&str> {
     response.headers().get(name)?.to_str().ok()
+}
+
+/// How long the server asks to be left alone.
+fn time_to_wait(response: &Response) -> Option<Duration> {
+    let limits = response.headers().get_all("ratelimit").iter();
+    let limits = limits.filter_map(|value| value.to_str().ok()).flat_map(|value| value.split(','));
+    limits.filter_map(rate_limit_reset).chain(retry_after(response)).max()
+}
+
+/// An item of `RateLimit`, such as `"api";r=0;t=55`: no requests remain for the next 55 seconds.
+fn rate_limit_reset(limit: &str) -> Option<Duration> {
+    let parameter = |name: &str| {
+        limit.split(';').find_map(|part| part.trim().strip_prefix(name)?.parse::<u32>().ok())
+    };
+    // The seconds are rounded down.
+    let seconds = u64::from(parameter("t=")?) + 1;
+    (parameter("r=")? == 0).then(|| Duration::from_secs(seconds))
 }
 
 /// `Retry-After` is a number of seconds or a date.

@@ -1,4 +1,4 @@
-//! Downloads: the extractor's networks and public data sets, through one resumable downloader. And
+//! Downloads: the extractor's networks, pretrained models and public data sets, through one resumable downloader. And
 //! the socket to a `boustro serve`.
 
 mod archive;
@@ -9,7 +9,7 @@ pub mod hub;
 pub mod progress;
 pub mod socket;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 /// An environment variable that is set and not blank.
 fn variable(name: &str) -> Option<String> {

@@ -20,17 +20,24 @@ pub struct Progress {
 pub type Watcher<'a> = &'a mut dyn FnMut(&Progress) -> ControlFlow<()>;
 
 /// One file at one revision, so that a change upstream cannot change what Boustro computes.
-pub struct HubFile {
-    pub repository: &'static str,
-    pub revision: &'static str,
-    pub name: &'static str,
+#[derive(Clone, Copy)]
+pub struct HubFile<'a> {
+    pub repository: &'a str,
+    pub revision: &'a str,
+    pub name: &'a str,
     pub bytes: u64,
-    pub sha256: &'static str,
-    /// The name of a small file's blob in the cache. A large file's blob is named by its SHA-256.
-    pub git_hash: Option<&'static str>,
+    pub checksum: Checksum<'a>,
 }
 
-impl HubFile {
+/// A file's hash in hexadecimal, which is also the name of its blob in Hugging Face's cache.
+#[derive(Clone, Copy)]
+pub enum Checksum<'a> {
+    Sha256(&'a str),
+    /// Git's object id, which is all that the Hub records of a small file.
+    Git(&'a str),
+}
+
+impl HubFile<'_> {
     /// The file's path if its repository is cloned into `folder`.
     pub fn under(&self, folder: &Path) -> PathBuf {
         let (_, name) = self.repository.split_once('/').unwrap_or(("", self.repository));

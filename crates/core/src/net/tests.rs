@@ -1,7 +1,7 @@
 //! Tests of downloading, resuming and unpacking, against a local mock server.
 
 #[path = "../../../../tests/photos/server.rs"]
-mod server;
+pub mod server;
 
 use std::{fs, ops::ControlFlow, path::Path, time::Instant};
 
@@ -12,32 +12,32 @@ use tempfile::TempDir;
 use super::{
     collections::COLLECTIONS,
     hub::Hub,
-    progress::{HubFile, Progress},
+    progress::{Checksum, HubFile, Progress},
     variable,
 };
 use crate::Result;
 
 /// The first example of the SHA-256 standard.
-const FILE: HubFile = HubFile {
+const SHA256: &str = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+const FILE: HubFile<'_> = HubFile {
     repository: "owner/model",
     revision: "r1",
     name: "weights",
     bytes: 3,
-    sha256: "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad",
-    git_hash: None,
+    checksum: Checksum::Sha256(SHA256),
 };
 
-fn go_on(_: &Progress) -> ControlFlow<()> {
+pub fn go_on(_: &Progress) -> ControlFlow<()> {
     ControlFlow::Continue(())
 }
 
-struct Setup {
-    server: Server,
-    home: TempDir,
+pub struct Setup {
+    pub server: Server,
+    pub home: TempDir,
 }
 
 impl Setup {
-    fn new() -> Option<Self> {
+    pub fn new() -> Option<Self> {
         let server = Server::start();
         let has_proxy = ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"].map(variable);
         let exceptions = variable("no_proxy").or(variable("NO_PROXY")).unwrap_or_default();
@@ -49,7 +49,7 @@ impl Setup {
         Some(Self { server, home: TempDir::new().unwrap() })
     }
 
-    fn hub(&self, more: &[(&str, &str)]) -> Hub {
+    pub fn hub(&self, more: &[(&str, &str)]) -> Hub {
         let usual =
             [("HF_HOME", self.home.path().to_str().unwrap()), ("HF_ENDPOINT", &self.server.url)];
         let variable =
@@ -71,7 +71,7 @@ fn a_model_lands_in_the_standard_cache_once() -> Result<()> {
     assert!(request.contains("authorization: bearer secret"));
     let repository = setup.home.path().join("hub/models--owner--model");
     assert_eq!(fs::read(repository.join("snapshots/r1/weights"))?, b"abc");
-    assert!(repository.join("blobs").join(FILE.sha256).is_file());
+    assert!(repository.join("blobs").join(SHA256).is_file());
 
     setup.hub(&[("HF_HUB_OFFLINE", "1")]).fetch(&FILE, &mut go_on)?;
     let elsewhere = setup.home.path().join("elsewhere");
@@ -89,7 +89,7 @@ fn a_part_of_a_file_is_requested_alone_checked_and_continued() -> Result<()> {
     let file = HubFile { bytes: 7, ..FILE };
     let fetch = |range, name: &str| {
         let target = setup.home.path().join(name);
-        setup.hub(&[]).fetch_part(&file, Some(range), FILE.sha256, &target, &mut go_on)?;
+        setup.hub(&[]).fetch_part(&file, Some(range), FILE.checksum, &target, &mut go_on)?;
         Ok::<_, crate::Error>(fs::read_to_string(target)?)
     };
     setup.server.fail(&[Fault::CutAfter(1)]);
@@ -133,6 +133,34 @@ fn a_busy_server_is_waited_for_as_long_as_it_asks() -> Result<()> {
     let started = Instant::now();
     assert_eq!(setup.fetch()?, "abc");
     assert!(started.elapsed().as_secs() >= 2);
+    Ok(())
+}
+
+#[test]
+fn a_spent_rate_limit_is_waited_for() -> Result<()> {
+    let Some(setup) = Setup::new() else { return Ok(()) };
+    setup.server.fail(&[Fault::RateLimit(r#""api";r=9;t=500, "resolvers"; r=0; t=54"#)]);
+    let mut pause = String::new();
+    let mut cancel = |now: &Progress| {
+        pause.clone_from(&now.task);
+        if pause.starts_with("Trying") { ControlFlow::Break(()) } else { go_on(now) }
+    };
+    assert!(setup.hub(&[]).fetch(&FILE, &mut cancel).is_err());
+    assert_eq!(pause, "Trying owner/model again in 55 s (HTTP 429)");
+    Ok(())
+}
+
+#[test]
+fn an_entry_without_snapshots_is_repaired_when_it_is_looked_up() -> Result<()> {
+    let Some(setup) = Setup::new() else { return Ok(()) };
+    let (hub, repository) = (setup.hub(&[]), setup.home.path().join("hub/models--owner--model"));
+    assert!(hub.cached(&FILE).is_none() && !repository.exists());
+    fs::create_dir_all(hub.own_folder(&FILE))?;
+    assert!(hub.cached(&FILE).is_none() && repository.join("snapshots/r1").is_dir());
+
+    fs::create_dir_all(repository.join("blobs"))?;
+    fs::write(repository.join("blobs").join(SHA256), "abc")?;
+    assert_eq!(hub.cached(&FILE), Some(repository.join("snapshots/r1/weights")));
     Ok(())
 }
 
