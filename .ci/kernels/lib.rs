@@ -22,5 +22,6 @@ use ops::{cpu, preemption};
 pub extern "C" fn check() {
     assert!(!matches!(pulp::Arch::new(), pulp::Arch::Scalar));
     ops::cpu::instruction_sets::products_are_right_for_every_shape_and_transposition();
+    ops::cpu::instruction_sets::narrow_matrices_multiply_like_their_widened_values();
     ops::cpu::instruction_sets::slice_arithmetic_is_right_for_every_length();
 }

@@ -34,6 +34,20 @@ impl Op for AddScaled {
     }
 }
 
+pub(super) struct Swiglu;
+
+impl Op for Swiglu {
+    const NAME: &str = "SwiGLU";
+}
+
+/// `gate · σ(gate) · up`, the activation in Llama's feed-forward layer.
+pub fn swiglu(gate: &Tensor, up: &Tensor) -> Result<Tensor> {
+    if gate.shape() != up.shape() {
+        mismatch!("a gate {:?} does not fit {:?}", gate.shape(), up.shape());
+    }
+    Swiglu.apply(&[gate, up], gate.shape())
+}
+
 /// Multiplies its first input by the constant factors of its second.
 pub(super) struct Rescale {
     pub axis: Axis,

@@ -4,10 +4,14 @@
 
 use std::sync::Arc;
 
+use candle_core::DType;
+
 use super::{
-    Mask, Tensor,
+    Device, HostTensor, Mask, Tensor,
     cpu::PackedLinear,
-    op::Op,
+    frozen::StoredWeight,
+    gpu::{Slice, launches::GpuLinear},
+    op::{Op, compute},
     tape,
     tensor::{Data, with_all_values},
 };
@@ -51,6 +55,7 @@ pub struct Linear {
     pub(super) outputs: usize,
 }
 
+#[derive(Clone)]
 pub(super) enum LinearWeights {
     Tensors {
         weight: Tensor,
@@ -58,9 +63,12 @@ pub(super) enum LinearWeights {
     },
     /// Constant weights on the CPU. They are packed once, and the original is not kept.
     Packed(Arc<PackedLinear>),
+    /// Constant weights on a GPU.
+    Uploaded(GpuLinear),
 }
 
 /// Its inputs are `x`, the weight, the bias and, if it has one, the residual.
+#[derive(Clone, Copy)]
 pub(super) struct LinearOp {
     pub inputs: usize,
     pub outputs: usize,
@@ -87,12 +95,28 @@ impl Linear {
         }
         let weights = match weight.data {
             Data::Cpu(_) if !weight.requires_grad() => {
-                let pack = |values: &[&[f32]]| Arc::new(PackedLinear::new(values[0], values[1]));
+                let pack =
+                    |it: &[&[f32]]| Arc::new(PackedLinear::new(StoredWeight::F32(it[0]), it[1]));
                 LinearWeights::Packed(with_all_values(&[&weight, &bias], pack)?)
             }
             _ => LinearWeights::Tensors { weight, bias },
         };
         Ok(Self { weights, inputs, outputs })
+    }
+
+    /// A layer that is never trained, although gradients pass through it. `weight` is
+    /// `[outputs, inputs]`. One of 16 bits stays so in memory, and one of 32 bits is kept in 8 or 16
+    /// if that changes no value.
+    pub fn frozen(weight: &HostTensor, bias: Option<&HostTensor>, device: &Device) -> Result<Self> {
+        let (outputs, inputs) = weight.dims2()?;
+        let bias = match bias {
+            Some(bias) => bias.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?,
+            None => vec![0.0; outputs],
+        };
+        if bias.len() != outputs || weight.elem_count() == 0 {
+            mismatch!("a weight {:?} cannot have {} biases", weight.shape(), bias.len());
+        }
+        Ok(Self { weights: LinearWeights::frozen(weight, &bias, device)?, inputs, outputs })
     }
 
     pub fn without_bias(weight: Tensor) -> Result<Self> {
@@ -130,30 +154,54 @@ impl Linear {
             has_residual: residual.is_some(),
             x_requires_grad: x.requires_grad(),
         };
-        match &self.weights {
-            LinearWeights::Tensors { weight, bias } => {
-                op.apply(&Vec::from_iter([x, weight, bias].into_iter().chain(residual)), shape)
+        if let LinearWeights::Tensors { weight, bias } = &self.weights {
+            return op.apply(&Vec::from_iter([x, weight, bias].into_iter().chain(residual)), shape);
+        }
+        let inputs = Vec::from_iter([x].into_iter().chain(residual));
+        let _span = tracing::info_span!("forward", op = "frozen linear").entered();
+        let y = self.weights.compute(
+            &inputs,
+            shape,
+            |packed, it| packed.forward(it[0], mask, it.get(1).copied(), nonlinearity),
+            |uploaded, it, y| uploaded.forward(&op, it[0], it.get(1).copied(), y),
+        )?;
+        if !is_differentiated {
+            return Ok(y);
+        }
+        // The weight is frozen, so only `x` and the residual get a gradient.
+        let weights = self.weights.clone();
+        tape::record(&inputs, y, move |_, y, dy, _| {
+            let _span = tracing::info_span!("backward", op = "frozen linear").entered();
+            let dx = op.x_requires_grad.then(|| {
+                weights.compute(
+                    &[y, dy],
+                    [y.rows(), op.inputs],
+                    |packed, it| packed.input_gradient(&op, it[0], it[1]),
+                    |uploaded, it, dx| uploaded.input_gradient(&op, it[0], it[1], dx),
+                )
+            });
+            Ok(vec![dx.transpose()?, Some(dy.clone())])
+        })
+    }
+}
+
+impl LinearWeights {
+    /// [`compute`] with constant weights, which must be on the device of the `inputs`.
+    fn compute(
+        &self,
+        inputs: &[&Tensor],
+        shape: [usize; 2],
+        on_cpu: impl FnOnce(&PackedLinear, &[&[f32]]) -> Vec<f32>,
+        on_gpu: impl FnOnce(&GpuLinear, &[&Slice], &Slice) -> Result<()>,
+    ) -> Result<Tensor> {
+        match (self, inputs[0].on_gpu()) {
+            (Self::Packed(packed), None) => {
+                compute(inputs, shape, |values| on_cpu(packed, values), |_, _| Ok(()))
             }
-            LinearWeights::Packed(packed) => {
-                let _span = tracing::info_span!("forward", op = "packed linear").entered();
-                let inputs = Vec::from_iter([x].into_iter().chain(residual));
-                let values = with_all_values(&inputs, |values| {
-                    packed.forward(values[0], mask, values.get(1).copied(), nonlinearity)
-                })?;
-                let y = Tensor::new(values, self.outputs, &x.device())?;
-                if !is_differentiated {
-                    return Ok(y);
-                }
-                // The weight is frozen, so only `x` and the residual get a gradient.
-                let packed = packed.clone();
-                tape::record(&inputs, y, move |_, y, dy, _| {
-                    let dx = op.x_requires_grad.then(|| {
-                        let backward = |it: &[&[f32]]| packed.input_gradient(&op, it[0], it[1]);
-                        Tensor::new(with_all_values(&[y, dy], backward)?, op.inputs, &y.device())
-                    });
-                    Ok(vec![dx.transpose()?, Some(dy.clone())])
-                })
+            (Self::Uploaded(uploaded), Some(first)) if uploaded.shares_gpu_with(first) => {
+                compute(inputs, shape, |_| Vec::new(), |slices, y| on_gpu(uploaded, slices, y))
             }
+            _ => mismatch!("the tensors are on different devices"),
         }
     }
 }

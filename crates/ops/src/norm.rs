@@ -10,6 +10,14 @@ pub enum NormKind {
     SampleDeviation,
     /// As in PyTorch's `LayerNorm`: `s = √(Σ(x − μ)² / d + ε)`.
     Standard { epsilon: f32 },
+    /// As in Llama's RMSNorm: `μ` is taken as 0, and `s = √(Σx² / d + ε)`.
+    RootMeanSquare { epsilon: f32 },
+}
+
+impl NormKind {
+    pub(super) fn is_centred(self) -> bool {
+        !matches!(self, Self::RootMeanSquare { .. })
+    }
 }
 
 impl Op for NormKind {
@@ -25,6 +33,12 @@ pub struct LayerNorm {
 impl LayerNorm {
     pub fn new(kind: NormKind, gain: Tensor, shift: Tensor) -> Self {
         Self { kind, gain, shift }
+    }
+
+    /// RMSNorm, which has no shift.
+    pub fn root_mean_square(gain: Tensor, epsilon: f32) -> Result<Self> {
+        let shift = Tensor::zeros(gain.shape(), &gain.device())?;
+        Ok(Self::new(NormKind::RootMeanSquare { epsilon }, gain, shift))
     }
 
     pub fn forward(&self, x: &Tensor) -> Result<Tensor> {

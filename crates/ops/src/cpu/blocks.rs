@@ -2,6 +2,7 @@
 
 use std::mem::MaybeUninit;
 
+use bytemuck::Pod;
 use rayon::prelude::*;
 
 use crate::preemption::yield_point;
@@ -27,15 +28,15 @@ pub fn by_blocks(len: usize, size: usize, fill: impl Fn(usize, &mut [f32]) + Syn
 }
 
 /// [`by_blocks`], appending to `output` within its spare capacity.
-pub fn extend_by_blocks(
-    output: &mut Vec<f32>,
+pub fn extend_by_blocks<T: Pod + Send>(
+    output: &mut Vec<T>,
     len: usize,
     size: usize,
-    fill: impl Fn(usize, &mut [f32]) + Sync,
+    fill: impl Fn(usize, &mut [T]) + Sync,
 ) {
-    let run = |(index, block): (usize, &mut [MaybeUninit<f32>])| {
+    let run = |(index, block): (usize, &mut [MaybeUninit<T>])| {
         yield_point();
-        block.fill(MaybeUninit::new(0.0));
+        block.fill(MaybeUninit::new(T::zeroed()));
         // SAFETY: the block has just been initialised.
         fill(index, unsafe { block.assume_init_mut() });
     };

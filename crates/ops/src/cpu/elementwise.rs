@@ -2,13 +2,13 @@
 
 use super::{
     blocks::by_blocks,
-    linear::relu,
+    linear::{one_plus_exp, relu},
     simd::{tanh, vectorized},
 };
 use crate::{
     Axis, Function,
-    elementwise::{AddScaled, Rescale, RowSums},
-    op::CpuOp,
+    elementwise::{AddScaled, Rescale, RowSums, Swiglu},
+    op::{CpuOp, fixed},
 };
 
 /// Elements that one parallel task takes.
@@ -18,7 +18,9 @@ const BLOCK: usize = 16 * 1024;
 fn zip_with(a: &[f32], b: &[f32], combine: impl Fn(f32, f32) -> f32 + Sync) -> Vec<f32> {
     by_blocks(a.len(), BLOCK, |index, block| {
         let pairs = a[index * BLOCK..].iter().zip(&b[index * BLOCK..]);
-        vectorized!(block.iter_mut().zip(pairs).for_each(|(y, (&a, &b))| *y = combine(a, b)));
+        vectorized!(for (y, (&a, &b)) in block.iter_mut().zip(pairs) {
+            *y = combine(a, b);
+        });
     })
 }
 
@@ -57,6 +59,31 @@ impl CpuOp for AddScaled {
 
     fn backward(&self, _: &[&[f32]], _: &[f32], dy: &[f32]) -> Vec<Vec<f32>> {
         vec![Vec::new(), Function::Scale(self.factor).forward(&[dy])]
+    }
+}
+
+impl CpuOp for Swiglu {
+    fn forward(&self, inputs: &[&[f32]]) -> Vec<f32> {
+        zip_with(
+            inputs[0],
+            inputs[1],
+            #[inline(always)]
+            |gate, up| gate / one_plus_exp(-gate) * up,
+        )
+    }
+
+    fn backward(&self, inputs: &[&[f32]], _: &[f32], dy: &[f32]) -> Vec<Vec<f32>> {
+        let [gate, up] = fixed(inputs);
+        let slopes = zip_with(
+            gate,
+            up,
+            #[inline(always)]
+            |gate, up| {
+                let sigmoid = 1.0 / one_plus_exp(-gate);
+                up * sigmoid * (1.0 + gate * (1.0 - sigmoid))
+            },
+        );
+        vec![zip_with(&slopes, dy, |slope, dy| slope * dy), self.forward(&[gate, dy])]
     }
 }
 

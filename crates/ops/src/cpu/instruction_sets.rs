@@ -3,10 +3,11 @@
 //!
 //! This file needs no tensors, so `.ci/kernels` can also run it for NEON and SIMD128.
 
+use half::{bf16, f16};
 use pulp::{Arch, Simd, WithSimd};
 
 use super::{
-    matmul::{MatrixView, Packed},
+    matmul::{Element, MatrixView, Packed},
     simd::SliceOps,
 };
 
@@ -66,6 +67,38 @@ pub fn products_are_right_for_every_shape_and_transposition() {
             }
         }
     }
+}
+
+/// A matrix of `E` must give the very bits that its widened values give, also once transposed.
+fn check_narrow<E: Element>(narrow: fn(f32) -> E, widen: fn(E) -> f32) {
+    for (rows, depth, columns) in
+        [(1, 1, 1), (4, 256, 64), (6, 131, 67), (7, 300, 270), (100, 37, 9)]
+    {
+        // Some are small enough to be subnormal in 16 bits.
+        let magnitudes = [127.0, 1.0, 3e-5].into_iter().cycle();
+        let b = values(depth * columns, 0.61).into_iter().zip(magnitudes);
+        let b = Vec::from_iter(b.map(|(value, magnitude)| narrow(value * magnitude)));
+        let wide = Vec::from_iter(b.iter().copied().map(widen));
+        for arch in instruction_sets() {
+            let packed = Packed::for_arch(arch, MatrixView::new(&b, depth).t());
+            let wide = MatrixView::new(&wide, depth);
+            for (ours, plain, depth) in
+                [(&packed, wide.t(), depth), (&packed.transposed(), wide, columns)]
+            {
+                let a = values(rows * depth, 0.37);
+                let a = MatrixView::new(&a, depth);
+                assert!(ours.matmul(a, None) == Packed::for_arch(arch, plain).matmul(a, None));
+            }
+        }
+    }
+}
+
+#[cfg_attr(test, test)]
+pub fn narrow_matrices_multiply_like_their_widened_values() {
+    check_narrow(|value| value, |value| value);
+    check_narrow(|value| value as i8, f32::from);
+    check_narrow(bf16::from_f32, bf16::to_f32);
+    check_narrow(f16::from_f32, f16::to_f32);
 }
 
 #[cfg_attr(test, test)]

@@ -6,43 +6,73 @@ use rayon::prelude::*;
 
 use super::{
     blocks::{TASK_ROWS, by_row_blocks, total},
-    matmul::{MatrixView, Packed},
+    matmul::{Element, MatrixView, Packed},
     simd::{SliceOps, exp, vectorized},
 };
 use crate::{
-    Mask, Nonlinearity,
+    Axis, Mask, Nonlinearity,
+    elementwise::Rescale,
+    frozen::StoredWeight,
     linear::LinearOp,
     op::{CpuOp, fixed},
 };
 
+/// A packed weight of any type.
+trait PackedWeight: Send + Sync {
+    /// `x·Wᵀ + bias`. See [`Packed::matmul_with_epilogue`].
+    fn forward(&self, x: MatrixView<'_>, bias: Option<&[f32]>, epilogue: &Finish<'_>) -> Vec<f32>;
+
+    /// `dz·W`. The weight is packed anew for it, which costs less than 20 rows of the product and
+    /// saves keeping every weight twice.
+    fn backward(&self, dz: MatrixView<'_>) -> Vec<f32>;
+}
+
+type Finish<'a> = dyn Fn(usize, &mut [f32]) + Sync + 'a;
+
+impl<E: Element> PackedWeight for Packed<E> {
+    fn forward(&self, x: MatrixView<'_>, bias: Option<&[f32]>, epilogue: &Finish<'_>) -> Vec<f32> {
+        self.matmul_with_epilogue(x, bias, epilogue)
+    }
+
+    fn backward(&self, dz: MatrixView<'_>) -> Vec<f32> {
+        self.transposed().matmul(dz, None)
+    }
+}
+
 /// A weight in the order in which the matmul reads it, and its bias.
 pub struct PackedLinear {
-    weight: Packed,
+    weight: Box<dyn PackedWeight>,
+    inputs: usize,
+    /// The multiplier of each row of an 8-bit weight.
+    scales: Option<Vec<f32>>,
     bias: Vec<f32>,
-    /// The weight as the backward pass reads it. It is made when a gradient first passes.
-    transposed: OnceLock<Packed>,
 }
 
 impl PackedLinear {
-    /// `weight` is `[outputs, inputs]`.
-    pub fn new(weight: &[f32], bias: &[f32]) -> Self {
-        let weight = Packed::new(MatrixView::new(weight, weight.len() / bias.len()).t());
-        Self { weight, bias: bias.to_vec(), transposed: OnceLock::new() }
+    pub(crate) fn new(weight: StoredWeight<'_>, bias: &[f32]) -> Self {
+        match weight {
+            StoredWeight::F32(values) => Self::pack(values, None, bias),
+            StoredWeight::Bf16(values) => Self::pack(values, None, bias),
+            StoredWeight::F16(values) => Self::pack(&values, None, bias),
+            StoredWeight::Int8(values, scales) => Self::pack(&values, Some(scales), bias),
+        }
+    }
+
+    fn pack<E: Element>(values: &[E], scales: Option<Vec<f32>>, bias: &[f32]) -> Self {
+        let inputs = values.len() / bias.len();
+        let weight = Box::new(Packed::new(MatrixView::new(values, inputs).t()));
+        Self { weight, inputs, scales, bias: bias.to_vec() }
     }
 
     /// `dx = dz·W`, given the output `y` of `op` and its gradient `dy`.
     pub(crate) fn input_gradient(&self, op: &LinearOp, y: &[f32], dy: &[f32]) -> Vec<f32> {
-        // This is computed before `get_or_init`, because a thread that waits for a parallel matmul
-        // may take up another backward pass through the same layer.
-        let made = self.transposed.get().is_none().then(|| {
-            // `I·Wᵀ` recovers the weight from its packed form.
-            let mut identity = vec![0.0; op.inputs * op.inputs];
-            identity.iter_mut().step_by(op.inputs + 1).for_each(|one| *one = 1.0);
-            let weight = self.weight.matmul(MatrixView::new(&identity, op.inputs), None);
-            Packed::new(MatrixView::new(&weight, op.outputs).t())
-        });
-        let transposed = self.transposed.get_or_init(|| made.expect("it was missing above"));
-        transposed.matmul(MatrixView::new(&op.epilogue_backward(y, dy).0, op.outputs), None)
+        let is_plain = op.mask.keeps_all() && op.nonlinearity == Nonlinearity::None;
+        let mut dz = if is_plain { dy.into() } else { op.epilogue_backward(y, dy).0 };
+        if let Some(scales) = &self.scales {
+            let rescale = Rescale { axis: Axis::Columns, columns: op.outputs };
+            dz = rescale.forward(&[&dz, scales]).into();
+        }
+        self.weight.backward(MatrixView::new(&dz, op.outputs))
     }
 
     /// The epilogue is applied to each stretch of the output while it is still in the cache.
@@ -53,12 +83,17 @@ impl PackedLinear {
         residual: Option<&[f32]>,
         nonlinearity: Nonlinearity,
     ) -> Vec<f32> {
-        let x = MatrixView::new(x, self.weight.depth());
-        if mask.keeps_all() && residual.is_none() && nonlinearity == Nonlinearity::None {
-            return self.weight.matmul(x, Some(&self.bias));
-        }
-        self.weight.matmul_with_epilogue(x, Some(&self.bias), &|offset, values| {
+        // The bias of an 8-bit weight is added after its multipliers are applied.
+        let bias = self.scales.is_none().then_some(&self.bias[..]);
+        self.weight.forward(MatrixView::new(x, self.inputs), bias, &|offset, values| {
             vectorized!(|simd| {
+                if let Some(scales) = &self.scales {
+                    let column = offset % scales.len();
+                    let terms = scales[column..].iter().zip(&self.bias[column..]);
+                    for (y, (scale, bias)) in values.iter_mut().zip(terms) {
+                        *y = *y * scale + bias;
+                    }
+                }
                 mask.drop_values(simd, offset, values);
                 if let Some(residual) = residual {
                     values.iter_mut().zip(&residual[offset..]).for_each(|(y, x)| *y += x);
@@ -83,9 +118,14 @@ pub(super) fn relu(x: f32) -> f32 {
 #[inline(always)]
 fn gelu(x: f32) -> f32 {
     const SCALE: f32 = std::f32::consts::FRAC_2_SQRT_PI * std::f32::consts::SQRT_2;
-    let power = -SCALE * (x + 0.044715 * x * x * x);
-    // The cap keeps the quotient from being subnormal, which would slow every later matmul.
-    x / (1.0 + exp(if power > 40.0 { 40.0 } else { power }))
+    x / one_plus_exp(-SCALE * (x + 0.044715 * x * x * x))
+}
+
+/// The denominator of a sigmoid. The cap keeps a quotient from being subnormal, which would slow
+/// every later matmul.
+#[inline(always)]
+pub(super) fn one_plus_exp(power: f32) -> f32 {
+    1.0 + exp(if power > 40.0 { 40.0 } else { power })
 }
 
 impl LinearOp {
@@ -129,7 +169,7 @@ impl CpuOp for LinearOp {
     /// A weight in training changes at every step, so it is packed at every use.
     fn forward(&self, inputs: &[&[f32]]) -> Vec<f32> {
         let [x, weight, bias] = fixed(inputs);
-        PackedLinear::new(weight, bias).forward(
+        PackedLinear::pack(weight, None, bias).forward(
             x,
             self.mask,
             inputs.get(3).copied(),

@@ -13,11 +13,13 @@ mod elementwise;
 mod indexing;
 #[cfg(test)]
 mod instruction_sets;
+mod int8;
 mod kl_divergence;
 mod linear;
 mod lstm;
 mod matmul;
 mod norm;
+mod rotary;
 pub mod sampling;
 mod simd;
 pub mod softmax;
@@ -26,5 +28,6 @@ mod tests;
 
 pub use adam::squared_norm;
 pub use blocks::TASK_ROWS;
+pub use int8::exact_int8;
 pub use linear::PackedLinear;
 pub use sampling::best_tokens;

@@ -12,11 +12,17 @@ use crate::{
 };
 
 impl NormKind {
+    /// The mean, or 0 for a norm that does not subtract it.
+    #[inline(always)]
+    fn mean(self, simd: impl SliceOps, values: &[f32]) -> f32 {
+        if self.is_centred() { simd.sum(values) / values.len() as f32 } else { 0.0 }
+    }
+
     /// Writes `c = x − μ`. Returns `1 / s`, and the `k` in `∂(1 / s)/∂cᵢ = −k·cᵢ`.
     #[inline(always)]
     fn centre(self, simd: impl SliceOps, x: &[f32], centred: &mut [f32]) -> (f32, f32) {
         let width = x.len() as f32;
-        let mean = simd.sum(x) / width;
+        let mean = self.mean(simd, x);
         centred.iter_mut().zip(x).for_each(|(centred, x)| *centred = x - mean);
         let squares = simd.dot(centred, centred);
         match self {
@@ -27,7 +33,7 @@ impl NormKind {
                 let k = inverse * inverse / ((width - 1.0) * deviation);
                 (inverse, if deviation > 0.0 { k } else { 0.0 })
             }
-            Self::Standard { epsilon } => {
+            Self::Standard { epsilon } | Self::RootMeanSquare { epsilon } => {
                 let inverse = 1.0 / (squares / width + epsilon).sqrt();
                 (inverse, inverse * inverse * inverse / width)
             }
@@ -68,7 +74,7 @@ impl CpuOp for NormKind {
                     d_gain[i] += dy[i] * centred[i] * inverse;
                     d_shift[i] += dy[i];
                 }
-                let (mean, along) = (simd.sum(dx) / width as f32, k * simd.dot(dx, centred));
+                let (mean, along) = (self.mean(simd, dx), k * simd.dot(dx, centred));
                 for (dx, centred) in dx.iter_mut().zip(&*centred) {
                     *dx = inverse * (*dx - mean) - along * centred;
                 }

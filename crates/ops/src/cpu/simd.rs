@@ -3,10 +3,13 @@
 
 use std::{marker::PhantomData, ops::Range};
 
+use bytemuck::Pod;
 use pulp::{Simd, WithSimd};
 
 /// Floats in the widest register of any supported instruction set.
 pub const LANES: usize = 16;
+/// In bytes.
+pub const CACHE_LINE: usize = 64;
 
 /// Runs a block compiled for the best instruction set that this processor has. Everything that
 /// the block calls must be `#[inline(always)]` to be compiled that way too.
@@ -109,10 +112,17 @@ pub trait SliceOps: Simd {
         }
     }
 
-    /// `eˣ` for `x ≤ 88`, within two units in the last place, and 0 below −87. It has no branch
-    /// or library call: `x = n·ln 2 + r`, and `eʳ` comes from its Taylor series.
+    /// `eˣ` for `x ≤ 88`, and 0 below −87.
     #[inline(always)]
     fn exp(self, x: Self::f32s) -> Self::f32s {
+        let underflows = self.less_than_f32s(x, self.splat_f32s(-87.0));
+        self.select_f32s(underflows, self.splat_f32s(0.0), self.exp_in_range(x))
+    }
+
+    /// `eˣ` for `x` from −87 to 88, within two units in the last place. It has no branch or library
+    /// call: `x = n·ln 2 + r`, and `eʳ` comes from its Taylor series.
+    #[inline(always)]
+    fn exp_in_range(self, x: Self::f32s) -> Self::f32s {
         // Adding 1.5·2²³ leaves an integer in the low bits; 127 is the bias of an exponent.
         let round = self.splat_f32s(12_582_912.0 + 127.0);
         let shifted = self.mul_add_e_f32s(x, self.splat_f32s(std::f32::consts::LOG2_E), round);
@@ -126,9 +136,7 @@ pub trait SliceOps: Simd {
             series = self.mul_add_e_f32s(series, r, self.splat_f32s(1.0 / factorial));
         }
         let power = self.mul_u32s(self.transmute_u32s_f32s(shifted), self.splat_u32s(1 << 23));
-        let value = self.mul_f32s(series, self.transmute_f32s_u32s(power));
-        let underflows = self.less_than_f32s(x, self.splat_f32s(-87.0));
-        self.select_f32s(underflows, self.splat_f32s(0.0), value)
+        self.mul_f32s(series, self.transmute_f32s_u32s(power))
     }
 }
 
@@ -153,7 +161,7 @@ pub fn sigmoid(x: f32) -> f32 {
 
 /// Prefetches a cache line. The address need not be valid.
 #[inline(always)]
-pub fn prefetch(address: *const f32) {
+pub fn prefetch<T>(address: *const T) {
     // SAFETY: a prefetch reads nothing and cannot fault.
     #[cfg(target_arch = "x86_64")]
     unsafe {
@@ -164,28 +172,28 @@ pub fn prefetch(address: *const f32) {
 }
 
 /// An output buffer that parallel tasks fill in interleaved, non-overlapping pieces.
-pub struct Disjoint<'a> {
-    start: *mut f32,
+pub struct Disjoint<'a, T = f32> {
+    start: *mut T,
     len: usize,
-    buffer: PhantomData<&'a mut [f32]>,
+    buffer: PhantomData<&'a mut [T]>,
 }
 
 // SAFETY: the only access is through `slice` and `pointer`, whose callers keep to their own piece.
-unsafe impl Sync for Disjoint<'_> {}
+unsafe impl<T: Send> Sync for Disjoint<'_, T> {}
 
-impl<'a> Disjoint<'a> {
-    pub fn new(buffer: &'a mut [f32]) -> Self {
+impl<'a, T> Disjoint<'a, T> {
+    pub fn new(buffer: &'a mut [T]) -> Self {
         Self { start: buffer.as_mut_ptr(), len: buffer.len(), buffer: PhantomData }
     }
 
     /// Covers the spare capacity of `buffer`. Each piece must be written before it is read.
-    pub fn spare(buffer: &'a mut Vec<f32>) -> Self {
+    pub fn spare(buffer: &'a mut Vec<T>) -> Self {
         let spare = buffer.spare_capacity_mut();
         Self { start: spare.as_mut_ptr().cast(), len: spare.len(), buffer: PhantomData }
     }
 
     #[inline(always)]
-    pub fn pointer(&self, range: Range<usize>) -> *mut f32 {
+    pub fn pointer(&self, range: Range<usize>) -> *mut T {
         assert!(range.start <= range.end && range.end <= self.len);
         self.start.wrapping_add(range.start)
     }
@@ -194,18 +202,18 @@ impl<'a> Disjoint<'a> {
     /// `range` must be initialised, and nothing else may touch it while the slice lives.
     #[inline(always)]
     #[expect(clippy::mut_from_ref, reason = "the caller guarantees exclusive access")]
-    pub unsafe fn slice(&self, range: Range<usize>) -> &mut [f32] {
+    pub unsafe fn slice(&self, range: Range<usize>) -> &mut [T] {
         // SAFETY: `pointer` checks the bounds, and the caller promises the rest.
         unsafe { std::slice::from_raw_parts_mut(self.pointer(range.clone()), range.len()) }
     }
 }
 
 /// Writes the transpose of a `[rows, columns]` block. The strides are the distances between rows.
-pub fn transpose(
-    from: &[f32],
+pub fn transpose<T: Pod>(
+    from: &[T],
     from_stride: usize,
     [rows, columns]: [usize; 2],
-    to: &mut [f32],
+    to: &mut [T],
     to_stride: usize,
 ) {
     let (whole_rows, whole_columns) = (rows / 4 * 4, columns / 4 * 4);
@@ -237,14 +245,29 @@ pub fn transpose(
 }
 
 #[inline(always)]
-fn transposed(block: [[f32; 4]; 4]) -> [[f32; 4]; 4] {
-    // SAFETY: every x86-64 processor has SSE.
+fn transposed<T: Pod>(block: [[T; 4]; 4]) -> [[T; 4]; 4] {
+    // SAFETY: every x86-64 processor has SSE2.
     #[cfg(target_arch = "x86_64")]
-    return unsafe {
-        let [mut a, mut b, mut c, mut d] = pulp::cast(block);
-        std::arch::x86_64::_MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d);
-        pulp::cast([a, b, c, d])
-    };
-    #[cfg(not(target_arch = "x86_64"))]
-    std::array::from_fn(|row| block.map(|line| line[row]))
+    unsafe {
+        use std::arch::x86_64::*;
+
+        use bytemuck::cast;
+        if size_of::<T>() == 4 {
+            let [mut a, mut b, mut c, mut d]: [__m128; 4] = cast(block);
+            _MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d);
+            return cast([a, b, c, d]);
+        }
+        if size_of::<T>() == 2 {
+            let [ab, cd]: [__m128i; 2] = cast(block);
+            let (ac, bd) = (_mm_unpacklo_epi16(ab, cd), _mm_unpackhi_epi16(ab, cd));
+            return cast([_mm_unpacklo_epi16(ac, bd), _mm_unpackhi_epi16(ac, bd)]);
+        }
+    }
+    let [a, b, c, d] = block;
+    [
+        [a[0], b[0], c[0], d[0]],
+        [a[1], b[1], c[1], d[1]],
+        [a[2], b[2], c[2], d[2]],
+        [a[3], b[3], c[3], d[3]],
+    ]
 }

@@ -102,6 +102,11 @@ kernels! {
     MapBackward "map_backward" 256 {
         count: usize, kind: u32, operand: f32
     } reads(x, dy) writes(dx);
+    Swiglu "swiglu" 256 { count: usize } reads(gate, up) writes(y);
+    SwigluBackward "swiglu_backward" 256 { count: usize } reads(gate, up, dy) writes(d_gate, d_up);
+    Rotary "rotary" 256 {
+        count: usize, columns: usize, head_size: usize, direction: f32
+    } reads(x, table) writes(y);
     Dropout "dropout" 256 {
         count: usize, key: u32, threshold: u32, scale: f32, is_gated: bool
     } reads(x, gate) writes(y);
@@ -125,19 +130,20 @@ kernels! {
     // matmul.slang
     Matmul "matmul" 256 {
         rows: usize, columns: usize, depth: usize, a_is_transposed: bool, b_is_transposed: bool,
-        has_bias: bool, has_residual: bool, activation: u32, key: u32, threshold: u32, scale: f32
-    } reads(a, b, bias, residual) writes(y);
+        b_format: u32, has_bias: bool, has_residual: bool, activation: u32, key: u32,
+        threshold: u32, scale: f32
+    } reads(a, b, scales, bias, residual) writes(y);
     MatmulFewRows "matmul_few_rows" 256 {
-        rows: usize, columns: usize, depth: usize, has_bias: bool, has_residual: bool,
-        activation: u32, key: u32, threshold: u32, scale: f32
-    } reads(a, b, bias, residual) writes(y);
+        rows: usize, columns: usize, depth: usize, b_format: u32, has_bias: bool,
+        has_residual: bool, activation: u32, key: u32, threshold: u32, scale: f32
+    } reads(a, b, scales, bias, residual) writes(y);
 
     // norm.slang
     LayerNorm "layer_norm" 64 {
-        rows: usize, width: usize, divisor: f32, inner: f32, outer: f32
+        rows: usize, width: usize, divisor: f32, inner: f32, outer: f32, centring: f32
     } reads(x, gain, shift) writes(y);
     LayerNormBackward "layer_norm_backward" 64 {
-        rows: usize, width: usize, divisor: f32, inner: f32, outer: f32
+        rows: usize, width: usize, divisor: f32, inner: f32, outer: f32, centring: f32
     } reads(x, gain, dy) writes(dx, d_gain_terms);
 
     // attention.slang

@@ -6,7 +6,9 @@
 
 use std::sync::Arc;
 
-use super::{assert_agrees, mask, mixed, on_each_device, tensor, values};
+use super::{
+    assert_agrees, frozen::weights_of_every_type, mask, mixed, on_each_device, tensor, values,
+};
 use crate::{Result, gpu::tests::kernels_never_launched_by, *};
 
 type Operation<'a> = &'a dyn Fn(&[Tensor]) -> Result<Tensor>;
@@ -87,12 +89,32 @@ impl Comparison<'_> {
         }
     }
 
+    fn frozen_linear(&self, [rows, inputs, outputs]: [usize; 3]) {
+        let bias = HostTensor::new(values(outputs, 3), &candle_core::Device::Cpu).unwrap();
+        for weight in weights_of_every_type(outputs, inputs) {
+            self.both_ways("frozen linear", &[[rows, inputs], [rows, outputs]], &|x| {
+                let epilogue = Epilogue::NONE.with_dropout(mask(0.3)).with_residual(&x[1]);
+                Linear::frozen(&weight, Some(&bias), &x[0].device())?.forward_with(&x[0], epilogue)
+            });
+        }
+    }
+
+    fn rotary(&self, rows: u32, heads: Heads) {
+        let positions = Vec::from_iter((0..rows).map(|row| row * 37 % 101));
+        self.both_ways("rotary", &[[rows as usize, heads.count * heads.size]], &|x| {
+            Rotary::new(&positions, heads.size, 1e5, &x[0].device())?.rotate(&x[0])
+        });
+    }
+
     fn norms(&self, [rows, width]: [usize; 2]) {
         for kind in [NormKind::SampleDeviation, NormKind::Standard { epsilon: 1e-5 }] {
             let norm =
                 |x: &[Tensor]| LayerNorm::new(kind, x[1].clone(), x[2].clone()).forward(&x[0]);
             self.both_ways("layer norm", &[[rows, width], [1, width], [1, width]], &norm);
         }
+        self.both_ways("RMSNorm", &[[rows, width], [1, width]], &|x| {
+            LayerNorm::root_mean_square(x[1].clone(), 1e-5)?.forward(&x[0])
+        });
     }
 
     /// Pairs of flows with sentences of `length`. Of every three, one is uncoupled, and one has
@@ -212,6 +234,7 @@ impl Comparison<'_> {
         self.both_ways("select rows", &[shape], &|x| x[0].select_rows(indices()));
         self.both_ways("dropout", &[shape], &|x| dropout(&x[0], mask(0.4)));
         self.both_ways("add", &[shape, shape], &|x| x[0].add_scaled(-0.3, &x[1])?.add(&x[0]));
+        self.both_ways("SwiGLU", &[shape, shape], &|x| swiglu(&x[0].scale(9.0)?, &x[1]));
         self.both_ways("sums", &[shape], &|x| {
             concatenate(Axis::Rows, &[&x[0].row_means()?, &x[0].scaled_sum(0.01)?])
         });
@@ -301,7 +324,10 @@ impl Comparison<'_> {
     fn awkward_shapes(&self) {
         for sizes in [[1, 1, 1], [3, 37, 9], [32, 33, 65], [33, 17, 70], [131, 65, 63]] {
             self.linear(sizes, true);
+            self.frozen_linear(sizes);
         }
+        self.rotary(1, Heads { count: 1, size: 2 });
+        self.rotary(35, Heads { count: 3, size: 22 });
         for shape in [[1, 3], [5, 67], [70, 259]] {
             self.norms(shape);
             self.vocabulary(shape);

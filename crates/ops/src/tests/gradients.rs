@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::{mask, mixed, values};
+use super::{frozen::weights_of_every_type, mask, mixed, values};
 use crate::{Result, testing::assert_close, *};
 
 fn tensor(shape: [usize; 2], seed: u64) -> Tensor {
@@ -67,6 +67,47 @@ fn norm_gradients() {
     for kind in [NormKind::SampleDeviation, NormKind::Standard { epsilon: 1e-5 }] {
         let norm = |x: &[Tensor]| LayerNorm::new(kind, x[1].clone(), x[2].clone()).forward(&x[0]);
         check_gradients(&[[35, 19], [1, 19], [1, 19]], norm);
+    }
+}
+
+#[test]
+fn rms_norm_is_its_formula_and_has_gradients() -> Result<()> {
+    let norm = |x: &[Tensor]| LayerNorm::root_mean_square(x[1].clone(), 3.5)?.forward(&x[0]);
+    let [x, gain] = [[3.0, 4.0], [1.0, -2.0]].map(|row| Tensor::new(row.into(), 2, &Device::Cpu));
+    assert_close(&flat(&norm(&[x?, gain?])?), &[0.75, -2.0], 1e-6);
+    check_gradients(&[[35, 19], [1, 19]], norm);
+    Ok(())
+}
+
+#[test]
+fn swiglu_is_its_formula_and_has_gradients() -> Result<()> {
+    let gate = Tensor::new(vec![-200.0, -1.0, 0.0, 2.0, 200.0], 5, &Device::Cpu)?;
+    let gated = swiglu(&gate, &Tensor::filled(3.0, [1, 5], &Device::Cpu)?)?;
+    assert_close(&flat(&gated), &[0.0, -0.806_824, 0.0, 5.284_782, 600.0], 1e-5);
+    check_gradients(&[[3, 19], [3, 19]], |x| swiglu(&x[0], &x[1]));
+    Ok(())
+}
+
+#[test]
+fn rotary_turns_each_half_of_a_head_towards_the_other_and_has_gradients() -> Result<()> {
+    let head = [1.0, 0.0, 0.0, 2.0];
+    let x = Tensor::new(head.repeat(4), 8, &Device::Cpu)?;
+    let rotated = Rotary::new(&[0, 3], 4, 100.0, &Device::Cpu)?.rotate(&x)?;
+    let turned = [3_f32.cos(), -2.0 * 0.3_f32.sin(), 3_f32.sin(), 2.0 * 0.3_f32.cos()];
+    assert_close(&flat(&rotated), &[head, head, turned, turned].concat(), 1e-6);
+    let rotary = Rotary::new(&[5, 0, 70], 6, 1e4, &Device::Cpu)?;
+    check_gradients(&[[3, 12]], |x| rotary.rotate(&x[0]));
+    assert!(rotary.rotate(&x).is_err() && Rotary::new(&[0], 3, 1e4, &Device::Cpu).is_err());
+    Ok(())
+}
+
+#[test]
+fn gradients_pass_through_a_frozen_layer_of_every_type() {
+    for weight in weights_of_every_type(9, 5) {
+        let layer = Linear::frozen(&weight, None, &Device::Cpu).unwrap();
+        check_gradients(&[[7, 5], [7, 9]], |x| {
+            layer.forward_with(&x[0], Epilogue::NONE.with_dropout(mask(0.3)).with_residual(&x[1]))
+        });
     }
 }
 

@@ -1,6 +1,7 @@
 //! Tests of the operations.
 
 mod devices;
+mod frozen;
 mod gradients;
 mod vision;
 

@@ -2,9 +2,11 @@
 //!
 //! General libraries pack `B` on every call, which costs more than the multiplication when `A` has
 //! the four rows of a beam search. Packing a weight once lets decoding stream it at memory speed.
+//! `B` may have 8 or 16 bits, and is then widened as it is read; all arithmetic has 32.
 //! Each output element is summed in order of depth (the shared dimension), however the work is
 //! split among threads, so results do not depend on their number.
 
+mod element;
 mod packing;
 mod task;
 mod tile;
@@ -14,6 +16,7 @@ use std::ops::Range;
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
+pub use self::element::Element;
 use self::task::MatmulTask;
 use super::simd::Disjoint;
 use crate::preemption::yield_point;
@@ -30,15 +33,15 @@ const PARALLEL_WORK: usize = 48 * 1024;
 
 /// A borrowed matrix, or the transpose of one.
 #[derive(Clone, Copy)]
-pub struct MatrixView<'a> {
-    data: &'a [f32],
+pub struct MatrixView<'a, E = f32> {
+    data: &'a [E],
     rows: usize,
     columns: usize,
     transposed: bool,
 }
 
-impl<'a> MatrixView<'a> {
-    pub fn new(data: &'a [f32], columns: usize) -> Self {
+impl<'a, E> MatrixView<'a, E> {
+    pub fn new(data: &'a [E], columns: usize) -> Self {
         Self { data, rows: data.len() / columns, columns, transposed: false }
     }
 
@@ -63,19 +66,22 @@ impl WithSimd for PanelWidth {
 }
 
 /// A right-hand matrix laid out as `[depth block][panel][depth][panel width]`, padded with zeros.
-pub struct Packed {
+pub struct Packed<E = f32> {
     arch: Arch,
     depth: usize,
     columns: usize,
     panel_width: usize,
-    buffer: Vec<f32>,
+    buffer: Vec<E>,
     /// Where the first cache line of `buffer` starts.
     start: usize,
 }
 
-impl Packed {
-    pub fn depth(&self) -> usize {
-        self.depth
+impl<E: Element> Packed<E> {
+    /// Where in `buffer` the panel starts that has these first depth and column.
+    #[inline(always)]
+    fn panel_start(&self, first: usize, column: usize) -> usize {
+        let depth = BLOCK_DEPTH.min(self.depth - first);
+        self.start + first * self.columns.next_multiple_of(self.panel_width) + column * depth
     }
 
     /// `A·B + bias`, row-major.
@@ -91,13 +97,27 @@ impl Packed {
         bias: Option<&[f32]>,
         epilogue: &(dyn Fn(usize, &mut [f32]) + Sync),
     ) -> Vec<f32> {
+        let is_large = a.rows.div_ceil(TILE_ROWS) * self.depth * self.columns >= PARALLEL_WORK;
+        self.multiply(a, bias, epilogue, if is_large { rayon::current_num_threads() } else { 1 })
+    }
+
+    /// `A·B`, for a caller that is one of many parallel tasks already.
+    pub fn matmul_on_this_thread(&self, a: MatrixView<'_>) -> Vec<f32> {
+        self.multiply(a, None, &|_, _| {}, 1)
+    }
+
+    fn multiply(
+        &self,
+        a: MatrixView<'_>,
+        bias: Option<&[f32]>,
+        epilogue: &(dyn Fn(usize, &mut [f32]) + Sync),
+        threads: usize,
+    ) -> Vec<f32> {
         assert!(a.columns == self.depth && self.depth > 0, "the matrices do not fit");
         let len = a.rows * self.columns;
         let mut result = Vec::with_capacity(len);
         let output = Disjoint::spare(&mut result);
 
-        let is_large = a.rows.div_ceil(TILE_ROWS) * self.depth * self.columns >= PARALLEL_WORK;
-        let threads = if is_large { rayon::current_num_threads() } else { 1 };
         let mut row_tasks = a.rows.div_ceil(TASK_ROWS);
         let mut column_tasks = self.columns.div_ceil(TASK_COLUMNS);
         if row_tasks >= threads {
@@ -105,21 +125,12 @@ impl Packed {
         } else {
             column_tasks = column_tasks.next_multiple_of(threads);
         }
-        let panels = self.columns.div_ceil(self.panel_width);
         let run = |task: usize| {
             yield_point();
             let rows = partition(task % row_tasks, row_tasks, TILE_ROWS, a.rows);
             let columns = partition(task / row_tasks, column_tasks, self.panel_width, self.columns);
             let (rows_done, columns_done) = (rows.clone(), columns.clone());
-            self.arch.dispatch(MatmulTask {
-                a,
-                b: self,
-                panels,
-                bias,
-                rows,
-                columns,
-                output: &output,
-            });
+            E::dispatch(self.arch, MatmulTask { a, b: self, bias, rows, columns, output: &output });
             for row in rows_done {
                 let offset = row * self.columns + columns_done.start;
                 // SAFETY: this task has just written the run, and no other task covers it.

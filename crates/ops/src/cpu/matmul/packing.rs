@@ -4,53 +4,72 @@
 use pulp::Arch;
 use rayon::prelude::*;
 
-use super::{BLOCK_DEPTH, MatrixView, Packed, PanelWidth};
+use super::{BLOCK_DEPTH, Element, MatrixView, Packed, PanelWidth};
 use crate::cpu::{
     blocks::extend_by_blocks,
-    simd::{Disjoint, LANES, transpose},
+    simd::{CACHE_LINE, Disjoint, transpose},
 };
 
-impl Packed {
-    pub fn new(b: MatrixView<'_>) -> Self {
+impl<E: Element> Packed<E> {
+    pub fn new(b: MatrixView<'_, E>) -> Self {
         Self::for_arch(Arch::new(), b)
     }
 
-    pub fn for_arch(arch: Arch, b: MatrixView<'_>) -> Self {
-        let panel_width = arch.dispatch(PanelWidth);
-        let padded_columns = b.columns.next_multiple_of(panel_width);
-        let len = b.rows * padded_columns;
-        let mut buffer = Vec::<f32>::with_capacity(len + LANES);
-        let start = buffer.as_ptr().align_offset(LANES * size_of::<f32>());
-        buffer.resize(start, 0.0);
+    pub fn for_arch(arch: Arch, b: MatrixView<'_, E>) -> Self {
+        let mut packed = Self::unfilled(E::usable(arch), b.rows, b.columns);
+        let width = packed.panel_width;
         if b.transposed {
-            for first in (0..b.rows).step_by(BLOCK_DEPTH) {
-                let depth = BLOCK_DEPTH.min(b.rows - first);
-                extend_by_blocks(
-                    &mut buffer,
-                    depth * padded_columns,
-                    depth * panel_width,
-                    |panel, to| {
-                        let column = panel * panel_width;
-                        let size = [panel_width.min(b.columns - column), depth];
-                        transpose(
-                            &b.data[column * b.rows + first..],
-                            b.rows,
-                            size,
-                            to,
-                            panel_width,
-                        );
-                    },
-                );
-            }
+            packed.fill_panels(&|first, column, size, to| {
+                transpose(&b.data[column * b.rows + first..], b.rows, size, to, width);
+            });
         } else {
-            extend_by_rows(&mut buffer, b, panel_width);
+            extend_by_rows(&mut packed.buffer, b, width);
         }
-        Self { arch, depth: b.rows, columns: b.columns, panel_width, buffer, start }
+        packed
+    }
+
+    /// The packed form of `Bᵀ`.
+    pub fn transposed(&self) -> Self {
+        let mut packed = Self::unfilled(self.arch, self.columns, self.depth);
+        let width = self.panel_width;
+        packed.fill_panels(&|first, column, [columns, _], to| {
+            // Each square of the new panel is a square of another old one.
+            let (block, within) = (column - column % BLOCK_DEPTH, column % BLOCK_DEPTH);
+            for (old, to) in (first..).step_by(width).zip(to.chunks_mut(width * width)) {
+                let from = &self.buffer[self.panel_start(block, old) + within * width..];
+                transpose(from, width, [columns, to.len() / width], to, width);
+            }
+        });
+        packed
+    }
+
+    /// Has room for the panels, and none of them yet.
+    fn unfilled(arch: Arch, depth: usize, columns: usize) -> Self {
+        let panel_width = arch.dispatch(PanelWidth);
+        let len = depth * columns.next_multiple_of(panel_width);
+        let mut buffer = Vec::<E>::with_capacity(len + CACHE_LINE);
+        let start = buffer.as_ptr().align_offset(CACHE_LINE);
+        buffer.resize(start, E::zeroed());
+        Self { arch, depth, columns, panel_width, buffer, start }
+    }
+
+    /// Appends each panel by `fill(first depth, first column, [columns, depth], panel of zeros)`.
+    fn fill_panels(&mut self, fill: &FillPanel<'_, E>) {
+        let (width, columns) = (self.panel_width, self.columns);
+        for first in (0..self.depth).step_by(BLOCK_DEPTH) {
+            let depth = BLOCK_DEPTH.min(self.depth - first);
+            let len = depth * columns.next_multiple_of(width);
+            extend_by_blocks(&mut self.buffer, len, depth * width, |panel, to| {
+                fill(first, panel * width, [width.min(columns - panel * width), depth], to);
+            });
+        }
     }
 }
 
+type FillPanel<'a, E> = dyn Fn(usize, usize, [usize; 2], &mut [E]) + Sync + 'a;
+
 /// Appends the packed form of an untransposed `b`, reading it row by row.
-fn extend_by_rows(buffer: &mut Vec<f32>, b: MatrixView<'_>, width: usize) {
+fn extend_by_rows<E: Element>(buffer: &mut Vec<E>, b: MatrixView<'_, E>, width: usize) {
     const ROWS: usize = 32;
     let padded_columns = b.columns.next_multiple_of(width);
     let packed = Disjoint::spare(buffer);

@@ -2,7 +2,8 @@
 
 use pulp::Simd;
 
-use crate::cpu::simd::{LANES, prefetch};
+use super::Element;
+use crate::cpu::simd::{CACHE_LINE, prefetch};
 
 /// The unrolling factor of the loop over the depth.
 const UNROLLED: usize = 4;
@@ -25,12 +26,13 @@ macro_rules! unrolled {
 
 /// A few rows of one panel of the output, held in registers over one depth block. `STEP` is the
 /// stride of `left` along the depth.
-pub struct Tile<'a, S: Simd, const VECTORS: usize, const STEP: usize> {
+pub struct Tile<'a, S: Simd, E, const VECTORS: usize, const STEP: usize> {
     pub left: &'a [f32],
     pub row_step: usize,
-    pub panel: &'a [[S::f32s; VECTORS]],
-    /// What to prefetch, and how many floats of it at each depth.
-    pub ahead: *const f32,
+    /// `VECTORS` registers for each depth.
+    pub panel: &'a [E],
+    /// What to prefetch, and how many bytes of it at each depth.
+    pub ahead: *const u8,
     pub ahead_step: usize,
     /// What the sums start from in the first depth block; later blocks continue from the output.
     pub bias: Option<&'a [S::f32s; VECTORS]>,
@@ -39,17 +41,24 @@ pub struct Tile<'a, S: Simd, const VECTORS: usize, const STEP: usize> {
     pub columns: usize,
 }
 
-impl<S: Simd, const VECTORS: usize, const STEP: usize> Tile<'_, S, VECTORS, STEP> {
+impl<S: Simd, E: Element, const VECTORS: usize, const STEP: usize> Tile<'_, S, E, VECTORS, STEP> {
+    const WIDTH: usize = VECTORS * S::F32_LANES;
+
     /// # Safety
-    /// Each of `lefts` must be readable at `at`.
+    /// Each of `lefts` must be readable at `at`, and `line` for a row of the panel.
     #[inline(always)]
     unsafe fn step<const ROWS: usize>(
         simd: S,
         sums: &mut [[S::f32s; VECTORS]; ROWS],
         lefts: &[*const f32; ROWS],
         at: usize,
-        right: &[S::f32s; VECTORS],
+        line: *const E,
     ) {
+        let mut right = [simd.splat_f32s(0.0); VECTORS];
+        unrolled!(vector in VECTORS, {
+            // SAFETY: the caller vouches for it.
+            right[vector] = unsafe { E::load(simd, line.add(vector * S::F32_LANES)) };
+        });
         unrolled!(row in ROWS, {
             // SAFETY: the caller vouches for it.
             let left = simd.splat_f32s(unsafe { *lefts[row].add(at) });
@@ -61,12 +70,13 @@ impl<S: Simd, const VECTORS: usize, const STEP: usize> Tile<'_, S, VECTORS, STEP
 
     /// # Safety
     /// `output` must give exclusive access to `ROWS` rows of `columns` floats, `output_step` apart,
-    /// which are initialised unless there is a `bias`.
+    /// which are initialised unless there is a `bias`. `simd` must suit [`Element::load`].
     #[inline(always)]
     pub unsafe fn accumulate<const ROWS: usize>(&self, simd: S) {
-        let last = (ROWS - 1) * self.row_step + (self.panel.len() - 1) * STEP;
-        assert!(last < self.left.len() && self.columns <= VECTORS * S::F32_LANES);
-        let is_whole = self.columns == VECTORS * S::F32_LANES;
+        let depth = self.panel.len() / Self::WIDTH;
+        let last = (ROWS - 1) * self.row_step + (depth - 1) * STEP;
+        assert!(last < self.left.len() && self.columns <= Self::WIDTH);
+        let is_whole = self.columns == Self::WIDTH;
         let zeros = [simd.splat_f32s(0.0); VECTORS];
         let mut sums = [zeros; ROWS];
         // SAFETY: the assertion bounds every read of `left`; the caller vouches for `output`.
@@ -87,31 +97,28 @@ impl<S: Simd, const VECTORS: usize, const STEP: usize> Tile<'_, S, VECTORS, STEP
             unrolled!(row in ROWS, { lefts[row] = lefts[row].add(row * self.row_step) });
             // With few tiles, memory bandwidth is the limit, so each depth prefetches a whole row
             // of the next panel.
-            let is_streaming = self.ahead_step > LANES;
-            let (groups, rest) = if is_streaming {
-                (&[][..], self.panel)
-            } else {
-                self.panel.as_chunks::<UNROLLED>()
-            };
-            let mut ahead = self.ahead;
-            for group in groups {
+            let is_streaming = self.ahead_step > CACHE_LINE;
+            let groups = if is_streaming { 0 } else { depth / UNROLLED };
+            let (mut line, mut ahead) = (self.panel.as_ptr(), self.ahead);
+            for _ in 0..groups {
                 let end = ahead.wrapping_add(UNROLLED * self.ahead_step);
                 while ahead < end {
                     prefetch(ahead);
-                    ahead = ahead.wrapping_add(LANES);
+                    ahead = ahead.wrapping_add(CACHE_LINE);
                 }
                 ahead = end;
-                unrolled!(depth in UNROLLED, {
-                    Self::step(simd, &mut sums, &lefts, depth * STEP, &group[depth]);
+                unrolled!(at in UNROLLED, {
+                    Self::step(simd, &mut sums, &lefts, at * STEP, line.add(at * Self::WIDTH));
                 });
+                line = line.add(UNROLLED * Self::WIDTH);
                 unrolled!(row in ROWS, { lefts[row] = lefts[row].wrapping_add(UNROLLED * STEP) });
             }
-            for (depth, right) in rest.iter().enumerate() {
-                let ahead = ahead.wrapping_add(depth * self.ahead_step);
-                (0..VECTORS * S::F32_LANES)
-                    .step_by(LANES)
-                    .for_each(|at| prefetch(ahead.wrapping_add(at)));
-                Self::step(simd, &mut sums, &lefts, depth * STEP, right);
+            for at in 0..depth - groups * UNROLLED {
+                let ahead = ahead.wrapping_add(at * self.ahead_step);
+                (0..Self::WIDTH * size_of::<E>())
+                    .step_by(CACHE_LINE)
+                    .for_each(|byte| prefetch(ahead.wrapping_add(byte)));
+                Self::step(simd, &mut sums, &lefts, at * STEP, line.add(at * Self::WIDTH));
             }
             unrolled!(row in ROWS, {
                 let line = self.output.add(row * self.output_step);

@@ -6,6 +6,7 @@ struct EntryPointParams_std140_0
     @align(8) divisor_0 : f32,
     @align(4) inner_0 : f32,
     @align(16) outer_0 : f32,
+    @align(4) centring_0 : f32,
 };
 
 @binding(0) @group(0) var<uniform> entryPointParams_0 : EntryPointParams_std140_0;
@@ -89,9 +90,9 @@ fn group_sum_0( value_1 : f32,  lane_1 : u32) -> f32
     return _S2;
 }
 
-fn statistics_0( _S3 : u32,  _S4 : u32,  _S5 : f32,  _S6 : f32,  _S7 : u32) -> vec2<f32>
+fn statistics_0( _S3 : u32,  _S4 : u32,  _S5 : f32,  _S6 : f32,  _S7 : f32,  _S8 : u32) -> vec2<f32>
 {
-    var i_1 : u32 = _S7;
+    var i_1 : u32 = _S8;
     var sum_0 : f32 = 0.0f;
     for(;;)
     {
@@ -106,9 +107,9 @@ fn statistics_0( _S3 : u32,  _S4 : u32,  _S5 : f32,  _S6 : f32,  _S7 : u32) -> v
         i_1 = i_1 + u32(64);
         sum_0 = sum_1;
     }
-    var _S8 : f32 = group_sum_0(sum_0, _S7);
-    var mean_0 : f32 = _S8 / f32(_S4);
-    i_1 = _S7;
+    var _S9 : f32 = group_sum_0(sum_0, _S8);
+    var mean_0 : f32 = _S7 * _S9 / f32(_S4);
+    i_1 = _S8;
     var squares_0 : f32 = 0.0f;
     for(;;)
     {
@@ -124,22 +125,22 @@ fn statistics_0( _S3 : u32,  _S4 : u32,  _S5 : f32,  _S6 : f32,  _S7 : u32) -> v
         i_1 = i_1 + u32(64);
         squares_0 = squares_1;
     }
-    var _S9 : f32 = group_sum_0(squares_0, _S7);
-    return vec2<f32>(mean_0, sqrt(_S9 / _S5 + _S6));
+    var _S10 : f32 = group_sum_0(squares_0, _S8);
+    return vec2<f32>(mean_0, sqrt(_S10 / _S5 + _S6));
 }
 
 @compute
 @workgroup_size(64, 1, 1)
 fn layer_norm(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local_invocation_index) lane_2 : u32)
 {
-    var _S10 : u32 = group_index_0(grid_1);
-    if(_S10 >= (entryPointParams_0.rows_0))
+    var _S11 : u32 = group_index_0(grid_1);
+    if(_S11 >= (entryPointParams_0.rows_0))
     {
         return;
     }
-    var start_0 : u32 = _S10 * entryPointParams_0.width_0;
-    var _S11 : vec2<f32> = statistics_0(start_0, entryPointParams_0.width_0, entryPointParams_0.divisor_0, entryPointParams_0.inner_0, lane_2);
-    var _S12 : f32 = 1.0f / (_S11.y + entryPointParams_0.outer_0);
+    var start_0 : u32 = _S11 * entryPointParams_0.width_0;
+    var _S12 : vec2<f32> = statistics_0(start_0, entryPointParams_0.width_0, entryPointParams_0.divisor_0, entryPointParams_0.inner_0, entryPointParams_0.centring_0, lane_2);
+    var _S13 : f32 = 1.0f / (_S12.y + entryPointParams_0.outer_0);
     var i_2 : u32 = lane_2;
     for(;;)
     {
@@ -150,8 +151,8 @@ fn layer_norm(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local_invocati
         {
             break;
         }
-        var _S13 : u32 = start_0 + i_2;
-        entryPointParams_y_0[_S13] = (entryPointParams_x_0[_S13] - _S11.x) * _S12 * entryPointParams_gain_0[i_2] + entryPointParams_shift_0[i_2];
+        var _S14 : u32 = start_0 + i_2;
+        entryPointParams_y_0[_S14] = (entryPointParams_x_0[_S14] - _S12.x) * _S13 * entryPointParams_gain_0[i_2] + entryPointParams_shift_0[i_2];
         i_2 = i_2 + u32(64);
     }
     return;

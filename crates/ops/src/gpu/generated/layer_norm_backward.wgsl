@@ -6,6 +6,7 @@ struct EntryPointParams_std140_0
     @align(8) divisor_0 : f32,
     @align(4) inner_0 : f32,
     @align(16) outer_0 : f32,
+    @align(4) centring_0 : f32,
 };
 
 @binding(0) @group(0) var<uniform> entryPointParams_0 : EntryPointParams_std140_0;
@@ -91,9 +92,9 @@ fn group_sum_0( value_1 : f32,  lane_1 : u32) -> f32
     return _S2;
 }
 
-fn statistics_0( _S3 : u32,  _S4 : u32,  _S5 : f32,  _S6 : f32,  _S7 : u32) -> vec2<f32>
+fn statistics_0( _S3 : u32,  _S4 : u32,  _S5 : f32,  _S6 : f32,  _S7 : f32,  _S8 : u32) -> vec2<f32>
 {
-    var i_1 : u32 = _S7;
+    var i_1 : u32 = _S8;
     var sum_0 : f32 = 0.0f;
     for(;;)
     {
@@ -108,9 +109,9 @@ fn statistics_0( _S3 : u32,  _S4 : u32,  _S5 : f32,  _S6 : f32,  _S7 : u32) -> v
         i_1 = i_1 + u32(64);
         sum_0 = sum_1;
     }
-    var _S8 : f32 = group_sum_0(sum_0, _S7);
-    var mean_0 : f32 = _S8 / f32(_S4);
-    i_1 = _S7;
+    var _S9 : f32 = group_sum_0(sum_0, _S8);
+    var mean_0 : f32 = _S7 * _S9 / f32(_S4);
+    i_1 = _S8;
     var squares_0 : f32 = 0.0f;
     for(;;)
     {
@@ -126,23 +127,23 @@ fn statistics_0( _S3 : u32,  _S4 : u32,  _S5 : f32,  _S6 : f32,  _S7 : u32) -> v
         i_1 = i_1 + u32(64);
         squares_0 = squares_1;
     }
-    var _S9 : f32 = group_sum_0(squares_0, _S7);
-    return vec2<f32>(mean_0, sqrt(_S9 / _S5 + _S6));
+    var _S10 : f32 = group_sum_0(squares_0, _S8);
+    return vec2<f32>(mean_0, sqrt(_S10 / _S5 + _S6));
 }
 
 @compute
 @workgroup_size(64, 1, 1)
 fn layer_norm_backward(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local_invocation_index) lane_2 : u32)
 {
-    var _S10 : u32 = group_index_0(grid_1);
-    if(_S10 >= (entryPointParams_0.rows_0))
+    var _S11 : u32 = group_index_0(grid_1);
+    if(_S11 >= (entryPointParams_0.rows_0))
     {
         return;
     }
-    var start_0 : u32 = _S10 * entryPointParams_0.width_0;
-    var _S11 : vec2<f32> = statistics_0(start_0, entryPointParams_0.width_0, entryPointParams_0.divisor_0, entryPointParams_0.inner_0, lane_2);
-    var _S12 : f32 = _S11.y;
-    var inverse_0 : f32 = 1.0f / (_S12 + entryPointParams_0.outer_0);
+    var start_0 : u32 = _S11 * entryPointParams_0.width_0;
+    var _S12 : vec2<f32> = statistics_0(start_0, entryPointParams_0.width_0, entryPointParams_0.divisor_0, entryPointParams_0.inner_0, entryPointParams_0.centring_0, lane_2);
+    var _S13 : f32 = _S12.y;
+    var inverse_0 : f32 = 1.0f / (_S13 + entryPointParams_0.outer_0);
     var i_2 : u32 = lane_2;
     var sum_2 : f32 = 0.0f;
     var along_0 : f32 = 0.0f;
@@ -155,20 +156,20 @@ fn layer_norm_backward(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local
         {
             break;
         }
-        var _S13 : u32 = start_0 + i_2;
-        var scaled_0 : f32 = entryPointParams_dy_0[_S13] * entryPointParams_gain_0[i_2];
+        var _S14 : u32 = start_0 + i_2;
+        var scaled_0 : f32 = entryPointParams_dy_0[_S14] * entryPointParams_gain_0[i_2];
         var sum_3 : f32 = sum_2 + scaled_0;
-        var along_1 : f32 = along_0 + scaled_0 * (entryPointParams_x_0[_S13] - _S11.x);
+        var along_1 : f32 = along_0 + scaled_0 * (entryPointParams_x_0[_S14] - _S12.x);
         i_2 = i_2 + u32(64);
         sum_2 = sum_3;
         along_0 = along_1;
     }
-    var _S14 : f32 = group_sum_0(sum_2, lane_2);
-    var _S15 : f32 = _S14 / f32(entryPointParams_0.width_0);
+    var _S15 : f32 = group_sum_0(sum_2, lane_2);
+    var _S16 : f32 = entryPointParams_0.centring_0 * _S15 / f32(entryPointParams_0.width_0);
     var along_2 : f32 = group_sum_0(along_0, lane_2);
-    if(_S12 > 0.0f)
+    if(_S13 > 0.0f)
     {
-        sum_2 = along_2 * inverse_0 * inverse_0 / (entryPointParams_0.divisor_0 * _S12);
+        sum_2 = along_2 * inverse_0 * inverse_0 / (entryPointParams_0.divisor_0 * _S13);
     }
     else
     {
@@ -184,10 +185,10 @@ fn layer_norm_backward(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local
         {
             break;
         }
-        var _S16 : u32 = start_0 + i_2;
-        var centred_1 : f32 = entryPointParams_x_0[_S16] - _S11.x;
-        entryPointParams_dx_0[_S16] = inverse_0 * (entryPointParams_dy_0[_S16] * entryPointParams_gain_0[i_2] - _S15) - sum_2 * centred_1;
-        entryPointParams_d_gain_terms_0[_S16] = entryPointParams_dy_0[_S16] * centred_1 * inverse_0;
+        var _S17 : u32 = start_0 + i_2;
+        var centred_1 : f32 = entryPointParams_x_0[_S17] - _S12.x;
+        entryPointParams_dx_0[_S17] = inverse_0 * (entryPointParams_dy_0[_S17] * entryPointParams_gain_0[i_2] - _S16) - sum_2 * centred_1;
+        entryPointParams_d_gain_terms_0[_S17] = entryPointParams_dy_0[_S17] * centred_1 * inverse_0;
         i_2 = i_2 + u32(64);
     }
     return;

@@ -4,24 +4,27 @@ struct EntryPointParams_std140_0
     @align(16) rows_0 : u32,
     @align(4) columns_0 : u32,
     @align(8) depth_0 : u32,
-    @align(4) has_bias_0 : u32,
-    @align(16) has_residual_0 : u32,
-    @align(4) activation_0 : u32,
-    @align(8) key_0 : u32,
-    @align(4) threshold_0 : u32,
-    @align(16) scale_0 : f32,
+    @align(4) b_format_0 : u32,
+    @align(16) has_bias_0 : u32,
+    @align(4) has_residual_0 : u32,
+    @align(8) activation_0 : u32,
+    @align(4) key_0 : u32,
+    @align(16) threshold_0 : u32,
+    @align(4) scale_0 : f32,
 };
 
 @binding(0) @group(0) var<uniform> entryPointParams_0 : EntryPointParams_std140_0;
-@binding(1) @group(0) var<storage, read> entryPointParams_a_0 : array<f32>;
+@binding(1) @group(0) var<storage, read> entryPointParams_a_0 : array<u32>;
 
-@binding(2) @group(0) var<storage, read> entryPointParams_b_0 : array<f32>;
+@binding(2) @group(0) var<storage, read> entryPointParams_b_0 : array<u32>;
 
-@binding(3) @group(0) var<storage, read> entryPointParams_bias_0 : array<f32>;
+@binding(3) @group(0) var<storage, read> entryPointParams_scales_0 : array<f32>;
 
-@binding(4) @group(0) var<storage, read> entryPointParams_residual_0 : array<f32>;
+@binding(4) @group(0) var<storage, read> entryPointParams_bias_0 : array<f32>;
 
-@binding(5) @group(0) var<storage, read_write> entryPointParams_y_0 : array<f32>;
+@binding(5) @group(0) var<storage, read> entryPointParams_residual_0 : array<f32>;
+
+@binding(6) @group(0) var<storage, read_write> entryPointParams_y_0 : array<f32>;
 
 fn group_index_0( grid_0 : vec3<u32>) -> u32
 {
@@ -103,83 +106,185 @@ fn gelu_0( x_2 : f32) -> f32
     return x_2 * sigmoid_0(1.59576916694641113f * (x_2 + 0.04471499845385551f * x_2 * x_2 * x_2));
 }
 
-fn load_rows_0( _S5 : u32,  _S6 : u32,  _S7 : u32,  _S8 : u32,  _S9 : u32) -> vec4<f32>
+fn element_0( _S5 : u32,  _S6 : u32,  _S7 : u32) -> f32
+{
+    if(_S5 == u32(0))
+    {
+        return (bitcast<f32>((entryPointParams_b_0[_S6])));
+    }
+    if(_S5 == u32(3))
+    {
+        return f32((i32((entryPointParams_b_0[_S6 / u32(4)] << ((u32(24) - _S6 % u32(4) * u32(8))))) >> (u32(24)))) * entryPointParams_scales_0[_S7];
+    }
+    var bits_0 : u32 = (((entryPointParams_b_0[_S6 / u32(2)] << ((u32(16) - _S6 % u32(2) * u32(16))))) & (u32(4294901760)));
+    if(_S5 == u32(1))
+    {
+        return (bitcast<f32>((bits_0)));
+    }
+    var magnitude_0 : u32 = (((bits_0 >> (u32(16)))) & (u32(32767)));
+    var widened_0 : u32;
+    if(magnitude_0 < u32(1024))
+    {
+        widened_0 = (bitcast<u32>((f32(magnitude_0) / 1.6777216e+07f)));
+    }
+    else
+    {
+        widened_0 = ((magnitude_0 << (u32(13)))) + u32(939524096);
+    }
+    return (bitcast<f32>(((widened_0 | (((bits_0 & (u32(2147483648)))))))));
+}
+
+fn element_1( _S8 : u32,  _S9 : u32,  _S10 : u32) -> f32
+{
+    if(_S8 == u32(0))
+    {
+        return (bitcast<f32>((entryPointParams_a_0[_S9])));
+    }
+    if(_S8 == u32(3))
+    {
+        return f32((i32((entryPointParams_a_0[_S9 / u32(4)] << ((u32(24) - _S9 % u32(4) * u32(8))))) >> (u32(24)))) * entryPointParams_scales_0[_S10];
+    }
+    var bits_1 : u32 = (((entryPointParams_a_0[_S9 / u32(2)] << ((u32(16) - _S9 % u32(2) * u32(16))))) & (u32(4294901760)));
+    if(_S8 == u32(1))
+    {
+        return (bitcast<f32>((bits_1)));
+    }
+    var magnitude_1 : u32 = (((bits_1 >> (u32(16)))) & (u32(32767)));
+    var widened_1 : u32;
+    if(magnitude_1 < u32(1024))
+    {
+        widened_1 = (bitcast<u32>((f32(magnitude_1) / 1.6777216e+07f)));
+    }
+    else
+    {
+        widened_1 = ((magnitude_1 << (u32(13)))) + u32(939524096);
+    }
+    return (bitcast<f32>(((widened_1 | (((bits_1 & (u32(2147483648)))))))));
+}
+
+fn load_rows_0( _S11 : u32,  _S12 : u32,  _S13 : u32,  _S14 : u32,  _S15 : u32,  _S16 : u32) -> vec4<f32>
 {
     var values_0 : vec4<f32> = vec4<f32>(0.0f);
-    if(_S9 >= _S7)
+    if(_S16 >= _S14)
     {
         return values_0;
     }
-    var _S10 : bool = _S5 != u32(0);
-    var step_0 : u32;
-    if(_S10)
+    var _S17 : bool = _S12 != u32(0);
+    var stored_row_0 : u32;
+    if(_S17)
     {
-        step_0 = u32(1);
+        stored_row_0 = _S16;
     }
     else
     {
-        step_0 = _S7;
+        stored_row_0 = _S15;
     }
-    var _S11 : u32 = _S8 * step_0;
-    var _S12 : u32;
-    if(_S10)
+    var at_0 : u32;
+    if(_S17)
     {
-        _S12 = _S9 * _S6;
+        at_0 = _S16 * _S13 + _S15;
     }
     else
     {
-        _S12 = _S9;
+        at_0 = _S15 * _S14 + _S16;
     }
-    var at_0 : u32 = _S11 + _S12;
-    if(_S8 < _S6)
+    if(_S15 < _S13)
     {
-        values_0[i32(0)] = entryPointParams_a_0[at_0];
+        values_0[u32(0)] = element_1(_S11, at_0, stored_row_0);
     }
-    if((_S8 + u32(1)) < _S6)
+    if(_S17)
     {
-        values_0[i32(1)] = entryPointParams_a_0[at_0 + step_0];
+        stored_row_0 = _S16;
     }
-    if((_S8 + u32(2)) < _S6)
+    else
     {
-        values_0[i32(2)] = entryPointParams_a_0[at_0 + u32(2) * step_0];
+        stored_row_0 = _S15 + u32(1);
     }
-    if((_S8 + u32(3)) < _S6)
+    if(_S17)
     {
-        values_0[i32(3)] = entryPointParams_a_0[at_0 + u32(3) * step_0];
+        at_0 = _S16 * _S13 + _S15 + u32(1);
+    }
+    else
+    {
+        at_0 = (_S15 + u32(1)) * _S14 + _S16;
+    }
+    if((_S15 + u32(1)) < _S13)
+    {
+        values_0[u32(1)] = element_1(_S11, at_0, stored_row_0);
+    }
+    if(_S17)
+    {
+        stored_row_0 = _S16;
+    }
+    else
+    {
+        stored_row_0 = _S15 + u32(2);
+    }
+    if(_S17)
+    {
+        at_0 = _S16 * _S13 + _S15 + u32(2);
+    }
+    else
+    {
+        at_0 = (_S15 + u32(2)) * _S14 + _S16;
+    }
+    if((_S15 + u32(2)) < _S13)
+    {
+        values_0[u32(2)] = element_1(_S11, at_0, stored_row_0);
+    }
+    if(_S17)
+    {
+        stored_row_0 = _S16;
+    }
+    else
+    {
+        stored_row_0 = _S15 + u32(3);
+    }
+    if(_S17)
+    {
+        at_0 = _S16 * _S13 + _S15 + u32(3);
+    }
+    else
+    {
+        at_0 = (_S15 + u32(3)) * _S14 + _S16;
+    }
+    if((_S15 + u32(3)) < _S13)
+    {
+        values_0[u32(3)] = element_1(_S11, at_0, stored_row_0);
     }
     return values_0;
 }
 
-fn finish_0( _S13 : Epilogue_0,  _S14 : f32,  _S15 : u32,  _S16 : u32)
+fn finish_0( _S18 : Epilogue_0,  _S19 : f32,  _S20 : u32,  _S21 : u32)
 {
-    var i_0 : u32 = _S15 * _S13.columns_1 + _S16;
-    var _S17 : f32;
-    if((_S13.has_bias_1) != u32(0))
+    var i_0 : u32 = _S20 * _S18.columns_1 + _S21;
+    var _S22 : f32;
+    if((_S18.has_bias_1) != u32(0))
     {
-        _S17 = _S14 + entryPointParams_bias_0[_S16];
+        _S22 = _S19 + entryPointParams_bias_0[_S21];
     }
     else
     {
-        _S17 = _S14;
+        _S22 = _S19;
     }
-    var _S18 : f32 = _S17 * dropout_factor_0(i_0, _S13.key_1, _S13.threshold_1, _S13.scale_1);
-    if((_S13.has_residual_1) != u32(0))
+    var _S23 : f32 = _S22 * dropout_factor_0(i_0, _S18.key_1, _S18.threshold_1, _S18.scale_1);
+    if((_S18.has_residual_1) != u32(0))
     {
-        _S17 = _S18 + entryPointParams_residual_0[i_0];
+        _S22 = _S23 + entryPointParams_residual_0[i_0];
     }
     else
     {
-        _S17 = _S18;
+        _S22 = _S23;
     }
-    if((_S13.activation_1) == u32(1))
+    if((_S18.activation_1) == u32(1))
     {
-        _S17 = relu_0(_S17);
+        _S22 = relu_0(_S22);
     }
-    if((_S13.activation_1) == u32(2))
+    if((_S18.activation_1) == u32(2))
     {
-        _S17 = gelu_0(_S17);
+        _S22 = gelu_0(_S22);
     }
-    entryPointParams_y_0[i_0] = _S17;
+    entryPointParams_y_0[i_0] = _S22;
     return;
 }
 
@@ -188,23 +293,23 @@ fn finish_0( _S13 : Epilogue_0,  _S14 : f32,  _S15 : u32,  _S16 : u32)
 fn matmul_few_rows(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local_invocation_index) lane_0 : u32)
 {
     var across_0 : u32 = (entryPointParams_0.columns_0 + u32(7)) / u32(8);
-    var _S19 : u32 = group_index_0(grid_1);
-    var _S20 : u32 = _S19 / across_0;
-    var top_0 : u32 = _S20 * u32(4);
+    var _S24 : u32 = group_index_0(grid_1);
+    var _S25 : u32 = _S24 / across_0;
+    var top_0 : u32 = _S25 * u32(4);
     if(top_0 >= (entryPointParams_0.rows_0))
     {
         return;
     }
-    var _S21 : u32 = _S19 % across_0;
-    var column_0 : u32 = _S21 * u32(8) + lane_0 / u32(32);
+    var _S26 : u32 = _S24 % across_0;
+    var column_0 : u32 = _S26 * u32(8) + lane_0 / u32(32);
     var part_0 : u32 = lane_0 % u32(32);
-    var _S22 : vec4<f32> = vec4<f32>(0.0f);
+    var _S27 : vec4<f32> = vec4<f32>(0.0f);
     var other_0 : u32;
     var sums_0 : vec4<f32>;
     if(column_0 < (entryPointParams_0.columns_0))
     {
         other_0 = part_0;
-        sums_0 = _S22;
+        sums_0 = _S27;
         for(;;)
         {
             if(other_0 < (entryPointParams_0.depth_0))
@@ -214,40 +319,40 @@ fn matmul_few_rows(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local_inv
             {
                 break;
             }
-            var sums_1 : vec4<f32> = sums_0 + vec4<f32>(entryPointParams_b_0[column_0 * entryPointParams_0.depth_0 + other_0]) * load_rows_0(u32(0), entryPointParams_0.rows_0, entryPointParams_0.depth_0, top_0, other_0);
+            var sums_1 : vec4<f32> = sums_0 + vec4<f32>(element_0(entryPointParams_0.b_format_0, column_0 * entryPointParams_0.depth_0 + other_0, column_0)) * load_rows_0(u32(0), u32(0), entryPointParams_0.rows_0, entryPointParams_0.depth_0, top_0, other_0);
             other_0 = other_0 + u32(32);
             sums_0 = sums_1;
         }
     }
     else
     {
-        sums_0 = _S22;
+        sums_0 = _S27;
     }
     depth_sums_0[lane_0] = sums_0;
     workgroupBarrier();
-    var _S23 : bool;
+    var _S28 : bool;
     if(part_0 >= u32(4))
     {
-        _S23 = true;
+        _S28 = true;
     }
     else
     {
-        _S23 = (top_0 + part_0) >= (entryPointParams_0.rows_0);
+        _S28 = (top_0 + part_0) >= (entryPointParams_0.rows_0);
     }
-    if(_S23)
+    if(_S28)
     {
-        _S23 = true;
+        _S28 = true;
     }
     else
     {
-        _S23 = column_0 >= (entryPointParams_0.columns_0);
+        _S28 = column_0 >= (entryPointParams_0.columns_0);
     }
-    if(_S23)
+    if(_S28)
     {
         return;
     }
     other_0 = u32(0);
-    var total_0 : vec4<f32> = _S22;
+    var total_0 : vec4<f32> = _S27;
     for(;;)
     {
         if(other_0 < u32(32))

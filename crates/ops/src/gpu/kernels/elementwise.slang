@@ -52,6 +52,31 @@ KERNEL(map_backward, uniform uint count, uniform uint kind, uniform float operan
     if (i < count) dx[i] = dy[i] * evaluate(kind, operand, x[i]).y;
 }
 
+// y = gate·σ(gate)·up
+KERNEL(swiglu, uniform uint count, uniform Input gate, uniform Input up, uniform Output y) {
+    uint i = thread_index(grid, lane);
+    if (i < count) y[i] = gate[i] * sigmoid(gate[i]) * up[i];
+}
+
+KERNEL(swiglu_backward, uniform uint count, uniform Input gate, uniform Input up, uniform Input dy,
+       uniform Output d_gate, uniform Output d_up) {
+    uint i = thread_index(grid, lane);
+    if (i >= count) return;
+    float x = gate[i], share = sigmoid(x);
+    d_gate[i] = dy[i] * up[i] * share * (1.0 + x * (1.0 - share));
+    d_up[i] = dy[i] * x * share;
+}
+
+// Rotary position embeddings. A row of `table` has the cosines and then the sines for a row of x.
+KERNEL(rotary, uniform uint count, uniform uint columns, uniform uint head_size,
+       uniform float direction, uniform Input x, uniform Input table, uniform Output y) {
+    uint i = thread_index(grid, lane);
+    if (i >= count) return;
+    uint pairs = head_size / 2, angle = i / columns * head_size + i % pairs;
+    float other = i % head_size < pairs ? -x[i + pairs] : x[i - pairs];
+    y[i] = x[i] * table[angle] + other * direction * table[angle + pairs];
+}
+
 // y = Drop(x). With `is_gated`, y is also 0 where `gate` is not positive: the gradient of a ReLU.
 KERNEL(dropout, uniform uint count, uniform uint key, uniform uint threshold, uniform float scale,
        uniform uint is_gated, uniform Input x, uniform Input gate, uniform Output y) {

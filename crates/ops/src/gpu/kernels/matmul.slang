@@ -43,25 +43,42 @@ uint2 load_position(uint lane, uint is_transposed) {
     return is_transposed != 0 ? uint2(lane / 16, lane % 16) : uint2(lane % 16, lane / 16);
 }
 
+// The types that B may have, as `launches/linear.rs` numbers them. The narrow ones are packed into
+// words, with the first element in the lowest bits.
+static const uint F32 = 0, BF16 = 1, F16 = 2, INT8 = 3;
+
+// Element `at` of a matrix, as a 32-bit float. An 8-bit one is multiplied by the scale of its `row`.
+float element(Indices words, Input scales, uint format, uint at, uint row) {
+    if (format == F32) return asfloat(words[at]);
+    if (format == INT8) return float(int(words[at / 4] << (24 - at % 4 * 8)) >> 24) * scales[row];
+    uint bits = (words[at / 2] << (16 - at % 2 * 16)) & 0xffff0000u;
+    if (format == BF16) return asfloat(bits);
+    // A subnormal number is its mantissa times 2⁻²⁴. The others need another bias in their exponent.
+    uint magnitude = (bits >> 16) & 0x7fffu;
+    uint widened = magnitude < 1024 ? asuint(float(magnitude) / 16777216.0)
+                                    : (magnitude << 13) + (112u << 23);
+    return asfloat(widened | (bits & 0x80000000u));
+}
+
 // Rows `first` to `first + 3` of an operand at depth `k`, with zeros outside it. A transposed
 // operand is stored as [depth, count].
-float4 load_rows(Input operand, uint is_transposed, uint count, uint depth, uint first, uint k) {
+float4 load_rows(Indices words, Input scales, uint format, uint is_transposed, uint count,
+                 uint depth, uint first, uint k) {
     float4 values = float4(0.0);
     if (k >= depth) return values;
-    uint step = is_transposed != 0 ? 1 : depth;
-    uint at = first * step + (is_transposed != 0 ? k * count : k);
-    if (first < count) values.x = operand[at];
-    if (first + 1 < count) values.y = operand[at + step];
-    if (first + 2 < count) values.z = operand[at + 2 * step];
-    if (first + 3 < count) values.w = operand[at + 3 * step];
+    [ForceUnroll] for (uint i = 0; i < 4; i++) {
+        uint stored_row = is_transposed != 0 ? k : first + i;
+        uint at = is_transposed != 0 ? k * count + first + i : (first + i) * depth + k;
+        if (first + i < count) values[i] = element(words, scales, format, at, stored_row);
+    }
     return values;
 }
 
 KERNEL(matmul, uniform uint rows, uniform uint columns, uniform uint depth,
-       uniform uint a_is_transposed, uniform uint b_is_transposed, uniform uint has_bias,
-       uniform uint has_residual, uniform uint activation, uniform uint key,
-       uniform uint threshold, uniform float scale, uniform Input a, uniform Input b,
-       uniform Input bias, uniform Input residual, uniform Output y) {
+       uniform uint a_is_transposed, uniform uint b_is_transposed, uniform uint b_format,
+       uniform uint has_bias, uniform uint has_residual, uniform uint activation, uniform uint key,
+       uniform uint threshold, uniform float scale, uniform Indices a, uniform Indices b,
+       uniform Input scales, uniform Input bias, uniform Input residual, uniform Output y) {
     uint across = (columns + TILE - 1) / TILE;
     uint top = group_index(grid) / across * TILE, left = group_index(grid) % across * TILE;
     if (top >= rows) return;
@@ -69,16 +86,17 @@ KERNEL(matmul, uniform uint rows, uniform uint columns, uniform uint depth,
     uint a_first = top + 4 * a_at.y, b_first = left + 4 * b_at.y;
 
     float4 sums[4] = { float4(0.0), float4(0.0), float4(0.0), float4(0.0) };
-    float4 a_next = load_rows(a, a_is_transposed, rows, depth, a_first, a_at.x);
-    float4 b_next = load_rows(b, b_is_transposed, columns, depth, b_first, b_at.x);
+    float4 a_next = load_rows(a, scales, F32, a_is_transposed, rows, depth, a_first, a_at.x);
+    float4 b_next = load_rows(b, scales, b_format, b_is_transposed, columns, depth, b_first, b_at.x);
     for (uint done = 0; done < depth; done += TILE_DEPTH) {
         a_tile[a_at.x * TILE_STRIDE + a_at.y] = a_next;
         b_tile[b_at.x * TILE_STRIDE + b_at.y] = b_next;
         GroupMemoryBarrierWithGroupSync();
         // The next loads are under way while this tile is multiplied.
         uint next = done + TILE_DEPTH;
-        a_next = load_rows(a, a_is_transposed, rows, depth, a_first, next + a_at.x);
-        b_next = load_rows(b, b_is_transposed, columns, depth, b_first, next + b_at.x);
+        a_next = load_rows(a, scales, F32, a_is_transposed, rows, depth, a_first, next + a_at.x);
+        b_next = load_rows(b, scales, b_format, b_is_transposed, columns, depth, b_first,
+                           next + b_at.x);
         [ForceUnroll] for (uint k = 0; k < TILE_DEPTH; k++) {
             float4 of_a = a_tile[k * TILE_STRIDE + lane / 16];
             float4 of_b = b_tile[k * TILE_STRIDE + lane % 16];
@@ -106,9 +124,10 @@ groupshared float4 depth_sums[GROUP];
 // For the few rows of a beam search, which would leave most of a tile idle. A workgroup computes
 // 4 rows by 8 columns, and 32 threads share the depth of each column.
 KERNEL(matmul_few_rows, uniform uint rows, uniform uint columns, uniform uint depth,
-       uniform uint has_bias, uniform uint has_residual, uniform uint activation, uniform uint key,
-       uniform uint threshold, uniform float scale, uniform Input a, uniform Input b,
-       uniform Input bias, uniform Input residual, uniform Output y) {
+       uniform uint b_format, uniform uint has_bias, uniform uint has_residual,
+       uniform uint activation, uniform uint key, uniform uint threshold, uniform float scale,
+       uniform Indices a, uniform Indices b, uniform Input scales, uniform Input bias,
+       uniform Input residual, uniform Output y) {
     uint across = (columns + 7) / 8;
     uint top = group_index(grid) / across * 4;
     if (top >= rows) return;
@@ -116,7 +135,8 @@ KERNEL(matmul_few_rows, uniform uint rows, uniform uint columns, uniform uint de
     float4 sums = float4(0.0);
     if (column < columns) {
         for (uint k = part; k < depth; k += 32) {
-            sums += b[column * depth + k] * load_rows(a, 0, rows, depth, top, k);
+            float weight = element(b, scales, b_format, column * depth + k, column);
+            sums += weight * load_rows(a, scales, F32, 0, rows, depth, top, k);
         }
     }
     depth_sums[lane] = sums;

@@ -2,9 +2,10 @@
 
 use crate::{
     Axis, Function, Mask, Result,
-    elementwise::{AddScaled, Rescale, RowSums},
+    elementwise::{AddScaled, Rescale, RowSums, Swiglu},
     gpu::{Slice, kernel_table as kernels, kernel_table::Launch},
     op::{GpuBackward, GpuOp, fixed},
+    rotary::Rotate,
 };
 
 pub fn fill(value: f32, y: &Slice) -> Result<()> {
@@ -80,6 +81,35 @@ impl GpuOp for AddScaled {
 
     fn launch_backward(&self, (): &(), pass: GpuBackward<'_>) -> Result<()> {
         Function::Scale(self.factor).launch(&[pass.dy], pass.d_inputs[1])
+    }
+}
+
+impl GpuOp for Swiglu {
+    type Saved = ();
+
+    fn launch(&self, inputs: &[&Slice], y: &Slice) -> Result<()> {
+        let ([gate, up], count) = (fixed(inputs), y.len());
+        kernels::Swiglu { count, gate, up, y }.launch_threads(count)
+    }
+
+    fn launch_backward(&self, (): &(), pass: GpuBackward<'_>) -> Result<()> {
+        let ([gate, up], [d_gate, d_up]) = (fixed(pass.inputs), fixed(pass.d_inputs));
+        let count = gate.len();
+        kernels::SwigluBackward { count, gate, up, dy: pass.dy, d_gate, d_up }.launch_threads(count)
+    }
+}
+
+impl GpuOp for Rotate {
+    type Saved = ();
+
+    fn launch(&self, inputs: &[&Slice], y: &Slice) -> Result<()> {
+        let (Self { head_size, direction }, [x, table], count) = (*self, fixed(inputs), y.len());
+        let columns = count / (table.len() / head_size);
+        kernels::Rotary { count, columns, head_size, direction, x, table, y }.launch_threads(count)
+    }
+
+    fn launch_backward(&self, (): &(), pass: GpuBackward<'_>) -> Result<()> {
+        self.inverse().launch(&[pass.dy, pass.inputs[1]], pass.d_inputs[0])
     }
 }
 

@@ -5,6 +5,7 @@ mod attention;
 mod elementwise;
 mod indexing;
 mod layers;
+mod linear;
 mod losses;
 mod tokens;
 
@@ -13,6 +14,7 @@ pub use elementwise::{accumulate, fill};
 pub use indexing::copy;
 pub(crate) use indexing::copy_into_block;
 pub(crate) use layers::{max_pool, unfold};
+pub(crate) use linear::GpuLinear;
 pub use tokens::{log_softmax, mix_log_probabilities, penalise, pick, sample, top_k};
 
 /// Packs a list of items for each of `owners` into one array, as a sparse matrix's rows are packed:
