@@ -8,7 +8,7 @@ use std::{
 use boustro_core::{
     Error, Result,
     data::{DataPaths, Dataset},
-    extract::{DOWNLOAD_BYTES, Extractor, Progress, Watcher, batch, batch::Status},
+    extract::{DOWNLOAD_BYTES, Extractor, NAME, Progress, Watcher, batch, batch::Status},
     formats::listing,
     outputs::check_folder,
     process::{signals, terminal::note},
@@ -51,7 +51,7 @@ pub fn run(args: Args) -> Result<()> {
         let error = Error::new("no photos were found", "Name photos, or their folder");
         return Err(error.in_file(&args.photos[0]));
     }
-    let finished = batch::finished(&args.out)?;
+    let finished = batch::finished(&args.out, NAME)?;
     let own = (0..photos.len()).filter(|&position| args.shard.contains(position));
     let own: Vec<_> = own.map(|position| photos[position]).collect();
     let statuses: Vec<_> = own.par_iter().map(|&image| finished.status(&images[image])).collect();
@@ -102,7 +102,8 @@ fn extract(dataset: &Dataset, images: &[usize], args: &Args) -> Result<(usize, u
         bar.inc(1);
         signals::control_flow()
     };
-    batch::run(dataset, images, &args.out, |views| extractor.regions(views), report)?;
+    let (resize, extract) = (|photo: &_| extractor.views(photo), |it: &_| extractor.regions(it));
+    batch::run(dataset, images, &args.out, extractor.name(), resize, extract, report)?;
     bar.finish_and_clear();
     Ok((extracted, skipped))
 }

@@ -11,11 +11,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+use image::RgbImage;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use sha2::{Digest, Sha256};
 
-use super::{NAME, Views};
+use super::NAME;
 use crate::{
     Error, ImageId, InFile, Regions, Result,
     data::{Dataset, ImageRecord},
@@ -58,7 +59,7 @@ impl Finished {
 }
 
 /// Looks through the packs in a folder, which is created if need be.
-pub fn finished(folder: &Path) -> Result<Finished> {
+pub fn finished(folder: &Path, extractor: &str) -> Result<Finished> {
     if folder.is_file() {
         return Err(Error::new("this is a file", "Name a folder for the regions").in_file(folder));
     }
@@ -67,7 +68,7 @@ pub fn finished(folder: &Path) -> Result<Finished> {
     for entry in disk::read_dir(folder)? {
         let path = entry.in_file(folder)?.path();
         if path.extension().is_some_and(|extension| extension == "safetensors") {
-            for (id, digest) in photos_in(&path).in_file(&path)? {
+            for (id, digest) in photos_in(&path, extractor).in_file(&path)? {
                 finished.0.entry(id.canonical()).or_default().push(digest);
             }
         }
@@ -75,14 +76,15 @@ pub fn finished(folder: &Path) -> Result<Finished> {
     Ok(finished)
 }
 
-fn photos_in(path: &Path) -> Result<Vec<(ImageId, Option<PhotoDigest>)>> {
+fn photos_in(path: &Path, extractor: &str) -> Result<Vec<(ImageId, Option<PhotoDigest>)>> {
     let source = Source::open(path)?;
     if recognise(&source.bytes()?)? != FileKind::RegionPack {
         return Ok(Vec::new());
     }
     let (pack, entries) = pack::Pack::open(source)?;
-    if pack.extractor.as_deref() != Some(NAME) {
-        let cause = format!("these regions are not from {NAME}, and features must not be mixed");
+    if pack.extractor.as_deref() != Some(extractor) {
+        let cause =
+            format!("these regions are not from {extractor}, and features must not be mixed");
         return Err(Error::new(cause, "Choose another folder for --out"));
     }
     let digests = pack.photos.into_iter().chain(std::iter::repeat(None));
@@ -91,18 +93,19 @@ fn photos_in(path: &Path) -> Result<Vec<(ImageId, Option<PhotoDigest>)>> {
 
 /// Extracts the photos of `images`, which are positions in `dataset`. `report` is called for each one,
 /// with the reason if it was skipped; if it breaks, the run ends after saving the current batch.
-pub fn run(
+pub fn run<Views: Send>(
     dataset: &Dataset,
     images: &[usize],
     folder: &Path,
+    extractor: &str,
+    resize: impl Fn(&RgbImage) -> Result<Views> + Sync,
     extract: impl Fn(&Views) -> Result<Regions> + Sync,
     mut report: impl FnMut(Option<Error>) -> ControlFlow<()>,
 ) -> Result<()> {
     let (mut unsaved, mut saved_at) = (Vec::new(), Instant::now());
     for batch in images.chunks(PHOTOS_PER_THREAD * rayon::current_num_threads()) {
         // A thread holds one photo at its full size at a time.
-        let views: Vec<_> =
-            batch.par_iter().map(|&image| Views::of(&dataset.photo(image)?)).collect();
+        let views: Vec<_> = batch.par_iter().map(|&image| resize(&dataset.photo(image)?)).collect();
         let results = views.into_par_iter().map(|views| views.map(|views| extract(&views)));
         let mut stop = false;
         for (&image, result) in batch.iter().zip(results.collect::<Vec<_>>()) {
@@ -121,23 +124,29 @@ pub fn run(
             break;
         }
         if saved_at.elapsed() >= SAVE_EVERY {
-            save(folder, &std::mem::take(&mut unsaved))?;
+            save(folder, extractor, &std::mem::take(&mut unsaved))?;
             saved_at = Instant::now();
         }
     }
-    save(folder, &unsaved)
+    save(folder, extractor, &unsaved)
 }
 
-fn save(folder: &Path, images: &[(ImageId, Option<PhotoDigest>, Regions)]) -> Result<()> {
+fn save(
+    folder: &Path,
+    extractor: &str,
+    images: &[(ImageId, Option<PhotoDigest>, Regions)],
+) -> Result<()> {
     if images.is_empty() {
         return Ok(());
     }
-    let (mut writer, mut hash) = (pack::Writer::new(Cursor::new(Vec::new()), false), Sha256::new());
+    // A pretrained model must read the very numbers that it would get from the photo.
+    let mut writer = pack::Writer::new(Cursor::new(Vec::new()), extractor != NAME);
+    let mut hash = Sha256::new();
     for (id, digest, regions) in images {
         writer.add_from_photo(id, regions, *digest)?;
         hash.update(format!("{id}\0"));
         hash.update(digest.map_or([0; 32], |digest| digest.sha256));
     }
     let name = format!("regions-{:.16x}.safetensors", hash.finalize());
-    write_atomically(&folder.join(name), |file| writer.finish(file, Some(NAME)))
+    write_atomically(&folder.join(name), |file| writer.finish(file, Some(extractor)))
 }

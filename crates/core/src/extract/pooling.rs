@@ -1,7 +1,7 @@
 //! Chooses a photo's regions (detected objects and grid cells), and pools SigLIP's patch features
 //! inside each.
 
-use super::{WIDTH, detr::Detection, siglip::PATCHES};
+use super::{WIDTH, detr::Detection, siglip::BASE_224};
 use crate::images::regions::Place;
 
 const MIN_SCORE: f32 = 0.7;
@@ -33,7 +33,7 @@ pub fn features(patches: &[f32], places: &[Place]) -> Vec<f32> {
     let boxes = places.iter().filter_map(|place| place.corners);
     for (feature, [left, top, right, bottom]) in features.chunks_mut(WIDTH).zip(boxes) {
         for (index, patch) in patches.chunks(WIDTH).enumerate() {
-            let [x1, y1, x2, y2] = cell(index, PATCHES);
+            let [x1, y1, x2, y2] = cell(index, BASE_224.patches);
             let shared = area([x1.max(left), y1.max(top), x2.min(right), y2.min(bottom)]);
             if shared > 0.0 {
                 feature.iter_mut().zip(patch).for_each(|(sum, value)| *sum += shared * value);
@@ -47,7 +47,7 @@ pub fn features(patches: &[f32], places: &[Place]) -> Vec<f32> {
 }
 
 /// The corners of a cell in a grid that has `side` of them each way.
-fn cell(index: usize, side: usize) -> [f32; 4] {
+pub fn cell(index: usize, side: usize) -> [f32; 4] {
     let (column, row) = (index % side, index / side);
     [column, row, column + 1, row + 1].map(|line| line as f32 / side as f32)
 }

@@ -13,20 +13,9 @@ use crate::{Error, Result};
 pub struct ResizedPhoto(Vec<u8>);
 
 impl ResizedPhoto {
-    /// Resizes a photo to `side` by `side`, whatever its aspect ratio, antialiased as in Pillow.
+    /// Resizes a photo to `side` by `side`, whatever its aspect ratio.
     pub fn new(photo: &RgbImage, side: usize, filter: FilterType) -> Result<Self> {
-        let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(filter));
-        let resize = |pixels: &[u8], width, height| {
-            let source = ImageRef::new(width, photo.height(), pixels, PixelType::U8x3).ok()?;
-            let mut target = Image::new(side as u32, height, PixelType::U8x3);
-            Resizer::new().resize(&source, &mut target, &options).ok()?;
-            (!pixels.is_empty()).then(|| target.into_vec())
-        };
-        // Each pass rounds to bytes, so their order changes the features. Pillow resizes the width
-        // first, while this resizer, in one call, would resize the height first.
-        let narrowed = resize(photo, photo.width(), photo.height());
-        let square = narrowed.and_then(|pixels| resize(&pixels, side as u32, side as u32));
-        square.map(Self).ok_or_else(|| Error::new("the photo has no pixels", "Use another photo"))
+        Ok(Self(resize(photo, [side as u32; 2], filter)?.into_raw()))
     }
 
     /// `[side · side, 3]`: `(value / 255 − mean) / deviation`
@@ -44,4 +33,19 @@ impl ResizedPhoto {
         });
         Tensor::new(values.collect(), 3, device)
     }
+}
+
+/// Resizes a photo to a width and a height, antialiased as in Pillow.
+pub fn resize(photo: &RgbImage, [width, height]: [u32; 2], filter: FilterType) -> Result<RgbImage> {
+    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(filter));
+    let pass = |photo: &RgbImage, height| {
+        let source = ImageRef::new(photo.width(), photo.height(), photo, PixelType::U8x3).ok()?;
+        let mut target = Image::new(width, height, PixelType::U8x3);
+        Resizer::new().resize(&source, &mut target, &options).ok()?;
+        RgbImage::from_raw(width, height, target.into_vec()).filter(|_| !photo.is_empty())
+    };
+    // Each pass rounds to bytes, so their order changes the features. Pillow resizes the width
+    // first, while this resizer, in one call, would resize the height first.
+    let resized = pass(photo, photo.height()).and_then(|narrowed| pass(&narrowed, height));
+    resized.ok_or_else(|| Error::new("the photo has no pixels", "Use another photo"))
 }

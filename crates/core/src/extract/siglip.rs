@@ -1,27 +1,38 @@
-//! The vision tower of SigLIP (Zhai et al., 2023), as in `google/siglip-base-patch16-224`, without
-//! its pooling head.
+//! The vision tower of SigLIP (Zhai et al., 2023), without its pooling head.
 
 use std::sync::Arc;
 
 use boustro_ops::{Convolution, Epilogue, LayerNorm, SlidingWindow, Spans, Tensor};
-use fast_image_resize::FilterType;
-use image::RgbImage;
 
 use super::{
-    WIDTH,
     layers::{Mlp, MultiHeadAttention, all_to_all},
-    resize::ResizedPhoto,
     weights::Weights,
 };
 use crate::Result;
 
-/// Patches along each side of the photo.
-pub const PATCHES: usize = 14;
-const PATCH: SlidingWindow = SlidingWindow { size: 16, stride: 16, padding: 0 };
-const HIDDEN: usize = 3072;
-const HEADS: usize = 12;
-const LAYERS: usize = 12;
-const EPSILON: f32 = 1e-6;
+#[derive(Clone, Copy)]
+pub struct Shape {
+    /// Patches along each side of the photo.
+    pub patches: usize,
+    /// Pixels along each side of a patch.
+    pub patch_size: usize,
+    pub width: usize,
+    pub hidden: usize,
+    pub heads: usize,
+    pub layers: usize,
+    pub epsilon: f32,
+}
+
+/// That of `google/siglip-base-patch16-224`.
+pub const BASE_224: Shape = Shape {
+    patches: 14,
+    patch_size: 16,
+    width: 768,
+    hidden: 3072,
+    heads: 12,
+    layers: 12,
+    epsilon: 1e-6,
+};
 
 pub struct Siglip {
     embedding: Convolution,
@@ -32,32 +43,26 @@ pub struct Siglip {
 }
 
 impl Siglip {
-    pub fn new(weights: &Weights<'_>) -> Result<Self> {
-        let model = weights.at("vision_model");
+    pub fn new(weights: &Weights<'_>, shape: Shape) -> Result<Self> {
+        let Shape { patch_size: size, width, .. } = shape;
+        let (model, patches) = (weights.at("vision_model"), shape.patches.pow(2));
         let embeddings = model.at("embeddings");
-        let layers =
-            (0..LAYERS).map(|index| SiglipLayer::new(&model.at("encoder.layers").at(index)));
+        let window = SlidingWindow { size, stride: size, padding: 0 };
+        let layer = |index| SiglipLayer::new(&model.at("encoder.layers").at(index), shape);
         Ok(Self {
-            embedding: embeddings.convolution("patch_embedding", [3, WIDTH], PATCH)?,
-            positions: embeddings
-                .tensor("position_embedding.weight", &[PATCHES * PATCHES, WIDTH])?,
-            spans: all_to_all(PATCHES * PATCHES, PATCHES * PATCHES),
-            layers: layers.collect::<Result<_>>()?,
-            norm: model.norm("post_layernorm", WIDTH, EPSILON)?,
+            embedding: embeddings.convolution("patch_embedding", [3, width], window)?,
+            positions: embeddings.tensor("position_embedding.weight", &[patches, width])?,
+            spans: all_to_all(patches, patches),
+            layers: (0..shape.layers).map(layer).collect::<Result<_>>()?,
+            norm: model.norm("post_layernorm", width, shape.epsilon)?,
         })
     }
 
-    /// Resizes a photo to the network's input. Catmull-Rom is Pillow's bicubic filter.
-    pub fn resize(photo: &RgbImage) -> Result<ResizedPhoto> {
-        ResizedPhoto::new(photo, PATCHES * PATCH.size, FilterType::CatmullRom)
-    }
-
-    /// The feature of every patch, row by row: `[14 · 14, 768]`.
-    pub fn patches(&self, photo: &ResizedPhoto) -> Result<Vec<f32>> {
-        let pixels = photo.normalised([0.5; 3], [0.5; 3], &self.positions.device())?;
-        let x = self.embedding.forward(&pixels, Epilogue::NONE)?.add(&self.positions)?;
+    /// From `[pixels, 3]` to the feature of every patch, row by row: `[patches², width]`.
+    pub fn patches(&self, pixels: &Tensor) -> Result<Tensor> {
+        let x = self.embedding.forward(pixels, Epilogue::NONE)?.add(&self.positions)?;
         let x = self.layers.iter().try_fold(x, |x, layer| layer.forward(&x, &self.spans))?;
-        self.norm.forward(&x)?.download()
+        self.norm.forward(&x)
     }
 }
 
@@ -68,14 +73,15 @@ struct SiglipLayer {
 }
 
 impl SiglipLayer {
-    fn new(weights: &Weights<'_>) -> Result<Self> {
-        let norm = |name| weights.norm(name, WIDTH, EPSILON);
+    fn new(weights: &Weights<'_>, shape: Shape) -> Result<Self> {
+        let Shape { width, hidden, heads, epsilon, .. } = shape;
+        let norm = |name| weights.norm(name, width, epsilon);
         Ok(Self {
             attention: (
                 norm("layer_norm1")?,
-                MultiHeadAttention::new(&weights.at("self_attn"), WIDTH, HEADS)?,
+                MultiHeadAttention::new(&weights.at("self_attn"), width, heads)?,
             ),
-            feed_forward: (norm("layer_norm2")?, Mlp::new(&weights.at("mlp"), WIDTH, HIDDEN)?),
+            feed_forward: (norm("layer_norm2")?, Mlp::new(&weights.at("mlp"), width, hidden)?),
         })
     }
 

@@ -14,6 +14,7 @@ use crate::{
     files::{Bytes, write_atomically},
     formats::{pack, photo},
     images::regions::Place,
+    pretrained::Files,
 };
 
 fn load(folder: Option<&Path>) -> Result<Extractor> {
@@ -83,7 +84,7 @@ fn a_gpu_finds_the_regions_of_the_cpu(choice: DeviceChoice) -> Result<()> {
     let (Some(on_cpu), Some(device)) = (extractor(), present(choice)) else { return Ok(()) };
     let on_gpu = Extractor::load(None, &device.into(), &mut |_| ControlFlow::Break(()))?;
     let views =
-        Views::of(&photo::decode(&fs::read(testing::project("assets/photos/horses.jpg"))?)?)?;
+        on_cpu.views(&photo::decode(&fs::read(testing::project("assets/photos/horses.jpg"))?)?)?;
     let (actual, expected) = (on_gpu.regions(&views)?, on_cpu.regions(&views)?);
     assert_alike(&actual, &expected);
     assert_agrees("the features", &actual.features, &expected.features);
@@ -98,6 +99,35 @@ fn the_extractor_agrees_on_wgpu() -> Result<()> {
 #[test]
 fn the_extractor_agrees_on_cuda() -> Result<()> {
     a_gpu_finds_the_regions_of_the_cpu(DeviceChoice::Cuda)
+}
+
+#[test]
+fn the_tower_has_the_pixels_and_features_of_transformers() -> Result<()> {
+    let folder = testing::project("tests/fixtures/tiny-smolvlm");
+    let (files, path) = (Files::find(&folder)?, folder.join("photo.png"));
+    let host = &candle_core::Device::Cpu;
+    let expected = candle_core::safetensors::load(folder.join("expected.safetensors"), host)?;
+
+    let tower = Extractor::tower(&files, &Devices::default())?;
+    let views = tower.views(&photo::decode(&fs::read(&path)?)?)?;
+    let pixels = views[0].normalised([0.5; 3], [0.5; 3], &Device::Cpu)?.download()?;
+    // One step of a byte would be 0.008.
+    assert_close(&pixels, &expected["pixels"].permute((1, 2, 0))?.flatten_all()?.to_vec1()?, 1e-6);
+
+    let regions = tower.extract_file(&path)?;
+    assert_close(&regions.features, &expected["features"].flatten_all()?.to_vec1()?, 1e-4);
+    assert_eq!((regions.count(), regions.width), (16, 32));
+    assert_eq!(regions.places[6].corners, Some([0.5, 0.25, 0.75, 0.5]));
+    for (width, height) in [(1, 1), (3000, 1), (1, 3000)] {
+        assert_eq!(tower.extract(&[RgbImage::new(width, height)])?[0].count(), 16);
+    }
+    assert!(tower.extract(&[RgbImage::new(0, 0)]).is_err());
+
+    for device in [DeviceChoice::Wgpu, DeviceChoice::Cuda].into_iter().filter_map(present) {
+        let on_gpu = Extractor::tower(&files, &device.into())?.extract_file(&path)?;
+        assert_agrees("the features", &on_gpu.features, &regions.features);
+    }
+    Ok(())
 }
 
 #[test]
@@ -172,7 +202,7 @@ fn a_stopped_run_keeps_its_work_and_a_bad_photo_is_skipped() -> Result<()> {
     let dataset = open(folder.path());
     let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
     let run = |flow: ControlFlow<()>| {
-        let finished = batch::finished(&out).unwrap();
+        let finished = batch::finished(&out, NAME).unwrap();
         let is_left = |&image: &usize| {
             finished.status(&dataset.catalog().images[image]) == batch::Status::Missing
         };
@@ -183,10 +213,12 @@ fn a_stopped_run_keeps_its_work_and_a_bad_photo_is_skipped() -> Result<()> {
             flow
         };
         one_thread
-            .install(|| batch::run(&dataset, &left, &out, |_| Ok(one_region()), report))
+            .install(|| {
+                batch::run(&dataset, &left, &out, NAME, |_| Ok(()), |()| Ok(one_region()), report)
+            })
             .unwrap();
         assert!(matches!(&skipped[..], [error] if error.file().unwrap().ends_with("0.jpg")));
-        let finished = batch::finished(&out).unwrap();
+        let finished = batch::finished(&out, NAME).unwrap();
         let images = dataset.catalog().images.iter();
         images.filter(|image| finished.status(image) == batch::Status::Done).count()
     };
@@ -205,6 +237,8 @@ fn another_extractors_folder_is_refused() -> Result<()> {
     write_atomically(&folder.path().join("theirs.safetensors"), |file| {
         pack::write(file, Some("bottom-up"), &[(ImageId::Number(1), one_region())])
     })?;
-    assert!(batch::finished(folder.path()).unwrap_err().cause().contains("must not be mixed"));
+    assert!(
+        batch::finished(folder.path(), NAME).unwrap_err().cause().contains("must not be mixed")
+    );
     Ok(())
 }

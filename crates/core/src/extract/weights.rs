@@ -1,4 +1,4 @@
-//! Loads the extractor's layers from a safetensors file with PyTorch's names, checking every
+//! Loads an extractor's layers from safetensors files with PyTorch's names, checking every
 //! tensor's shape.
 
 use std::path::Path;
@@ -10,8 +10,7 @@ use candle_core::DType;
 use candle_nn::{VarBuilder, init::ZERO};
 use safetensors::{Dtype, SafeTensors};
 
-pub(super) use crate::model::Parameters as Weights;
-use crate::{Error, Result, files::Bytes};
+use crate::{Error, Result, files::Bytes, model::Parameters};
 
 const REMEDY: &str =
     "Delete it and run `boustro get extractor`, with --out for a folder of your own";
@@ -40,28 +39,55 @@ impl WeightFile {
         Ok(Self(bytes))
     }
 
-    /// All its tensors, for layers on `device`.
-    pub(super) fn root<'a>(&'a self, device: &'a Device) -> Result<Weights<'a>> {
+    /// Builds a network from its tensors.
+    pub fn build<T>(
+        &self,
+        device: &Device,
+        build: impl FnOnce(&Weights<'_>) -> Result<T>,
+    ) -> Result<T> {
         let builder =
             VarBuilder::from_slice_safetensors(&self.0, DType::F32, &candle_core::Device::Cpu)?;
-        Ok(Weights::new(builder, another_model, device))
+        let parameters = Parameters::new(builder, another_model, device);
+        build(&Weights::new(&|name, shape| parameters.on_host(shape, name, ZERO), device))
     }
 }
 
-/// The layers of a trained network, under PyTorch's names.
-impl Weights<'_> {
-    pub fn tensor(&self, name: &str, shape: &[usize]) -> Result<Tensor> {
-        self.get(shape, name, ZERO)
+/// Gives the tensor of a name and a shape, in its stored type.
+type Read<'a> = &'a dyn Fn(&str, &[usize]) -> Result<HostTensor>;
+
+/// The layers of a trained network whose names start with a prefix.
+pub struct Weights<'a> {
+    read: Read<'a>,
+    prefix: String,
+    pub device: &'a Device,
+}
+
+impl<'a> Weights<'a> {
+    pub fn new(read: Read<'a>, device: &'a Device) -> Self {
+        Self { read, prefix: String::new(), device }
+    }
+
+    /// The layers whose names continue with `part`.
+    pub fn at(&self, part: impl std::fmt::Display) -> Self {
+        Self { prefix: format!("{}{part}.", self.prefix), ..*self }
+    }
+
+    pub fn stored(&self, name: &str, shape: &[usize]) -> Result<HostTensor> {
+        (self.read)(&format!("{}{name}", self.prefix), shape)
     }
 
     pub fn host_tensor(&self, name: &str, shape: &[usize]) -> Result<HostTensor> {
-        self.on_host(shape, name, ZERO)
+        Ok(self.stored(name, shape)?.to_dtype(DType::F32)?)
+    }
+
+    pub fn tensor(&self, name: &str, shape: &[usize]) -> Result<Tensor> {
+        Tensor::from_host(&self.host_tensor(name, shape)?, self.device)
     }
 
     pub fn linear(&self, name: &str, inputs: usize, outputs: usize) -> Result<Linear> {
         let layer = self.at(name);
-        let weight = layer.tensor("weight", &[outputs, inputs])?;
-        Linear::new(weight, layer.tensor("bias", &[outputs])?)
+        let bias = layer.host_tensor("bias", &[outputs])?;
+        Linear::frozen(&layer.stored("weight", &[outputs, inputs])?, Some(&bias), self.device)
     }
 
     pub fn convolution(
