@@ -9,7 +9,7 @@ use std::{
 };
 
 use boustro_core::{
-    Captioner, DecodeOptions, Error, Regions, Result,
+    Captioner, DecodeOptions, Error, Regions, Result, Split,
     checkpoint::bundled_names,
     decode::{Searches, open_model},
     devices::Devices,
@@ -99,6 +99,59 @@ pub struct Opened {
     pub column_choices: Vec<super::ColumnChoice>,
     /// Why the model cannot read this data.
     pub mismatch: Option<Error>,
+}
+
+impl Opened {
+    pub fn data(&self) -> Option<&DataInfo> {
+        self.data.as_ref()
+    }
+
+    pub fn data_id(&self) -> Option<DataId> {
+        self.data().map(|data| data.id)
+    }
+
+    pub fn shows_bundled_data(&self) -> bool {
+        self.data().is_some_and(|data| data.source == super::DataSource::Bundled)
+    }
+
+    /// What a score should say about the features.
+    pub fn features(&self) -> &str {
+        self.data().map_or("", |data| &data.features)
+    }
+
+    /// An image of the open data, as a query names it.
+    pub fn image_at(&self, index: usize) -> Option<super::Image> {
+        Some(super::Image { data: self.data_id()?, index })
+    }
+
+    /// How many images a split has. `None` stands for all images.
+    pub fn size_of(&self, split: Option<Split>) -> usize {
+        let Some(data) = self.data() else { return 0 };
+        let chosen = data.splits.iter().find(|(own, _)| Some(*own) == split);
+        chosen.map_or(data.image_count, |(_, size)| *size)
+    }
+
+    /// `None` stands for all images, which any data has.
+    pub fn has_split(&self, split: Option<Split>) -> bool {
+        let mut splits = self.data.iter().flat_map(|data| &data.splits);
+        split.is_none() || splits.any(|(own, _)| Some(*own) == split)
+    }
+
+    pub fn card(&self) -> Option<&Arc<ModelCard>> {
+        self.model.as_ref().map(|model| &model.card)
+    }
+
+    pub fn can_caption(&self) -> bool {
+        self.model.is_some() && self.mismatch.is_none()
+    }
+
+    pub fn has_partner(&self) -> bool {
+        self.card().is_some_and(|card| card.architecture.has_partner())
+    }
+
+    pub fn trained_lambda(&self) -> f32 {
+        self.card().map_or(0.0, |card| card.architecture.lambda)
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

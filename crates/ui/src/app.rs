@@ -92,10 +92,10 @@ impl App {
             ..Open::default()
         });
         for run in stored_runs {
-            workspace.command_run(RunCommand::Watch(run.clone()));
+            workspace.runs.command(&workspace.engine, RunCommand::Watch(run.clone()));
         }
         for folder in &launch.runs {
-            workspace.watch_runs(folder);
+            workspace.runs.watch(&workspace.engine, folder);
         }
         Self {
             workspace,
@@ -222,12 +222,12 @@ impl App {
         let Some(step) = is_wanted.then(|| presenter::take_click(context)).flatten() else {
             return;
         };
-        match (&mut self.tour, self.workspace.current_trace()) {
+        match (&mut self.tour, self.workspace.decoding().current_trace()) {
             (Some(tour), _) => tour.move_by(step),
             (None, Ok(trace)) if self.view == View::Flows => {
                 self.views.flows.selection.step_round(&trace, step)
             }
-            (None, _) => self.workspace.move_by(step),
+            (None, _) => self.workspace.list.move_by(step),
         }
     }
 
@@ -235,11 +235,11 @@ impl App {
         match action {
             Action::Show(view) => self.view = view,
             Action::Open(subject) => {
-                self.dialog = Some(PathDialog::new(context, &self.workspace, subject))
+                self.dialog = Some(PathDialog::new(context, &self.workspace.engine, subject))
             }
             Action::Export(artefact) => {
                 self.dialog =
-                    Some(PathDialog::new(context, &self.workspace, Subject::Save(artefact)))
+                    Some(PathDialog::new(context, &self.workspace.engine, Subject::Save(artefact)))
             }
             Action::ExportSidecars => self.caption_export = Some(CaptionExport::new(None)),
             Action::WriteCaptions => self.views.editor.open(context),
@@ -259,7 +259,8 @@ impl App {
                     .data
                     .as_ref()
                     .is_some_and(|data| data.suits_bundled_models);
-                let keeps_model = self.workspace.can_caption() && self.workspace.has_partner();
+                let keeps_model =
+                    self.workspace.opened.can_caption() && self.workspace.opened.has_partner();
                 let model = self.workspace.opened.model.as_ref().map(|model| model.path.clone());
                 self.tour =
                     Some(Tour::new(keeps_data, model.filter(|_| keeps_data && !keeps_model)));
@@ -294,13 +295,13 @@ impl App {
 
     /// Returns the area of the view, for a figure.
     fn page(&mut self, ui: &mut Ui) -> Rect {
-        show_connection_loss(ui, &self.workspace);
+        show_connection_loss(ui, &self.workspace.reconnection);
         show_notices(ui, &mut self.workspace.notices);
         unsaved::show(ui, &mut self.workspace);
         show_column_choice(ui, &mut self.workspace);
         review::show_outside_change(ui, &mut self.workspace);
         transfers::show(ui, &mut self.workspace);
-        extraction::question(ui, &mut self.workspace);
+        extraction::question(ui, &self.workspace.engine, &mut self.workspace.extraction);
         if let Some(mismatch) = self.workspace.opened.mismatch.clone()
             && banner(ui, Palette::of(ui).caution, &["Use the bundled model and photos"], |ui| {
                 error_text(ui, &mismatch)
@@ -311,7 +312,7 @@ impl App {
         }
         page::note_area(ui, ui.available_rect_before_wrap());
         let has_keys = !self.is_modal() && !ui.ctx().egui_wants_keyboard_input();
-        if self.workspace.data().is_some() || self.view == View::Train {
+        if self.workspace.opened.data().is_some() || self.view == View::Train {
             self.views.show(self.view, ui, &mut self.workspace, has_keys);
         } else {
             empty_page(ui, &mut self.workspace);
@@ -332,14 +333,15 @@ impl App {
                 match outcome {
                     Outcome::Open(request) => self.workspace.open(*request),
                     Outcome::Save(path, artefact) => self.export(path, artefact),
-                    Outcome::Watch(run) => self.workspace.watch_runs(&run),
+                    Outcome::Watch(run) => self.workspace.runs.watch(&self.workspace.engine, &run),
                     Outcome::Undecided | Outcome::Cancelled => {}
                 }
                 context.request_repaint();
             }
         }
-        self.is_help_open = self.is_help_open && help::show(context, &mut self.workspace);
-        self.is_tour_offered = self.is_tour_offered && tour::offer(ui, area, &mut self.workspace);
+        self.is_help_open = self.is_help_open && help::show(context, &mut self.workspace.action);
+        self.is_tour_offered =
+            self.is_tour_offered && tour::offer(ui, area, &mut self.workspace.action);
         let palette = Palette::of(ui);
         let ended =
             self.tour.take_if(|it| !it.show(context, palette, &mut self.view, &mut self.views));
@@ -374,7 +376,7 @@ impl App {
 
 fn empty_page(ui: &mut Ui, workspace: &mut Workspace) {
     if workspace.loading.is_opening() {
-        return placeholder(ui, "Opening…", |ui| transfers::fetch_status(ui, workspace));
+        return placeholder(ui, "Opening…", |ui| transfers::fetch_status(ui, &workspace.loading));
     }
     placeholder(ui, "No images are open", |ui| {
         ui.label(soft(ui, "Drop photos, a folder, features or captions on this window, or:"));
@@ -385,7 +387,7 @@ fn empty_page(ui: &mut Ui, workspace: &mut Workspace) {
         if ui.button("Show the bundled photos").clicked() {
             workspace.open(Open { data: Some(DataSource::Bundled), ..Open::default() });
         }
-        transfers::collection_buttons(ui, workspace);
+        transfers::collection_buttons(ui, &workspace.engine, &mut workspace.loading);
     });
 }
 

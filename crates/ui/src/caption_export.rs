@@ -37,9 +37,11 @@ fn split(workspace: &Workspace) -> Option<Split> {
 
 /// Such as "Writes all 60 photos: 12 with your caption, 48 with that of cbtrans."
 pub fn summary(workspace: &Workspace) -> String {
-    let Some(data) = workspace.data() else { return String::new() };
+    let Some(data) = workspace.opened.data() else { return String::new() };
     let (count, which) = match split(workspace) {
-        Some(split) => (workspace.split_size(), format!("the {split} split")),
+        Some(split) => {
+            (workspace.opened.size_of(workspace.list.split), format!("the {split} split"))
+        }
         None => (data.image_count, "all photos".to_owned()),
     };
     let own = data.own_captioned.iter().filter(|(own, _)| {
@@ -69,11 +71,20 @@ pub fn menu(ui: &mut Ui, workspace: &mut Workspace) {
         ("JSON Lines…", CaptionFormat::JsonLines),
         ("CSV…", CaptionFormat::Csv),
     ] {
-        action_buttons(ui, workspace, &[(name, Action::Export(Artefact::Captions(format)))]);
+        action_buttons(
+            ui,
+            &mut workspace.action,
+            &[(name, Action::Export(Artefact::Captions(format)))],
+        );
     }
-    if workspace.data().is_some_and(|data| data.stores_changes) && !workspace.engine.is_read_only()
+    if workspace.opened.data().is_some_and(|data| data.stores_changes)
+        && !workspace.engine.is_read_only()
     {
-        action_buttons(ui, workspace, &[("A text beside each photo", Action::ExportSidecars)]);
+        action_buttons(
+            ui,
+            &mut workspace.action,
+            &[("A text beside each photo", Action::ExportSidecars)],
+        );
     }
 }
 
@@ -95,7 +106,7 @@ impl CaptionExport {
         let frame = egui::Frame::window(&context.global_style()).inner_margin(18);
         let modal = Modal::new(Id::unique("caption export")).frame(frame).show(context, |ui| {
             ui.set_width(300.0);
-            ui.heading(if workspace.extraction_progress().is_some() {
+            ui.heading(if workspace.engine.extraction_progress(&workspace.opened).is_some() {
                 "Finding the photos' regions"
             } else {
                 "Writing the captions"
@@ -113,7 +124,8 @@ impl CaptionExport {
 
     /// Has the captions written once all are here. Until then, returns how many are, and of how many.
     fn finish(&mut self, workspace: &mut Workspace) -> Result<Option<(usize, usize)>> {
-        let model = Source::OpenModel.model(&workspace.opened).filter(|_| workspace.can_caption());
+        let model =
+            Source::OpenModel.model(&workspace.opened).filter(|_| workspace.opened.can_caption());
         let (Some(scope), Some(model), true) =
             (workspace.scope(), model, workspace.extraction.may_run())
         else {
@@ -122,17 +134,17 @@ impl CaptionExport {
                 "Open a model that reads them, and get the extractor if they need it",
             ));
         };
-        if let Some(progress) = workspace.extraction_progress() {
+        if let Some(progress) = workspace.engine.extraction_progress(&workspace.opened) {
             return Ok(Some(progress));
         }
-        let size = workspace.data().map_or(0, |data| data.image_count);
-        if workspace.is_saving() {
+        let size = workspace.opened.data().map_or(0, |data| data.image_count);
+        if workspace.correcting().is_saving() {
             return Ok(Some((0, size)));
         }
         let choices = workspace.export_choices;
         let scope =
             Scope { data: *self.data.get_or_insert(scope.data), split: split(workspace), ..scope };
-        let options = workspace.options(workspace.gallery_settings());
+        let options = workspace.list.settings(workspace.settings).options(&workspace.opened);
         let query = AllCaptions { scope, model, options, prefers_own: !choices.only_model };
         let all = match workspace.engine.ask(query) {
             Ok(all) if all.is_complete() => all,

@@ -88,9 +88,11 @@ impl Exporter {
         }
         let mut trace = None;
         if self.artefact.needs_search() {
-            trace = match workspace.whole_trace() {
+            trace = match workspace.decoding().whole_trace() {
                 Ok(trace) => Some(trace),
-                Err(NoAnswer::Pending) if workspace.search().is_some() => return Ok(None),
+                Err(NoAnswer::Pending) if workspace.decoding().search().is_some() => {
+                    return Ok(None);
+                }
                 Err(NoAnswer::Failed(error)) => return Err(error),
                 Err(_) => {
                     return Err(Error::new(
@@ -108,12 +110,14 @@ impl Exporter {
             return Ok(None);
         }
         Ok(match (self.artefact, trace) {
-            (Artefact::Results, _) => text_or_wait(gallery::as_results(workspace))?,
-            (Artefact::Csv, _) => text_or_wait(gallery::as_csv(workspace))?,
-            (Artefact::Corrections | Artefact::Labels, _) if workspace.is_saving() => None,
+            (Artefact::Results, _) => text_or_wait(gallery::as_results(&mut workspace.listing()))?,
+            (Artefact::Csv, _) => text_or_wait(gallery::as_csv(&mut workspace.listing()))?,
+            (Artefact::Corrections | Artefact::Labels, _) if workspace.correcting().is_saving() => {
+                None
+            }
             (Artefact::Corrections | Artefact::Labels, _) => {
                 let (data, of_captions) = (
-                    workspace.data_id().unwrap_or_default(),
+                    workspace.opened.data_id().unwrap_or_default(),
                     self.artefact == Artefact::Corrections,
                 );
                 let revision = *self.revision.get_or_insert(context.cumulative_frame_nr());
@@ -134,7 +138,7 @@ impl Exporter {
                     .map(|it| it.write(format)),
             })?,
             (Artefact::Figure(panel, _), _) => {
-                let data = workspace.data_id().unwrap_or_default();
+                let data = workspace.opened.data_id().unwrap_or_default();
                 let drawn = figures::draw(
                     panel,
                     &self.choices,
@@ -237,5 +241,5 @@ fn drawing(context: &Context, area: Rect, workspace: &Workspace) -> ExportConten
         text_of: &|drawn| bidi::original(context, drawn),
     };
     let document = svg::draw(area, &shapes, &originals);
-    ExportContent::Svg(document, workspace.data_id().unwrap_or_default())
+    ExportContent::Svg(document, workspace.opened.data_id().unwrap_or_default())
 }

@@ -3,7 +3,7 @@
 use egui::{Context, Grid, Id, Modal, RichText, ScrollArea};
 
 use super::{
-    state::{Action, Workspace},
+    state::Action,
     theme::strong,
     widgets::{shortcut, soft},
 };
@@ -34,7 +34,7 @@ const SHORTCUTS: [(&str, &str); 21] = [
 ];
 
 /// Returns whether it stays open.
-pub fn show(context: &Context, workspace: &mut Workspace) -> bool {
+pub fn show(context: &Context, action: &mut Option<Action>) -> bool {
     let frame = egui::Frame::window(&context.global_style()).inner_margin(18);
     let modal = Modal::new(Id::unique("help")).frame(frame).show(context, |ui| {
         ui.set_max_width(context.content_rect().width() - 56.0);
@@ -55,7 +55,7 @@ pub fn show(context: &Context, workspace: &mut Workspace) -> bool {
         });
         ui.horizontal(|ui| {
             if ui.add(egui::Button::new("Take the tour").selected(true)).clicked() {
-                workspace.action = Some(Action::Tour);
+                *action = Some(Action::Tour);
                 ui.close();
             }
             if ui.button("Close").clicked() {

@@ -33,7 +33,7 @@ impl App {
                 }
                 [] => {}
                 [source @ Source::Results(_)] if wanted == Some(View::Gallery) => {
-                    self.workspace.find_failures(source);
+                    self.workspace.listing().find_failures(source);
                     self.views.endings.turn_to(source);
                 }
                 [source @ Source::Results(_)] if self.view != View::Compare => {
@@ -56,8 +56,8 @@ impl App {
         let (views, workspace) = (&mut self.views, &mut self.workspace);
         let is_open = |system: &SystemChoice| system.source == Source::OpenModel;
         match self.view {
-            View::Gallery if workspace.gallery_source() != Source::OpenModel => {
-                workspace.find_failures(Source::OpenModel)
+            View::Gallery if workspace.list.source() != Source::OpenModel => {
+                workspace.listing().find_failures(Source::OpenModel)
             }
             View::Endings => views.endings.source = Source::OpenModel,
             View::Compare if !views.compare.systems.iter().any(is_open) => {
@@ -71,7 +71,7 @@ impl App {
     /// the gallery's search and order, the edits, and typed text.
     pub(super) fn arrive(&mut self) {
         let loading = &self.workspace.loading;
-        let awaits_data = self.workspace.data().is_none() && loading.interrupted().is_some();
+        let awaits_data = self.workspace.opened.data().is_none() && loading.interrupted().is_some();
         let is_ready = !loading.is_opening() && !awaits_data;
         let Some(link) = self.destination.clone().filter(|_| is_ready) else { return };
         if self.open_linked_files(&link) {
@@ -79,8 +79,14 @@ impl App {
         }
         let (mut missing, has_data) = (self.missing_for(&link), self.has_data_of(&link));
         let workspace = &mut self.workspace;
-        let has_images = has_data && workspace.data().is_some() && workspace.saved_trace.is_none();
-        let image = match link.image.clone().filter(|_| has_images).map(|id| workspace.locate(id)) {
+        let has_images =
+            has_data && workspace.opened.data().is_some() && workspace.saved_trace.is_none();
+        let image = match link
+            .image
+            .clone()
+            .filter(|_| has_images)
+            .map(|id| workspace.engine.locate(&workspace.opened, id))
+        {
             Some(Err(NoAnswer::Pending | NoAnswer::NeedsFeatures { .. })) => return,
             Some(Err(NoAnswer::Failed(error))) => {
                 workspace.notices.error(error);
@@ -104,7 +110,7 @@ impl App {
             Some(source @ (Source::OpenModel | Source::Results(_)))
                 if workspace.list.failures.as_ref().is_none_or(|it| it.source != source) =>
             {
-                workspace.find_failures(source)
+                workspace.listing().find_failures(source)
             }
             Some(_) | None => {}
         }
@@ -118,15 +124,15 @@ impl App {
                 None => {}
             }
         }
-        let split = link.split.filter(|&split| workspace.has_split(split));
+        let split = link.split.filter(|&split| workspace.opened.has_split(split));
         match (split, image) {
             (Some(split), _) if self.view == View::Compare => {
                 compare.split = Some(split).filter(|&split| split != workspace.list.split);
-                workspace.image = image.map(|image| image.index).or(workspace.image);
+                workspace.list.image = image.map(|image| image.index).or(workspace.list.image);
             }
             _ => {
                 if let Some(image) = image {
-                    workspace.go_to_image(image);
+                    workspace.list.go_to_image(image);
                 }
                 workspace.list.split = split.unwrap_or(workspace.list.split);
             }
@@ -164,7 +170,9 @@ impl App {
             Some(name) => missing.push(format!("the data {}", quoted(name.as_ref()))),
             None => {}
         }
-        if let Some(Some(split)) = link.split.filter(|&split| !self.workspace.has_split(split)) {
+        if let Some(Some(split)) =
+            link.split.filter(|&split| !self.workspace.opened.has_split(split))
+        {
             missing.push(format!("a {split} split"));
         }
         if let Some(path) = link.model.as_deref().map(Path::new)
@@ -190,7 +198,7 @@ impl App {
 
     /// The open data, as a link names it.
     fn data_name(&self) -> Option<String> {
-        let data = self.workspace.data()?;
+        let data = self.workspace.opened.data()?;
         Some(match &data.source {
             DataSource::Bundled => "bundled".to_owned(),
             DataSource::Published => "own".to_owned(),
@@ -224,7 +232,7 @@ impl App {
         let undownloaded = workspace.loading.interrupted().and_then(|open| open.model.as_ref());
         let model = workspace.opened.model.as_ref().map(|model| &model.path).or(undownloaded);
         let split = if self.view == View::Compare {
-            compare.split(workspace)
+            compare.split(&workspace.opened, &workspace.list)
         } else {
             workspace.list.split
         };
@@ -232,7 +240,7 @@ impl App {
             view: Some(self.view),
             data: Some(self.data_name()?),
             model: model.map(|path| path.display().to_string()),
-            split: (!workspace.data()?.splits.is_empty()).then_some(split),
+            split: (!workspace.opened.data()?.splits.is_empty()).then_some(split),
             image: Some(workspace.record()?.id.clone()),
             settings: workspace.settings,
             ..Link::default()
@@ -256,7 +264,7 @@ impl App {
     /// Whether the open image is the user's choice, and not the top of a list that is being sorted.
     pub(super) fn has_chosen_image(&self) -> bool {
         match self.view {
-            View::Gallery => self.workspace.chosen_image().is_some(),
+            View::Gallery => self.workspace.list.chosen_image().is_some(),
             View::Compare => !self.views.compare.follows_largest_win,
             _ => true,
         }

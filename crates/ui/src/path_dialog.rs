@@ -39,7 +39,7 @@ pub enum Outcome {
 }
 
 impl PathDialog {
-    pub fn new(context: &Context, workspace: &Workspace, subject: Subject) -> Self {
+    pub fn new(context: &Context, engine: &Connection, subject: Subject) -> Self {
         let names: &[_] = match subject {
             Subject::Data => &["Data path", "Features", "Captions", "Photos"],
             Subject::Model | Subject::AddedModel => &["Model path"],
@@ -50,8 +50,7 @@ impl PathDialog {
             Subject::Results => &["Results"],
         };
         let text = match subject {
-            Subject::Save(artefact) => workspace
-                .engine
+            Subject::Save(artefact) => engine
                 .capabilities
                 .working_folder
                 .clone()

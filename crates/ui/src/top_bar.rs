@@ -49,7 +49,7 @@ pub fn show(
                     .on_hover_text(name)
                     .clicked()
                 {
-                    workspace.move_by(step);
+                    workspace.list.move_by(step);
                 }
             }
         }
@@ -100,7 +100,7 @@ fn menus(
             ("Keyboard shortcuts", Action::Help),
             (theme, Action::SwitchTheme),
         ];
-        action_buttons(ui, workspace, &entries);
+        action_buttons(ui, &mut workspace.action, &entries);
     });
     ui.menu_button("File", |ui| file_menu(ui, workspace, view, recent));
     if workspace.engine.capabilities.can_change_device {
@@ -110,7 +110,7 @@ fn menus(
     let title = |subject: &str, name: Option<&str>| {
         name.map_or(subject.to_owned(), |name| format!("{subject}: {}", shortened(name, 20)))
     };
-    let data = workspace.data().map(|data| data.name.as_str()).filter(|_| width > 1330.0);
+    let data = workspace.opened.data().map(|data| data.name.as_str()).filter(|_| width > 1330.0);
     ui.menu_button(title("Data", data), |ui| data_menu(ui, workspace));
     let shown = views.model_shown(view, workspace);
     let model = Button::new(title("Model", shown.map(|source| source.name(&workspace.opened))));
@@ -124,10 +124,10 @@ fn menus(
     if workspace.loading.is_opening() {
         ui.spinner();
     }
-    transfers::fetch_status(ui, workspace);
-    extraction::status(ui, workspace);
+    transfers::fetch_status(ui, &workspace.loading);
+    extraction::status(ui, &workspace.engine, &workspace.opened, &mut workspace.extraction);
     if view != View::Train {
-        views::train::status(ui, workspace);
+        views::train::status(ui, &workspace.runs, &mut workspace.action);
     }
     ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
         fitted(ui, &views::summary(view, workspace))
@@ -152,10 +152,10 @@ fn fitted(ui: &mut Ui, text: &str) {
     }
 }
 
-pub fn action_buttons(ui: &mut Ui, workspace: &mut Workspace, entries: &[(&str, Action)]) {
+pub fn action_buttons(ui: &mut Ui, chosen: &mut Option<Action>, entries: &[(&str, Action)]) {
     for (name, action) in entries {
         if ui.button(*name).clicked() {
-            workspace.action = Some(*action);
+            *chosen = Some(*action);
             ui.close();
         }
     }
@@ -164,14 +164,14 @@ pub fn action_buttons(ui: &mut Ui, workspace: &mut Workspace, entries: &[(&str, 
 fn file_menu(ui: &mut Ui, workspace: &mut Workspace, view: View, recent: &[Recent]) {
     action_buttons(
         ui,
-        workspace,
+        &mut workspace.action,
         &[
             ("Open results…", Action::Open(Subject::Results)),
             ("Open a trace…", Action::Open(Subject::Trace)),
         ],
     );
     if workspace.engine.is_remote() && !workspace.engine.is_read_only() {
-        action_buttons(ui, workspace, &[("Upload…", Action::Open(Subject::Upload))]);
+        action_buttons(ui, &mut workspace.action, &[("Upload…", Action::Open(Subject::Upload))]);
     }
     // The recent files are this computer's.
     let recent = if workspace.engine.is_remote() { &[] } else { recent };
@@ -184,12 +184,12 @@ fn file_menu(ui: &mut Ui, workspace: &mut Workspace, view: View, recent: &[Recen
     for artefact in [Artefact::Corrections, Artefact::Labels] {
         action_buttons(
             ui,
-            workspace,
+            &mut workspace.action,
             &[(&format!("Export {}…", artefact.names().0), Action::Export(artefact))],
         );
     }
     ui.separator();
-    ui.menu_button("Export a figure", |ui| figure_menu(ui, workspace, view));
+    ui.menu_button("Export a figure", |ui| figure_menu(ui, &mut workspace.action, view));
     let [svg, png] = [FigureFormat::Svg, FigureFormat::Png].map(Artefact::View);
     for artefact in [svg, png, Artefact::Gif, Artefact::Trace] {
         let button = egui::Button::new(format!("Export {}…", artefact.names().0));
@@ -214,7 +214,7 @@ fn file_menu(ui: &mut Ui, workspace: &mut Workspace, view: View, recent: &[Recen
 }
 
 /// The panels of this view, each with its formats. A browser writes only SVG.
-fn figure_menu(ui: &mut Ui, workspace: &mut Workspace, view: View) {
+fn figure_menu(ui: &mut Ui, action: &mut Option<Action>, view: View) {
     let formats = &FigureFormat::ALL[..if cfg!(target_arch = "wasm32") { 1 } else { 3 }];
     egui::Grid::new("figures").show(ui, |ui| {
         for &panel in Panel::value_variants() {
@@ -230,7 +230,7 @@ fn figure_menu(ui: &mut Ui, workspace: &mut Workspace, view: View) {
             for &(format, extension) in formats {
                 let text = extension.to_uppercase();
                 if named(ui.button(&text), &format!("{name} as {text}")).clicked() {
-                    workspace.action = Some(Action::Export(Artefact::Figure(panel, format)));
+                    *action = Some(Action::Export(Artefact::Figure(panel, format)));
                 }
             }
             ui.end_row();
@@ -274,7 +274,7 @@ fn device_menu(ui: &mut Ui, workspace: &mut Workspace) {
 }
 
 fn data_menu(ui: &mut Ui, workspace: &mut Workspace) {
-    action_buttons(ui, workspace, &[("Open data…", Action::Open(Subject::Data))]);
+    action_buttons(ui, &mut workspace.action, &[("Open data…", Action::Open(Subject::Data))]);
     if workspace
         .engine
         .capabilities
@@ -284,7 +284,9 @@ fn data_menu(ui: &mut Ui, workspace: &mut Workspace) {
     {
         workspace.open(Open { data: Some(DataSource::Published), ..Open::default() });
     }
-    if workspace.data().is_some_and(|data| data.stores_changes) && ui.button("Reload").clicked() {
+    if workspace.opened.data().is_some_and(|data| data.stores_changes)
+        && ui.button("Reload").clicked()
+    {
         workspace.reload_data();
     }
     if ui.button("Bundled photos").clicked() {
@@ -294,7 +296,7 @@ fn data_menu(ui: &mut Ui, workspace: &mut Workspace) {
         ui.menu_button("Uploaded photos", |ui| uploads_menu(ui, workspace));
     }
     ui.separator();
-    transfers::collection_buttons(ui, workspace);
+    transfers::collection_buttons(ui, &workspace.engine, &mut workspace.loading);
 }
 
 fn uploads_menu(ui: &mut Ui, workspace: &mut Workspace) {
@@ -320,7 +322,7 @@ fn uploads_menu(ui: &mut Ui, workspace: &mut Workspace) {
 }
 
 fn model_menu(ui: &mut Ui, workspace: &mut Workspace) {
-    action_buttons(ui, workspace, &[("Open a model…", Action::Open(Subject::Model))]);
+    action_buttons(ui, &mut workspace.action, &[("Open a model…", Action::Open(Subject::Model))]);
     if let Some(name) = workspace
         .engine
         .capabilities

@@ -26,7 +26,7 @@ pub fn measure_feel(device: DeviceChoice) -> Result<Value> {
     let started = Instant::now();
     let mut explorer =
         Headless::new(Launch { device, ..Launch::default() }, Engine::Local(Box::default()), None);
-    explorer.run_until(|app| app.workspace.decoded().is_ok())?;
+    explorer.run_until(|app| app.workspace.decoding().decoded().is_ok())?;
     let first_caption = started.elapsed();
     explorer.settle()?;
     let lambda = lambda_changes(&mut explorer)?;
@@ -55,8 +55,8 @@ pub fn measure_feel(device: DeviceChoice) -> Result<Value> {
 /// From a move of the slider until the interface holds the new trace, over the bundled photos.
 pub(super) fn lambda_changes(explorer: &mut Headless) -> Result<Vec<Duration>> {
     let mut times = Vec::new();
-    for image in 0..explorer.app.workspace.data().map_or(0, |data| data.image_count) {
-        explorer.app.workspace.image = Some(image);
+    for image in 0..explorer.app.workspace.opened.data().map_or(0, |data| data.image_count) {
+        explorer.app.workspace.list.image = Some(image);
         explorer.app.workspace.settings.lambda = None;
         explorer.settle()?;
         for lambda in [0.0, 0.05, 0.2, 0.3, 0.5, 1.0] {
@@ -72,7 +72,7 @@ pub(super) fn time_lambda(explorer: &mut Headless, lambda: f32) -> Result<Durati
     let (workspace, begun) = (&mut explorer.app.workspace, Instant::now());
     workspace.settings.lambda = Some(lambda);
     loop {
-        match workspace.decoded() {
+        match workspace.decoding().decoded() {
             Ok(decoded) if decoded.trace.lambda == lambda => return Ok(begun.elapsed()),
             Err(NoAnswer::Failed(error)) => return Err(error),
             _ => {}
@@ -94,10 +94,10 @@ fn lambda_changes_while_training(mut explorer: Headless) -> Result<Vec<Duration>
         ..RunRequest::default()
     };
     explorer.app.view = View::Flows;
-    explorer
-        .app
-        .workspace
-        .command_run(RunCommand::Start(run.path().to_owned(), request.config()?.into()));
+    explorer.app.workspace.runs.command(
+        &explorer.app.workspace.engine,
+        RunCommand::Start(run.path().to_owned(), request.config()?.into()),
+    );
     explorer.run_until(|app| {
         app.workspace
             .runs

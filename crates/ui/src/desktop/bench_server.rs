@@ -100,8 +100,8 @@ fn many_clients(served: &Served) -> Result<Vec<Duration>> {
     let ready = Arc::new(Barrier::new(CLIENTS));
     let client = |number: usize| -> Result<Vec<Duration>> {
         let explorer = served.explorer().and_then(|mut explorer| {
-            let images = explorer.app.workspace.data().map_or(1, |data| data.image_count);
-            explorer.app.workspace.image = Some(number % images);
+            let images = explorer.app.workspace.opened.data().map_or(1, |data| data.image_count);
+            explorer.app.workspace.list.image = Some(number % images);
             explorer.settle().map(|()| explorer)
         });
         ready.wait();

@@ -47,7 +47,12 @@ pub fn export(
     let mut choices =
         FigureChoices { width: request.width, words: request.words, ..Default::default() };
     for id in request.images {
-        choices.images.push(answer(&mut explorer, |app| app.workspace.locate(id.clone()))?.index);
+        choices.images.push(
+            answer(&mut explorer, |app| {
+                app.workspace.engine.locate(&app.workspace.opened, id.clone())
+            })?
+            .index,
+        );
     }
     for name in request.systems {
         choices.systems.push(open_writer(&mut explorer, name)?);
@@ -61,7 +66,7 @@ fn show_panel(app: &mut App, panel: Panel) {
     workspace.runs.shows_table = false;
     app.views.flows.is_sweep_open = panel.is_chart() && panel.view() == Some(View::Flows);
     if panel == Panel::Scores && workspace.list.failures.is_none() {
-        workspace.find_failures(Source::OpenModel);
+        workspace.listing().find_failures(Source::OpenModel);
     }
 }
 
@@ -85,7 +90,7 @@ fn select(
     }
     let no_search =
         |_| Error::new("there is no search to show", "Name an image that the model can caption");
-    let trace = explorer.app.workspace.current_trace().map_err(no_search)?;
+    let trace = explorer.app.workspace.decoding().current_trace().map_err(no_search)?;
     Error::unless_within("the layer", layer.unwrap_or(0) + 1, 1..=trace.layers)?;
     Error::unless_within("the head", head.unwrap_or(0) + 1, 1..=trace.heads)?;
     let selection = &mut explorer.app.views.flows.selection;

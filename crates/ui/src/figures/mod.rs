@@ -57,19 +57,19 @@ pub fn draw(panel: Panel, choices: &FigureChoices, mut sources: Sources<'_>) -> 
     let (mut canvas, selection) = (Canvas::new(sources.context), &sources.views.flows.selection);
     let height = match panel {
         Panel::Attention | Panel::Evidence => {
-            let trace = sources.workspace.whole_trace()?;
+            let trace = sources.workspace.decoding().whole_trace()?;
             if trace.regions.iter().all(|place| place.corners.is_none()) {
                 let cause = "these features have no boxes to draw on a photo";
                 return Err(Error::new(cause, "Open their boxes too, or export the view").into());
             }
             let words = words_of(&trace, selection, &choices.words)?;
             let (tile, _) = attention::tiling(width, words.len());
-            let photo = Photo::new(sources.workspace.image, sources.workspace.photo(), tile);
+            let photo = Photo::new(sources.workspace.list.image, sources.workspace.photo(), tile);
             let (maps, note) = heat_maps(panel, sources.workspace, &trace, &words, selection)?;
             attention::draw(&mut canvas, width, &trace, &words, (&maps, &note), photo)
         }
         Panel::Beams => {
-            let trace = sources.workspace.whole_trace()?;
+            let trace = sources.workspace.decoding().whole_trace()?;
             let size = beams::draw(&mut canvas, width, &trace, selection.steps_shown(&trace));
             width = size.0;
             size.1
@@ -120,9 +120,9 @@ fn heat_maps(
             Error::new("a saved trace holds no evidence", "Open its model and photo").into()
         );
     }
-    let maps = words
-        .iter()
-        .map(|&node| Ok(heat::of_evidence(workspace.evidence(trace, node)?).unwrap_or_default()));
+    let maps = words.iter().map(|&node| {
+        Ok(heat::of_evidence(workspace.decoding().evidence(trace, node)?).unwrap_or_default())
+    });
     Ok((maps.collect::<Reply<_>>()?, "Evidence of each region".to_owned()))
 }
 
@@ -151,12 +151,12 @@ impl Sources<'_> {
         }
         let workspace = &*self.workspace;
         let sources = Source::all(&workspace.opened).filter(|source| match source {
-            Source::OpenModel => workspace.can_caption(),
+            Source::OpenModel => workspace.opened.can_caption(),
             other => !matches!(other, Source::Bundled(_)),
         });
         let systems = sources.map(|source| match source {
             Source::OpenModel => {
-                SystemChoice { source, options: workspace.options(workspace.settings) }
+                SystemChoice { source, options: workspace.settings.options(&workspace.opened) }
             }
             _ => SystemChoice::usual(&workspace.opened, source),
         });
@@ -174,8 +174,9 @@ impl Sources<'_> {
         let mut images = choices.images.clone();
         if images.is_empty() {
             let listed = workspace.list.shown.iter().flat_map(|shown| shown.iter().copied());
-            let following = listed.skip(workspace.position().map_or(0, |position| position + 1));
-            images.extend(workspace.image.into_iter().chain(following).take(USUAL_PHOTOS));
+            let following =
+                listed.skip(workspace.list.position().map_or(0, |position| position + 1));
+            images.extend(workspace.list.image.into_iter().chain(following).take(USUAL_PHOTOS));
         }
         if images.is_empty() {
             return Err(Error::new("no image is open", "Open some photos").into());
@@ -183,7 +184,7 @@ impl Sources<'_> {
         // Everything is asked for before anything is waited for.
         let rows = Vec::from_iter(images.into_iter().map(|image| {
             let lines = Vec::from_iter(writers.iter().map(|writer| line(workspace, image, writer)));
-            let thumbnail = workspace.thumbnail(image).ok_or(NoAnswer::Pending)?;
+            let thumbnail = workspace.images.thumbnail(image).ok_or(NoAnswer::Pending)?;
             let photo = Photo::new(Some(image), Some(thumbnail), photo_width);
             Ok(captions::Row { photo, captions: lines.into_iter().collect::<Reply<_>>()? })
         }));
@@ -195,20 +196,25 @@ impl Sources<'_> {
 fn line(workspace: &mut Workspace, image: usize, writer: &Writer) -> Reply<(String, String)> {
     let (name, caption) = match writer {
         Writer::Reference => {
-            let name = if workspace.shows_bundled_data() {
+            let name = if workspace.opened.shows_bundled_data() {
                 "reference (model-labelled)"
             } else {
                 "reference"
             };
-            let record = workspace.describe_image(image).ok_or(NoAnswer::Pending)?;
+            let record = workspace
+                .engine
+                .describe_image(&workspace.opened, image)
+                .ok_or(NoAnswer::Pending)?;
             (name.to_owned(), record.references.first().cloned())
         }
         Writer::System(choice) => {
             let no_model = || Error::new("no model is open", "Choose one in the Model menu");
             let source = choice.source.resolve(&workspace.opened).ok_or_else(no_model)?;
             let system = System { source, options: choice.options.clone() };
-            let query =
-                CaptionOf { image: workspace.image_at(image).ok_or(NoAnswer::Pending)?, system };
+            let query = CaptionOf {
+                image: workspace.opened.image_at(image).ok_or(NoAnswer::Pending)?,
+                system,
+            };
             (choice.name(&workspace.opened), workspace.engine.ask(query)?)
         }
     };

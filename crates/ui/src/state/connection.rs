@@ -3,11 +3,13 @@
 //! A view calls [`Connection::ask`] while it draws, and gets the stored answer to exactly that
 //! query. Missing answers are requested at the end of the frame.
 
-use std::{any::Any, collections::BTreeMap};
+use std::{any::Any, collections::BTreeMap, sync::Arc};
 
+use boustro_core::ImageId;
 use boustro_engine::{
-    AnyAnswer, Capabilities, Command, Event, Lane, NoAnswer, Query, QueryKind, Reply, Request,
-    Transport,
+    AnyAnswer, Capabilities, Command, Event, Image, Lane, NoAnswer, Opened, Query, QueryKind,
+    Reply, Request, Transport,
+    queries::{DescribeImage, ImageDescription, LocateImage, LocatedImage},
 };
 
 use super::slot::{AnySlot, Slot};
@@ -41,7 +43,7 @@ impl Connection {
     }
 
     /// The latest answer that is stored under a query for which `is_wanted` holds.
-    pub(super) fn latest<Q: Query>(&self, is_wanted: impl Fn(&Q) -> bool) -> Option<&Q::Answer> {
+    fn latest<Q: Query>(&self, is_wanted: impl Fn(&Q) -> bool) -> Option<&Q::Answer> {
         let slot: &dyn Any = self.slots.get(&Q::KIND)?.as_ref();
         slot.downcast_ref::<Slot<Q>>()?.latest(is_wanted)
     }
@@ -95,6 +97,39 @@ impl Connection {
         answers.rfind(|(earlier, _)| is_close(earlier, &query)).map_or(reply, |(_, it)| it.clone())
     }
 
+    /// An image's id and references. The engine is asked for them if they are missing.
+    pub fn describe_image(
+        &mut self,
+        opened: &Opened,
+        image: usize,
+    ) -> Option<Arc<ImageDescription>> {
+        let query = description_query(opened, image)?;
+        self.ask_or_earlier(query, |a, b| a.image.is_same(b.image)).ok()
+    }
+
+    /// An image's id and references, if [`Self::describe_image`] has brought them.
+    pub(super) fn description(&self, image: Image) -> Option<&ImageDescription> {
+        self.latest(|query: &DescribeImage| query.image.is_same(image)).map(Arc::as_ref)
+    }
+
+    /// Whether the open model was trained on an image, as far as [`Self::describe_image`] has found out.
+    pub fn was_trained_on(&self, opened: &Opened, image: usize) -> bool {
+        let Some(wanted) = description_query(opened, image) else { return false };
+        self.latest(|it: &DescribeImage| it.model == wanted.model && it.image.is_same(wanted.image))
+            .is_some_and(|description| description.was_trained_on)
+    }
+
+    pub fn locate(&mut self, opened: &Opened, id: ImageId) -> Reply<LocatedImage> {
+        let data = opened.data_id().ok_or(NoAnswer::Pending)?;
+        self.ask(LocateImage { data, id })
+    }
+
+    /// How many photos are extracted, and of how many. `None` once all are.
+    pub fn extraction_progress(&self, opened: &Opened) -> Option<(usize, usize)> {
+        let total = opened.data()?.photos_to_extract;
+        (self.extracted < total).then_some((self.extracted, total))
+    }
+
     /// Stops the engine's work on queries of this kind. It goes on when one is asked again.
     pub fn cancel(&mut self, kind: QueryKind) {
         if let Some(request) = self.slots.get_mut(&kind).and_then(|slot| slot.cancel()) {
@@ -145,4 +180,9 @@ impl Connection {
     pub fn is_idle(&self) -> bool {
         self.transport.is_idle()
     }
+}
+
+fn description_query(opened: &Opened, image: usize) -> Option<DescribeImage> {
+    let model = opened.model.as_ref().map(|model| model.source);
+    Some(DescribeImage { image: opened.image_at(image)?, model })
 }

@@ -2,15 +2,15 @@
 //! `saving`, and undoing them.
 
 use boustro_core::{
-    Error, ImageId, Split,
+    Error, ImageId, Result, Split,
     data::{Change, Edit, Labels, Rating},
 };
-use boustro_engine::{DataInfo, Image, NoAnswer, Open};
+use boustro_engine::{DataInfo, Image, NoAnswer, Opened};
 
 use super::{
-    View, Workspace,
+    Connection, Notices, Ratings,
     ratings::Judged,
-    saving::{DataKey, State},
+    saving::{DataKey, Saving, State},
 };
 
 #[derive(Default)]
@@ -67,8 +67,22 @@ impl Corrections {
         self.sought.is_some()
     }
 
+    /// The ratings, and then the user's own tags. Their keys are 1 to 9, in this order.
+    pub fn all_tags(&self) -> Vec<String> {
+        let ratings = Rating::ALL.map(|rating| rating.name().to_owned());
+        ratings.into_iter().chain(self.own_tags.clone()).collect()
+    }
+
+    pub(super) fn note_tags(&mut self, data: &DataInfo) {
+        for tag in data.labels.values().flat_map(|labels| &labels.tags) {
+            if !self.own_tags.contains(tag) {
+                self.own_tags.push(tag.clone());
+            }
+        }
+    }
+
     /// Takes in what undoes a step that has been saved.
-    pub(super) fn note_done(&mut self, step: Step, undo: Vec<Change>) {
+    fn note_done(&mut self, step: Step, undo: Vec<Change>) {
         match step {
             _ if undo.is_empty() => {}
             Step::Do => {
@@ -81,7 +95,40 @@ impl Corrections {
     }
 }
 
-impl Workspace {
+/// The corrections, with what it takes to make them on the open image and have them saved.
+pub struct Correcting<'a> {
+    pub(super) corrections: &'a mut Corrections,
+    pub(super) saving: &'a mut Saving,
+    pub(super) ratings: &'a mut Ratings,
+    pub(super) engine: &'a mut Connection,
+    pub(super) opened: &'a Opened,
+    pub(super) notices: &'a mut Notices,
+    pub(super) image: &'a mut Option<usize>,
+    /// Whether the engine is connected, and is opening nothing.
+    pub(super) may_send: bool,
+}
+
+impl Correcting<'_> {
+    fn data_key(&self) -> Option<DataKey> {
+        self.opened.data().map(DataKey::of)
+    }
+
+    fn send(&mut self) {
+        if let Some(data) = self.opened.data().filter(|_| self.may_send) {
+            self.saving.send(self.engine, data);
+        }
+    }
+
+    /// Whether a correction of the open data is on its way to the engine.
+    pub fn is_saving(&self) -> bool {
+        let key = self.data_key();
+        self.corrections.unresolved() > 0
+            || self.saving.records.iter().any(|record| {
+                matches!(record.state, State::Waiting | State::Sent)
+                    && Some(&record.data) == key.as_ref()
+            })
+    }
+
     /// Whether the engine takes corrections. If not, the user is told so.
     pub fn check_may_correct(&mut self) -> bool {
         if self.engine.is_read_only() {
@@ -97,12 +144,12 @@ impl Workspace {
                 self.corrections.awaited_undos = 0;
             }
             self.saving.add(data, changes, step);
-            self.send_corrections();
+            self.send();
         }
     }
 
     fn request(&mut self, request: Request) {
-        let image = self.image.and_then(|index| self.image_at(index));
+        let image = self.image.and_then(|index| self.opened.image_at(index));
         if let Some((image, data)) = image.zip(self.data_key())
             && self.check_may_correct()
         {
@@ -116,16 +163,14 @@ impl Workspace {
         self.request(Request::Edit(Edit::reference(old, new)));
     }
 
-    /// Gives the open image a tag or its caption a rating, or takes that away.
-    pub fn toggle_tag(&mut self, tag: &str) {
-        let request = match Rating::parse(tag) {
-            Some(rating) => self.caption_to_rate().map(|it| Request::ToggleRating(rating, it)),
-            None => Labels::check_tag(tag).map(|()| Request::ToggleTag(tag.to_owned())),
-        };
-        match request {
-            Ok(request) => self.request(request),
-            Err(error) => self.notices.error(error),
-        }
+    pub(super) fn toggle_tag(&mut self, tag: &str) -> Result<()> {
+        Labels::check_tag(tag)?;
+        self.request(Request::ToggleTag(tag.to_owned()));
+        Ok(())
+    }
+
+    pub(super) fn toggle_rating(&mut self, rating: Rating, judged: Judged) {
+        self.request(Request::ToggleRating(rating, judged));
     }
 
     pub fn toggle_held_out(&mut self) {
@@ -138,7 +183,7 @@ impl Workspace {
 
     fn resolve_requests(&mut self) {
         for (image, data, request) in std::mem::take(&mut self.corrections.requests) {
-            if self.data_id().is_some_and(|open| open.images == image.data.images) {
+            if self.opened.data_id().is_some_and(|open| open.images == image.data.images) {
                 let mut earlier = self.corrections.requests.iter();
                 if earlier.any(|(other, ..)| other.is_same(image))
                     || !self.resolve(image.index, &request)
@@ -162,9 +207,9 @@ impl Workspace {
 
     /// Makes the record for a request. Returns `false` while something that it needs is missing.
     fn resolve(&mut self, image: usize, request: &Request) -> bool {
-        let Some(record) = self.describe_image(image) else { return false };
+        let Some(record) = self.engine.describe_image(self.opened, image) else { return false };
         let mut labels =
-            self.data().and_then(|it| it.labels.get(&image)).cloned().unwrap_or_default();
+            self.opened.data().and_then(|it| it.labels.get(&image)).cloned().unwrap_or_default();
         let mut is_held_out = record.split == Some(Split::Val);
         // A key that is pressed twice takes back what it did, even if that is not saved yet.
         for edit in self.edits_under_way(&record.id) {
@@ -182,7 +227,7 @@ impl Workspace {
             }
             Request::ToggleHeldOut => Edit::HoldOut(!is_held_out),
             Request::ToggleRating(rating, judged) => {
-                let caption = match self.text_of(judged) {
+                let caption = match judged.text(self.engine) {
                     Ok(Some(caption)) => caption,
                     Ok(None) => return false,
                     Err(error) => {
@@ -211,7 +256,7 @@ impl Workspace {
         })
     }
 
-    pub fn undo_correction(&mut self) {
+    pub fn undo(&mut self) {
         // Until the last change is saved, this would undo the one before it.
         if self.is_saving() {
             self.corrections.awaited_undos += 1;
@@ -220,7 +265,7 @@ impl Workspace {
         }
     }
 
-    pub fn redo_correction(&mut self) {
+    pub fn redo(&mut self) {
         if let Some(changes) = self.corrections.redo.pop() {
             self.go_through(changes, Step::Redo);
         }
@@ -235,64 +280,53 @@ impl Workspace {
         self.submit(changes, step);
     }
 
-    /// The ratings, and then the user's own tags. Their keys are 1 to 9, in this order.
-    pub fn all_tags(&self) -> Vec<String> {
-        let ratings = Rating::ALL.map(|rating| rating.name().to_owned());
-        ratings.into_iter().chain(self.corrections.own_tags.clone()).collect()
-    }
-
-    /// Reads the open data's files again.
-    pub fn reload_data(&mut self) {
-        let Some(data) = self.data() else { return };
-        let (earlier_data, data) = (Some((data.id, data.digest)), Some(data.source.clone()));
-        self.open(Open { data, earlier_data, is_reload: true, ..Open::default() });
-    }
-
     /// Call it when data has been read afresh, with the id of the image that was open before.
     pub(super) fn handle_read_data(&mut self, was_open: Option<ImageId>) {
-        let Some(key) = self.data_key() else { return };
-        let own = &mut self.corrections;
+        let Some(data) = self.opened.data() else { return };
+        let (key, own) = (DataKey::of(data), &mut *self.corrections);
         let is_same_data = own.data.replace(key.clone()).as_ref() == Some(&key);
         own.sought = was_open.filter(|_| is_same_data && self.image.is_none());
         if !is_same_data || !key.is_on_disk {
             (own.undo, own.redo, own.awaited_undos) = Default::default();
         }
         self.saving.make_again(&key);
-        self.note_tags();
+        own.note_tags(data);
     }
 
-    pub(super) fn handle_changed_data(&mut self, data: DataInfo, warnings: Vec<String>) {
-        // Its last image may just have been taken out of it.
-        self.list.split.take_if(|split| data.splits.iter().all(|(own, _)| own != split));
-        self.opened.data = Some(data);
-        self.notices.warnings.extend(warnings);
-        self.note_tags();
-    }
-
-    fn note_tags(&mut self) {
-        let labels = self.opened.data.iter().flat_map(|data| data.labels.values());
-        for tag in labels.flat_map(|labels| &labels.tags) {
-            if !self.corrections.own_tags.contains(tag) {
-                self.corrections.own_tags.push(tag.clone());
+    pub(super) fn handle_corrected(&mut self, number: u64, outcome: Result<Vec<Change>>) {
+        let Some(record) = self.saving.records.iter_mut().find(|it| it.number == number) else {
+            return;
+        };
+        match outcome {
+            Ok(undo) => {
+                record.state = State::Kept;
+                let (step, is_done) = (record.step, record.data.is_on_disk || undo.is_empty());
+                self.corrections.note_done(step, undo);
+                if is_done {
+                    self.saving.discard(number);
+                }
+            }
+            Err(error) => {
+                self.ratings.forget_own(&record.changes);
+                record.state = State::Failed(error);
             }
         }
     }
 
-    /// Moves the corrections on, before `view` is drawn.
-    pub(super) fn update_corrections(&mut self, view: View) {
+    /// Moves the corrections on, at the start of a frame.
+    pub(super) fn update(&mut self) {
         self.resolve_requests();
-        self.send_corrections();
+        self.send();
         if self.corrections.awaited_undos > 0 && !self.is_saving() {
             self.corrections.awaited_undos -= 1;
-            self.undo_correction();
+            self.undo();
         }
         if let Some(id) = self.corrections.sought.take() {
-            match self.locate(id.clone()) {
-                Ok(image) => self.image = Some(image.index),
+            match self.engine.locate(self.opened, id.clone()) {
+                Ok(image) => *self.image = Some(image.index),
                 Err(NoAnswer::Failed(_)) => {}
                 Err(_) => self.corrections.sought = Some(id),
             }
         }
-        self.update_ratings(view);
     }
 }

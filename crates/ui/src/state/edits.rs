@@ -1,10 +1,8 @@
 //! The what-if edits of each image's search, with undo and redo.
 
-use boustro_core::{Result, decode::Edits};
-use boustro_engine::ModelSource;
+use boustro_core::{Result, decode::Edits, model::ModelCard};
+use boustro_engine::{ModelSource, Opened};
 use rustc_hash::FxHashMap;
-
-use super::Workspace;
 
 /// An image and a model, because an edit is made of one model's words. Both are named by their
 /// content, so the key stays the same when they are opened again.
@@ -42,6 +40,14 @@ impl History {
 }
 
 impl EditHistories {
+    pub(super) fn of<'a>(&'a mut self, opened: &'a Opened, image: Option<usize>) -> Editing<'a> {
+        let key = || {
+            let data = opened.data().map(|data| (data.digest, data.features.clone()))?;
+            Some(EditKey { data, image: image?, model: opened.model.as_ref()?.source })
+        };
+        Editing { histories: self, key: key(), card: opened.card().map(AsRef::as_ref) }
+    }
+
     /// Ends the frame. What was typed in a field that has left the screen takes effect.
     pub(super) fn apply_abandoned(&mut self) {
         for history in self.0.values_mut() {
@@ -54,28 +60,35 @@ impl EditHistories {
     }
 }
 
-impl Workspace {
-    pub fn edit_key(&self) -> Option<EditKey> {
-        let data = self.data().map(|data| (data.digest, data.features.clone()))?;
-        Some(EditKey { data, image: self.image?, model: self.opened.model.as_ref()?.source })
+/// The edits of one image under one model.
+pub struct Editing<'a> {
+    histories: &'a mut EditHistories,
+    /// `None` while no image or no model is open.
+    pub key: Option<EditKey>,
+    card: Option<&'a ModelCard>,
+}
+
+impl Editing<'_> {
+    pub fn can_hide_regions(&self) -> bool {
+        self.card.is_some_and(|card| card.architecture.expansion().is_none())
     }
 
     fn history(&self) -> Option<&History> {
-        self.edits.0.get(&self.edit_key()?)
+        self.histories.0.get(self.key.as_ref()?)
     }
 
     fn history_mut(&mut self) -> Option<&mut History> {
-        Some(self.edits.0.entry(self.edit_key()?).or_default())
+        Some(self.histories.0.entry(self.key.clone()?).or_default())
     }
 
-    pub fn edits(&self) -> Edits {
+    pub fn current(&self) -> Edits {
         self.history().and_then(|history| history.done.last().cloned()).unwrap_or_default()
     }
 
     fn changed_edits(&self, change: impl FnOnce(&mut Edits)) -> Result<Edits> {
-        let mut edits = self.edits();
+        let mut edits = self.current();
         change(&mut edits);
-        if let Some(card) = self.card() {
+        if let Some(card) = self.card {
             edits.tokens(card)?;
         }
         edits.check()?;

@@ -1,92 +1,12 @@
-//! Handles the engine's events, and tracks the openings and downloads that are in progress.
+//! Handles the engine's events, which may concern any part of the state.
 
-use std::{collections::BTreeMap, path::PathBuf};
-
-use boustro_core::{DataPaths, Error, extract::Progress};
-use boustro_engine::{DataSource, Event, Open, OpenOutcome, Opened, Request, Transfer};
+use boustro_core::DataPaths;
+use boustro_engine::{DataInfo, DataSource, Event, Open, OpenOutcome, Opened};
 use egui::Context;
 
-use super::{SavedTrace, Source, Workspace};
-
-#[derive(Default)]
-pub struct Loading {
-    /// The number of the last opening that was requested.
-    requested: u64,
-    /// The openings that have not yet ended.
-    pub(super) unanswered: Vec<Open>,
-    /// The number of the last opening that had a purpose of its own, and that purpose.
-    purpose: (u64, Purpose),
-    /// Whether the server has been asked for the files of the link that is being followed.
-    pub has_opened_linked_files: bool,
-    /// For the application to take.
-    pub just_opened: Vec<JustOpened>,
-    /// What a web page could not download to open, and why.
-    interrupted: Option<(Open, Error)>,
-    /// What a web page is downloading for its queries, and what it could not.
-    pub fetching: Option<Progress>,
-    fetch_failure: Option<Error>,
-    pub transfers: BTreeMap<Transfer, Progress>,
-    /// A public data set that has been picked but not yet confirmed, by its index.
-    pub offered_collection: Option<usize>,
-    /// Exports for a web page to offer as downloads.
-    pub exported: Vec<(PathBuf, Vec<u8>)>,
-}
-
-/// Why something is opened, which decides what is shown next.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Purpose {
-    /// The user has picked it, and wants to see it.
-    #[default]
-    Show,
-    CompareOnVal,
-    /// The view needs it already, and stays as it is.
-    Restore,
-}
-
-/// An opening that has succeeded in full.
-pub struct JustOpened {
-    pub request: Open,
-    pub purpose: Purpose,
-    /// The models and results files in it that are for comparing.
-    pub sources: Vec<Source>,
-}
-
-impl Loading {
-    /// Returns `request` with its number.
-    pub(super) fn begin(&mut self, request: Open) -> Open {
-        // What is opened now takes the place of what could not be.
-        if let Some((rest, _)) = &mut self.interrupted {
-            rest.data.take_if(|_| request.data.is_some());
-            rest.model.take_if(|_| request.model.is_some());
-        }
-        self.interrupted.take_if(|(rest, _)| *rest == Open::default());
-        self.requested += 1;
-        let request = Open { number: self.requested, ..request };
-        self.unanswered.push(request.clone());
-        request
-    }
-
-    pub fn is_opening(&self) -> bool {
-        !self.unanswered.is_empty()
-    }
-
-    /// What could not be downloaded to open, if it can be tried again.
-    pub fn interrupted(&self) -> Option<&Open> {
-        self.interrupted.as_ref().map(|(rest, _)| rest)
-    }
-
-    /// A failed download of a web page, which can be tried again.
-    pub fn failure(&self) -> Option<&Error> {
-        self.interrupted.as_ref().map(|(_, error)| error).or(self.fetch_failure.as_ref())
-    }
-}
+use super::{JustOpened, Purpose, SavedTrace, Source, Workspace};
 
 impl Workspace {
-    pub fn open_for(&mut self, purpose: Purpose, request: Open) {
-        self.open(request);
-        self.loading.purpose = (self.loading.requested, purpose);
-    }
-
     /// Returns how many events there were.
     pub fn receive(&mut self, context: &Context) -> usize {
         let mut count = 0;
@@ -94,7 +14,7 @@ impl Workspace {
             self.handle(event);
             count += 1;
         }
-        self.upload_images(context);
+        self.images.upload(&mut self.engine, &self.opened, context);
         count
     }
 
@@ -105,7 +25,9 @@ impl Workspace {
             Event::Opened(outcome) => self.handle_opened(*outcome),
             Event::OpenInterrupted(rest, error) => self.loading.interrupted = Some((*rest, error)),
             Event::DataChanged(data, warnings) => self.handle_changed_data(*data, warnings),
-            Event::Corrected(number, outcome) => self.handle_corrected(number, outcome),
+            Event::Corrected(number, outcome) => {
+                self.correcting().handle_corrected(number, outcome)
+            }
             Event::Exported(path) => self.notices.saved = Some(path.display().to_string()),
             Event::WroteSidecars(written, all) => {
                 self.notices.saved = Some(format!(
@@ -117,7 +39,7 @@ impl Workspace {
                 self.loading.exported.push((name, bytes.into_vec()))
             }
             Event::Extracted(data, count) => {
-                if self.data_id().is_some_and(|open| open.images == data.images) {
+                if self.opened.data_id().is_some_and(|open| open.images == data.images) {
                     self.engine.extracted = count;
                 }
             }
@@ -188,21 +110,20 @@ impl Workspace {
         }
         if has_new_data && let Some(data) = &self.opened.data {
             self.list.start_on(data);
-            self.image = None;
             self.engine.extracted = 0;
             self.extraction.start_on_new_data();
         }
         // Its last image may just have been taken out of it.
-        if !self.has_split(self.list.split) {
+        if !self.opened.has_split(self.list.split) {
             self.list.split = None;
         }
         if has_read_data {
-            self.handle_read_data(was_open);
+            self.correcting().handle_read_data(was_open);
         }
         if let Some((trace, path)) = trace.zip(request.trace.as_ref()) {
-            self.image = trace_image;
+            self.list.image = trace_image;
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            self.saved_trace = Some(SavedTrace { name, trace, image: self.image });
+            self.saved_trace = Some(SavedTrace { name, trace, image: self.list.image });
         }
         if has_new_data || !is_restored || model(&before) != model(&self.opened) {
             self.notices.warnings.extend(warnings);
@@ -224,11 +145,50 @@ impl Workspace {
         }
     }
 
-    /// Tries a web page's failed downloads again.
-    pub fn retry_downloads(&mut self) {
-        self.engine.send(Request::RetryDownloads);
-        if let Some((rest, _)) = self.loading.interrupted.take() {
-            self.open_for(Purpose::Restore, rest);
+    fn handle_changed_data(&mut self, data: DataInfo, warnings: Vec<String>) {
+        // Its last image may just have been taken out of it.
+        self.list.split.take_if(|split| data.splits.iter().all(|(own, _)| own != split));
+        self.corrections.note_tags(&data);
+        self.opened.data = Some(data);
+        self.notices.warnings.extend(warnings);
+    }
+
+    /// Opens the same files in a server's new session, since the server keeps nothing of a client that
+    /// has gone. Unchanged data and models get their old ids, even after a restart, so whatever the
+    /// user has chosen, typed or edited still applies.
+    fn restore_session(&mut self) {
+        self.reconnection.loss = None;
+        self.loading.transfers.clear();
+        self.saving.send_again();
+        // Until the files are open, a query would fail by naming them.
+        self.engine.is_held = true;
+
+        let mut unanswered = std::mem::take(&mut self.loading.unanswered);
+        unanswered.retain(|request| Some(request.number) != self.reconnection.request);
+        let opened = &self.opened;
+        self.open(Open {
+            data: opened.data.as_ref().map(|data| data.source.clone()),
+            earlier_data: opened.data.as_ref().map(|data| (data.id, data.digest)),
+            model: opened.model.as_ref().map(|model| model.path.clone()),
+            added_models: opened.added_models.iter().map(|model| model.path.clone()).collect(),
+            results: opened.results_paths.clone(),
+            results_columns: opened.results_columns.clone(),
+            ..Open::default()
+        });
+        self.reconnection.request = self.loading.unanswered.last().map(|request| request.number);
+        unanswered.into_iter().for_each(|request| self.open(request));
+
+        self.runs.watch_again(&self.engine);
+    }
+
+    /// Returns whether `number` is that of the request in [`Self::restore_session`].
+    fn finish_restoring(&mut self, number: u64) -> bool {
+        let is_restored = self.reconnection.request.take_if(|request| *request == number).is_some();
+        if is_restored {
+            // A results file goes by its position, so its id does not tell whether it has changed.
+            self.engine.reset(self.opened.results.is_empty());
+            self.extraction.forget_request();
         }
+        is_restored
     }
 }

@@ -1,8 +1,8 @@
 //! Extraction of photos that have no features, and the user's consent to download the extractor.
 
-use boustro_engine::{Command, Extract, Transfer};
+use boustro_engine::{Command, Extract, Opened, Transfer};
 
-use super::Workspace;
+use super::Connection;
 
 #[derive(Default)]
 pub struct Extraction {
@@ -47,36 +47,33 @@ impl Extraction {
     pub fn waiting_for(&self) -> &'static str {
         if self.may_run() { "Finding the photo's regions…" } else { "Needs the photo extractor" }
     }
-}
 
-impl Workspace {
-    /// How many photos are extracted, and of how many. `None` once all are.
-    pub fn extraction_progress(&self) -> Option<(usize, usize)> {
-        let total = self.opened.data.as_ref()?.photos_to_extract;
-        (self.engine.extracted < total).then_some((self.engine.extracted, total))
-    }
-
-    pub fn stop_extraction(&mut self) {
-        self.extraction = Extraction { consent: Consent::Declined, sent: None };
-        self.engine.command(Command::Cancel(Transfer::Extractor));
+    pub fn stop(&mut self, engine: &Connection) {
+        *self = Self { consent: Consent::Declined, sent: None };
+        engine.command(Command::Cancel(Transfer::Extractor));
     }
 
     /// The photos on screen go `first`. Returns whether a request was sent.
-    pub(super) fn request_extraction(&mut self, first: Vec<usize>) -> bool {
-        let is_due = self.can_caption() && self.extraction_progress().is_some();
-        let Some(data) = self.data_id().filter(|_| is_due && self.extraction.may_run()) else {
+    pub(super) fn request(
+        &mut self,
+        engine: &Connection,
+        opened: &Opened,
+        first: Vec<usize>,
+    ) -> bool {
+        let is_due = opened.can_caption() && engine.extraction_progress(opened).is_some();
+        let Some(data) = opened.data_id().filter(|_| is_due && self.may_run()) else {
             return false;
         };
-        if !self.engine.capabilities.can_extract {
-            self.extraction.note_missing_extractor();
+        if !engine.capabilities.can_extract {
+            self.note_missing_extractor();
             return true;
         }
-        let may_download = self.extraction.consent == Consent::Given;
+        let may_download = self.consent == Consent::Given;
         let request = Extract { data, first, next: 0, may_download };
-        let is_new = self.extraction.sent.as_ref() != Some(&request);
+        let is_new = self.sent.as_ref() != Some(&request);
         if is_new {
-            self.engine.command(Command::Extract(request.clone()));
-            self.extraction.sent = Some(request);
+            engine.command(Command::Extract(request.clone()));
+            self.sent = Some(request);
         }
         is_new
     }

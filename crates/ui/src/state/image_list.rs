@@ -10,17 +10,19 @@ use boustro_core::{
     evaluate::failures::{Arrangement, ExaminedImage},
 };
 use boustro_engine::{
-    DataInfo, NoAnswer, Reply, System,
+    DataInfo, NoAnswer, Opened, Reply, System,
     queries::{
-        Caption, FailureReport, Failures, FindImages, LocatedImage, Partial, ScoredCaption,
+        Caption, FailureReport, Failures, FindImages, LocatedImage, Partial, Scope, ScoredCaption,
         SearchWords,
     },
 };
 
-use super::{SearchSettings, Source, Workspace};
+use super::{Connection, Notices, Ratings, SearchSettings, Source};
 
 #[derive(Default)]
 pub struct ImageList {
+    /// The open image, as an index into the catalog. It need not be among those shown.
+    pub image: Option<usize>,
     /// All images if `None`.
     pub split: Option<Split>,
     /// As typed.
@@ -100,44 +102,94 @@ impl ImageList {
     pub fn has_all_failures(&self) -> bool {
         self.is_current && self.examined.as_ref().is_some_and(|examined| examined.is_complete())
     }
-}
 
-impl Workspace {
-    pub fn split_size(&self) -> usize {
-        self.size_of(self.list.split)
+    /// The split that is shown, as a statistic names it.
+    pub fn scope(&self, engine: &Connection, opened: &Opened) -> Option<Scope> {
+        let is_extracted = engine.extraction_progress(opened).is_none();
+        Some(Scope { data: opened.data_id()?, split: self.split, is_extracted })
     }
 
-    pub fn size_of(&self, split: Option<Split>) -> usize {
-        let Some(data) = self.data() else { return 0 };
-        let chosen = data.splits.iter().find(|(own, _)| Some(*own) == split);
-        chosen.map_or(data.image_count, |(_, size)| *size)
+    /// Whose captions the gallery shows.
+    pub fn source(&self) -> Source {
+        self.failures.as_ref().map_or(Source::OpenModel, |failures| failures.source)
     }
 
-    /// `None` stands for all images, which any data has.
-    pub fn has_split(&self, split: Option<Split>) -> bool {
-        let mut splits = self.data().into_iter().flat_map(|data| &data.splits);
-        split.is_none() || splits.any(|(own, _)| Some(*own) == split)
+    /// The settings of the gallery's captions, given those that the user has `chosen` since.
+    pub fn settings(&self, chosen: SearchSettings) -> SearchSettings {
+        self.failures.as_ref().map_or(chosen, |failures| failures.settings)
     }
 
     /// The top of the list, or the data's first image if the list is empty.
-    pub(super) fn first_image(&self) -> Option<usize> {
-        let has_images = self.list.shown.is_some() && self.size_of(None) > 0;
-        self.list.first().or(has_images.then_some(0))
+    pub(super) fn first_image(&self, opened: &Opened) -> Option<usize> {
+        let has_images = self.shown.is_some() && opened.size_of(None) > 0;
+        self.first().or(has_images.then_some(0))
     }
 
     /// The open image, unless it only follows the top of the list.
     pub fn chosen_image(&self) -> Option<usize> {
-        self.image.filter(|_| self.image != self.list.followed)
+        self.image.filter(|_| self.image != self.followed)
     }
 
-    /// The settings of the gallery's captions.
-    pub fn gallery_settings(&self) -> SearchSettings {
-        self.list.failures.as_ref().map_or(self.settings, |failures| failures.settings)
+    /// Opens the first image, and goes on doing so as the list grows, until another is chosen.
+    pub fn follow_top(&mut self) {
+        self.image = self.first().or(self.image);
+        self.followed = self.image;
     }
 
-    /// Whose captions the gallery shows.
-    pub fn gallery_source(&self) -> Source {
-        self.list.failures.as_ref().map_or(Source::OpenModel, |failures| failures.source)
+    /// Opens an image, and turns to its split if another is shown. The search and the order stay.
+    pub fn go_to_image(&mut self, image: LocatedImage) {
+        self.image = Some(image.index);
+        self.followed = None;
+        if self.split.is_some() {
+            self.split = image.split;
+        }
+    }
+
+    /// Where the open image is among those shown.
+    pub fn position(&self) -> Option<usize> {
+        self.shown.as_ref()?.iter().position(|&image| Some(image) == self.image)
+    }
+
+    pub fn move_by(&mut self, distance: isize) {
+        let next =
+            self.position().map_or(Some(0), |position| position.checked_add_signed(distance));
+        if let Some(&image) = next.and_then(|next| self.shown.as_ref()?.get(next)) {
+            self.image = Some(image);
+        }
+    }
+
+    /// Moves through the shown images by the distance that goes with a pressed key.
+    pub fn move_by_keys(&mut self, ui: &egui::Ui, moves: &[(egui::Key, isize)]) {
+        for &(key, distance) in moves {
+            if ui.input(|input| input.key_pressed(key)) {
+                self.move_by(distance);
+            }
+        }
+    }
+}
+
+/// The list, with what it takes to caption, search and sort it.
+pub struct Listing<'a> {
+    pub list: &'a mut ImageList,
+    pub engine: &'a mut Connection,
+    pub opened: &'a Opened,
+    pub(super) settings: SearchSettings,
+    pub(super) ratings: &'a Ratings,
+    pub(super) notices: &'a mut Notices,
+}
+
+impl Listing<'_> {
+    /// What writes the gallery's captions.
+    pub(super) fn system(&self) -> Option<System> {
+        let options = match self.list.source() {
+            Source::Results(_) => Default::default(),
+            _ => self.opened.can_caption().then(|| self.gallery_settings().options(self.opened))?,
+        };
+        Some(System { source: self.list.source().resolve(self.opened)?, options })
+    }
+
+    fn gallery_settings(&self) -> SearchSettings {
+        self.list.settings(self.settings)
     }
 
     /// Opens "Find failures" on the open model or a results file, with the worst image first.
@@ -145,18 +197,13 @@ impl Workspace {
         self.list.may_leave_split = source != Source::OpenModel;
         self.list.failures =
             Some(FailureList { source, settings: self.settings, ..Default::default() });
-        self.update_list();
-        self.follow_top_of_list();
+        self.update();
+        self.list.follow_top();
     }
 
     pub fn failures_query(&self) -> Option<Failures> {
-        let list = self.list.failures.as_ref()?;
-        let options = match list.source {
-            Source::Results(_) => Default::default(),
-            _ => self.can_caption().then(|| self.options(list.settings))?,
-        };
-        let system = System { source: list.source.resolve(&self.opened)?, options };
-        Some(Failures { scope: self.scope()?, system })
+        self.list.failures.as_ref()?;
+        Some(Failures { scope: self.list.scope(self.engine, self.opened)?, system: self.system()? })
     }
 
     /// An image's caption in the gallery.
@@ -171,18 +218,18 @@ impl Workspace {
                 split: self.list.split,
             });
         }
-        if self.gallery_source() != Source::OpenModel {
+        if self.list.source() != Source::OpenModel {
             return Err(NoAnswer::Pending);
         }
-        let search = self.search_of(image, self.gallery_settings()).ok_or(NoAnswer::Pending)?;
+        let search = self.gallery_settings().search(self.opened, image).ok_or(NoAnswer::Pending)?;
         // After a correction the caption is the same, and stays on screen while its score is renewed.
         self.engine.ask_or_earlier(Caption(search), |Caption(a), Caption(b)| {
             a.image.is_same(b.image) && (a.model, &a.options) == (b.model, &b.options)
         })
     }
 
-    pub fn update_list(&mut self) {
-        let Some(data) = self.data_id() else { return };
+    pub fn update(&mut self) {
+        let Some(data) = self.opened.data_id() else { return };
         let words = SearchWords::new(&self.list.search_text);
         let only_uncaptioned = self.list.filter == Some(ImageFilter::Uncaptioned);
         let search = FindImages { data, split: self.list.split, words, only_uncaptioned };
@@ -202,7 +249,7 @@ impl Workspace {
             failures: self.failures_query(),
             arrangement: self.list.failures.as_ref().map(|list| list.arrangement.clone()),
             settings: self.gallery_settings(),
-            model: self.gallery_source().model(&self.opened),
+            model: self.list.source().model(self.opened),
         };
         let last = self.list.computed_from.as_ref().filter(|(last, _)| *last == inputs);
         let is_new_choice = match last {
@@ -212,19 +259,19 @@ impl Workspace {
         self.list.examined =
             inputs.failures.as_ref().and_then(|query| self.engine.known(query).ok());
         if let (Some(examined), source @ Source::Results(_)) =
-            (&self.list.examined, self.gallery_source())
+            (&self.list.examined, self.list.source())
         {
             let may_leave_split = std::mem::take(&mut self.list.may_leave_split);
             if examined.total == 0 && self.list.split.is_none() {
-                let name = source.name(&self.opened);
+                let name = source.name(self.opened);
                 self.notices
                     .warnings
                     .push(format!("{name} has no caption for any of these images"));
                 self.list.failures = None;
-                return self.update_list();
+                return self.update();
             } else if examined.total == 0 && may_leave_split {
                 self.list.split = None;
-                return self.update_list();
+                return self.update();
             }
         }
         if !inputs.search.words.is_empty() && !only_uncaptioned {
@@ -236,8 +283,8 @@ impl Workspace {
         }
         let passes = |image: &usize| match &inputs.filter {
             None | Some(ImageFilter::Uncaptioned) => true,
-            Some(ImageFilter::Unrated) => !self.is_rated(*image),
-            Some(ImageFilter::Tag(tag)) => self.tags_of(*image).contains(tag),
+            Some(ImageFilter::Unrated) => !self.ratings.is_rated(*image),
+            Some(ImageFilter::Tag(tag)) => self.ratings.tags_of(*image).contains(tag),
         };
         if inputs.filter.is_some() {
             images = images.iter().copied().filter(passes).collect();
@@ -256,8 +303,8 @@ impl Workspace {
             self.list.revision += u64::from(is_new_choice);
         }
         self.list.computed_from = Some((inputs, progress));
-        if self.list.followed.is_some() && self.list.followed == self.image {
-            self.follow_top_of_list();
+        if self.list.followed.is_some() && self.list.followed == self.list.image {
+            self.list.follow_top();
         }
     }
 
@@ -268,7 +315,7 @@ impl Workspace {
         let matching = examined.filter(|row| words.are_in(&row.caption));
         let mut images: Vec<_> = matching.map(|row| row.image).collect();
 
-        let options = self.options(inputs.settings);
+        let options = inputs.settings.options(self.opened);
         for (Caption(search), reply) in &self.engine.slot::<Caption>().answers {
             let is_of_gallery = search.image.data.images == data.images
                 && Some(search.model) == inputs.model
@@ -281,42 +328,5 @@ impl Workspace {
             }
         }
         images
-    }
-
-    /// Opens the first image, and goes on doing so as the list grows, until another is chosen.
-    pub fn follow_top_of_list(&mut self) {
-        self.image = self.list.first().or(self.image);
-        self.list.followed = self.image;
-    }
-
-    /// Opens an image, and turns to its split if another is shown. The search and the order stay.
-    pub fn go_to_image(&mut self, image: LocatedImage) {
-        self.image = Some(image.index);
-        self.list.followed = None;
-        if self.list.split.is_some() {
-            self.list.split = image.split;
-        }
-    }
-
-    /// Where the open image is among those shown.
-    pub fn position(&self) -> Option<usize> {
-        self.list.shown.as_ref()?.iter().position(|&image| Some(image) == self.image)
-    }
-
-    pub fn move_by(&mut self, distance: isize) {
-        let next =
-            self.position().map_or(Some(0), |position| position.checked_add_signed(distance));
-        if let Some(&image) = next.and_then(|next| self.list.shown.as_ref()?.get(next)) {
-            self.image = Some(image);
-        }
-    }
-
-    /// Moves through the shown images by the distance that goes with a pressed key.
-    pub fn move_by_keys(&mut self, ui: &egui::Ui, moves: &[(egui::Key, isize)]) {
-        for &(key, distance) in moves {
-            if ui.input(|input| input.key_pressed(key)) {
-                self.move_by(distance);
-            }
-        }
     }
 }

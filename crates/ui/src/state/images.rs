@@ -9,13 +9,13 @@ use boustro_core::{
     images::{picture::Picture, regions::Place},
 };
 use boustro_engine::{
-    NoAnswer, Query, Reply,
+    NoAnswer, Opened, Query, Reply,
     queries::{Photo, Preview, Thumbnail},
 };
 use egui::{ColorImage, Context, TextureHandle, TextureId, TextureOptions};
 use lru::LruCache;
 
-use super::Workspace;
+use super::Connection;
 use crate::scene::svg::PhotoKey;
 
 /// An image as it is drawn: its photo, or else its regions.
@@ -79,50 +79,53 @@ impl ImageCache {
             Some((index, width.max(height) as u32))
         })
     }
-}
 
-impl Workspace {
     pub fn thumbnail(&mut self, image: usize) -> Option<&ScreenImage> {
-        self.images.visible.push(image);
-        self.images.thumbnails.get(&image)
+        self.visible.push(image);
+        self.thumbnails.get(&image)
     }
 
-    /// The open image's photo, or its thumbnail until that arrives.
-    pub fn photo(&self) -> Option<&ScreenImage> {
-        match &self.images.photo {
-            Some((index, photo)) if self.image == Some(*index) => Some(photo),
-            _ => self.images.thumbnails.peek(&self.image?),
+    /// An image's photo, or its thumbnail until that arrives.
+    pub fn photo(&self, image: usize) -> Option<&ScreenImage> {
+        match &self.photo {
+            Some((index, photo)) if *index == image => Some(photo),
+            _ => self.thumbnails.peek(&image),
         }
     }
 
-    pub(super) fn upload_images(&mut self, context: &Context) {
-        let data = self.data_id().map(|data| data.images);
-        for (Photo(image), reply) in self.engine.slot().answers.drain(..) {
+    pub(super) fn upload(&mut self, engine: &mut Connection, opened: &Opened, context: &Context) {
+        let data = opened.data_id().map(|data| data.images);
+        for (Photo(image), reply) in engine.slot().answers.drain(..) {
             if Some(image.data.images) == data {
-                self.images.photo = Some((image.index, ScreenImage::new(context, reply)));
+                self.photo = Some((image.index, ScreenImage::new(context, reply)));
             }
         }
-        for (Thumbnail(image), reply) in self.engine.slot().answers.drain(..) {
+        for (Thumbnail(image), reply) in engine.slot().answers.drain(..) {
             if Some(image.data.images) == data {
-                self.images.thumbnails.put(image.index, ScreenImage::new(context, reply));
+                self.thumbnails.put(image.index, ScreenImage::new(context, reply));
             }
         }
     }
 
     /// Asks for the `large` photo and for this frame's thumbnails, and returns the latter.
-    pub(super) fn request_images(&mut self, large: Option<usize>) -> Vec<usize> {
-        if self.images.photo.as_ref().map(|(index, _)| *index) != large
-            && let Some(image) = large.and_then(|index| self.image_at(index))
+    pub(super) fn request(
+        &mut self,
+        engine: &mut Connection,
+        opened: &Opened,
+        large: Option<usize>,
+    ) -> Vec<usize> {
+        if self.photo.as_ref().map(|(index, _)| *index) != large
+            && let Some(image) = large.and_then(|index| opened.image_at(index))
         {
-            self.engine.slot().want(Photo(image));
+            engine.slot().want(Photo(image));
         }
-        let mut visible = std::mem::take(&mut self.images.visible);
+        let mut visible = std::mem::take(&mut self.visible);
         visible.truncate(Thumbnail::ANSWERS_KEPT);
         for &index in &visible {
-            if !self.images.thumbnails.contains(&index)
-                && let Some(image) = self.image_at(index)
+            if !self.thumbnails.contains(&index)
+                && let Some(image) = opened.image_at(index)
             {
-                self.engine.slot().want(Thumbnail(image));
+                engine.slot().want(Thumbnail(image));
             }
         }
         visible

@@ -11,11 +11,17 @@ use boustro_core::{
     train::{Log, LogUpdate, RunComparison, RunConfig, RunSummary},
 };
 use boustro_engine::{
-    NoAnswer, RunCommand, RunEvent, RunState,
+    NoAnswer, Opened, Request, RunCommand, RunEvent, RunState,
     queries::{CheckpointCaptions, ListRuns},
 };
 
-use super::Workspace;
+use super::{Connection, ImageList};
+
+/// Each checkpoint captions the open image and this many others.
+const OTHER_IMAGES: usize = 23;
+
+/// A folder of up to this many runs opens with all their curves. Its seeds share a line.
+const OVERLAID_UNASKED: usize = 40;
 
 #[derive(Default)]
 pub struct Run {
@@ -133,9 +139,30 @@ pub struct Runs {
 }
 
 impl Runs {
-    pub(super) fn seek(&mut self, folder: PathBuf) {
+    /// Sends a command about a run, and lists that run if it is new.
+    pub fn command(&mut self, engine: &Connection, command: RunCommand) {
+        self.prepare_for(&command);
+        engine.send(Request::Run(command));
+    }
+
+    /// Lists a run, or all the runs in a folder. A run goes by its absolute path, which this
+    /// computer cannot tell for a server's run.
+    pub fn watch(&mut self, engine: &Connection, folder: &Path) {
+        let absolute = std::path::absolute(folder).ok().filter(|_| !engine.is_remote());
+        let folder = absolute.unwrap_or_else(|| folder.to_owned());
         self.sought_count += 1;
         self.sought.push(ListRuns { folder, revision: self.sought_count });
+    }
+
+    /// Asks a server's new session about the listed runs. It reports its jobs by itself, but one that
+    /// has restarted may not know all the runs.
+    pub(super) fn watch_again(&mut self, engine: &Connection) {
+        for run in &mut self.all {
+            run.job = None;
+            if run.is_on_disk && engine.capabilities.can_train {
+                engine.send(Request::Run(RunCommand::Watch(run.folder.clone())));
+            }
+        }
     }
 
     /// A run's name, with that of its folder where another run has the same.
@@ -189,7 +216,7 @@ impl Runs {
     }
 
     /// Lists or unlists the run that a command is about, before the engine reports on it.
-    pub(super) fn prepare_for(&mut self, command: &RunCommand) {
+    fn prepare_for(&mut self, command: &RunCommand) {
         let (folder, config) = match command {
             RunCommand::Start(folder, config) => (folder, Some(config.clone())),
             RunCommand::Watch(folder) => (folder, None),
@@ -242,50 +269,48 @@ impl Runs {
             }
         }
     }
-}
 
-/// Each checkpoint captions the open image and this many others.
-const OTHER_IMAGES: usize = 23;
-
-/// A folder of up to this many runs opens with all their curves. Its seeds share a line.
-const OVERLAID_UNASKED: usize = 40;
-
-impl Workspace {
-    pub(super) fn watch_sought_runs(&mut self) {
-        while let Some(query) = self.runs.sought.first().cloned() {
-            let folders = match self.engine.ask(query.clone()) {
+    pub(super) fn watch_sought(&mut self, engine: &mut Connection) {
+        while let Some(query) = self.sought.first().cloned() {
+            let folders = match engine.ask(query.clone()) {
                 Ok(folders) => folders,
                 // It is listed as a run, which then says what is wrong with it.
                 Err(NoAnswer::Failed(_)) => vec![query.folder],
                 Err(NoAnswer::Pending | NoAnswer::NeedsFeatures { .. }) => return,
             };
-            self.runs.sought.remove(0);
-            self.runs.shows_table |= folders.len() > 1;
-            self.list_together(folders.into_iter().map(RunCommand::Watch).collect());
+            self.sought.remove(0);
+            self.shows_table |= folders.len() > 1;
+            self.list_together(engine, folders.into_iter().map(RunCommand::Watch).collect());
         }
     }
 
     /// Sends a command about each of some runs that belong together, and overlays their curves.
-    pub fn list_together(&mut self, commands: Vec<RunCommand>) {
+    pub fn list_together(&mut self, engine: &Connection, commands: Vec<RunCommand>) {
         let is_overlaid = (2..=OVERLAID_UNASKED).contains(&commands.len());
         let first = commands.first().map(|command| command.folder().to_owned());
         for command in commands {
             let folder = command.folder().to_owned();
-            self.command_run(command);
-            if let Some(run) = self.runs.find(&folder) {
+            self.command(engine, command);
+            if let Some(run) = self.find(&folder) {
                 run.is_overlaid |= is_overlaid;
             }
         }
-        self.runs.chosen = first;
+        self.chosen = first;
     }
 
     /// Collects the captions of the selected run's newest checkpoint. Outside the Train view, that is
     /// done only while the run is in progress, and once for each checkpoint.
-    pub(super) fn update_checkpoint_captions(&mut self, is_shown: bool) {
-        let Some(query) = self.checkpoint_query(is_shown) else { return };
-        let reply = self.engine.ask(query);
-        let folder = self.runs.selected().map(|run| run.folder.clone());
-        let Some(run) = folder.and_then(|folder| self.runs.find(&folder)) else {
+    pub(super) fn update_captions(
+        &mut self,
+        engine: &mut Connection,
+        opened: &Opened,
+        list: &ImageList,
+        is_shown: bool,
+    ) {
+        let Some(query) = self.checkpoint_query(engine, opened, list, is_shown) else { return };
+        let reply = engine.ask(query);
+        let folder = self.selected().map(|run| run.folder.clone());
+        let Some(run) = folder.and_then(|folder| self.find(&folder)) else {
             return;
         };
         match reply {
@@ -298,14 +323,19 @@ impl Workspace {
         }
     }
 
-    fn checkpoint_query(&self, is_shown: bool) -> Option<CheckpointCaptions> {
-        let run =
-            self.runs.selected().filter(|run| is_shown || run.job.is_some() || run.has_writer)?;
-        let (step, model) =
-            run.uncaptioned_checkpoint(Some(&self.record()?.id).filter(|_| is_shown))?;
-        let open = self.image?;
-        let others = self.list.shown.as_ref()?.iter().copied().filter(|&image| image != open);
+    fn checkpoint_query(
+        &self,
+        engine: &Connection,
+        opened: &Opened,
+        list: &ImageList,
+        is_shown: bool,
+    ) -> Option<CheckpointCaptions> {
+        let run = self.selected().filter(|run| is_shown || run.job.is_some() || run.has_writer)?;
+        let open = list.image?;
+        let id = &engine.description(opened.image_at(open)?)?.id;
+        let (step, model) = run.uncaptioned_checkpoint(Some(id).filter(|_| is_shown))?;
+        let others = list.shown.as_ref()?.iter().copied().filter(|&image| image != open);
         let images = std::iter::once(open).chain(others.take(OTHER_IMAGES)).collect();
-        Some(CheckpointCaptions { model, step, data: self.data_id()?, images })
+        Some(CheckpointCaptions { model, step, data: opened.data_id()?, images })
     }
 }

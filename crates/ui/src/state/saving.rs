@@ -5,13 +5,13 @@
 //! good, and are made again whenever that data is opened.
 
 use boustro_core::{
-    Error, Result,
+    Error,
     data::{Change, OnConflict},
 };
 use boustro_engine::{Command, Correction, DataInfo, DataSource};
 use serde::{Deserialize, Serialize};
 
-use super::{Workspace, corrections::Step};
+use super::{Connection, corrections::Step};
 
 /// A server refuses a client with many more commands than this waiting.
 const MOST_SENT: usize = 16;
@@ -44,7 +44,7 @@ pub struct Record {
     #[serde(skip)]
     pub state: State,
     #[serde(skip)]
-    step: Step,
+    pub(super) step: Step,
     /// Whether the user has asked to save it again, knowing why it failed.
     #[serde(skip)]
     is_retry: bool,
@@ -121,35 +121,27 @@ impl Saving {
     pub fn discard(&mut self, number: u64) -> Option<Record> {
         self.records.extract_if(.., |record| record.number == number).next()
     }
-}
 
-impl Workspace {
-    pub fn data_key(&self) -> Option<DataKey> {
-        self.data().map(DataKey::of)
-    }
-
-    /// Sends the records that wait for the open data.
-    pub(super) fn send_corrections(&mut self) {
-        let is_ready = self.reconnection.loss.is_none() && !self.loading.is_opening();
-        let Some(data) = self.data().filter(|_| is_ready) else { return };
+    /// Sends the records that wait for `data`.
+    pub(super) fn send(&mut self, engine: &Connection, data: &DataInfo) {
         let (key, id) = (DataKey::of(data), data.id);
         // After a lost connection it is unknown which have arrived, and only the last can safely
         // be made twice.
-        let most = match (self.engine.is_remote(), key.is_on_disk) {
+        let most = match (engine.is_remote(), key.is_on_disk) {
             (true, true) => 1,
             (true, false) => MOST_SENT,
             (false, _) => usize::MAX,
         };
-        let open = self.saving.records.iter_mut().filter(|record| {
+        let open = self.records.iter_mut().filter(|record| {
             record.data == key && matches!(record.state, State::Waiting | State::Sent)
         });
         for record in open.take(most).filter(|record| record.state == State::Waiting) {
-            if self.engine.is_read_only() {
+            if engine.is_read_only() {
                 record.state = State::Failed(super::corrections::read_only());
                 continue;
             }
             record.state = State::Sent;
-            self.engine.command(Command::Correct(Correction {
+            engine.command(Command::Correct(Correction {
                 number: record.number,
                 data: id,
                 changes: record.changes.clone(),
@@ -160,35 +152,5 @@ impl Workspace {
                 },
             }));
         }
-    }
-
-    pub(super) fn handle_corrected(&mut self, number: u64, outcome: Result<Vec<Change>>) {
-        let Some(record) = self.saving.records.iter_mut().find(|it| it.number == number) else {
-            return;
-        };
-        match outcome {
-            Ok(undo) => {
-                record.state = State::Kept;
-                let (step, is_done) = (record.step, record.data.is_on_disk || undo.is_empty());
-                self.corrections.note_done(step, undo);
-                if is_done {
-                    self.saving.discard(number);
-                }
-            }
-            Err(error) => {
-                self.ratings.forget_own(&record.changes);
-                record.state = State::Failed(error);
-            }
-        }
-    }
-
-    /// Whether a correction of the open data is on its way to the engine.
-    pub fn is_saving(&self) -> bool {
-        let key = self.data_key();
-        self.corrections.unresolved() > 0
-            || self.saving.records.iter().any(|record| {
-                matches!(record.state, State::Waiting | State::Sent)
-                    && Some(&record.data) == key.as_ref()
-            })
     }
 }

@@ -1,11 +1,11 @@
 //! Which statistics over a split are running, and which are paused or wait to be started.
 
 use boustro_engine::{
-    QueryKind,
+    Opened, QueryKind,
     queries::{Scope, Statistic},
 };
 
-use super::Workspace;
+use super::Connection;
 
 /// Up to this many images, a statistic starts by itself.
 const STARTS_UNASKED: usize = 1000;
@@ -25,31 +25,27 @@ fn choice_key<S: Statistic>(query: &S) -> (QueryKind, Scope) {
     (S::KIND, scope)
 }
 
-impl Workspace {
-    /// The split that the gallery shows.
-    pub fn scope(&self) -> Option<Scope> {
-        let is_extracted = self.extraction_progress().is_none();
-        Some(Scope { data: self.data_id()?, split: self.list.split, is_extracted })
-    }
-
-    pub fn is_running<S: Statistic>(&self, query: &S) -> bool {
+impl Statistics {
+    pub fn is_running<S: Statistic>(&self, opened: &Opened, query: &S) -> bool {
         let key = choice_key(query);
-        match self.statistics.choices.iter().find(|(known, _)| *known == key) {
+        match self.choices.iter().find(|(known, _)| *known == key) {
             _ if query.models().is_empty() => true,
             Some((_, is_running)) => *is_running,
-            None => {
-                self.statistics.all_start_unasked
-                    || self.size_of(query.scope().split) <= STARTS_UNASKED
-            }
+            None => self.all_start_unasked || opened.size_of(query.scope().split) <= STARTS_UNASKED,
         }
     }
 
-    pub fn set_running<S: Statistic>(&mut self, query: &S, is_running: bool) {
+    pub fn set_running<S: Statistic>(
+        &mut self,
+        engine: &mut Connection,
+        query: &S,
+        is_running: bool,
+    ) {
         let key = choice_key(query);
-        self.statistics.choices.retain(|(known, _)| *known != key);
-        self.statistics.choices.push((key, is_running));
+        self.choices.retain(|(known, _)| *known != key);
+        self.choices.push((key, is_running));
         if !is_running {
-            self.engine.cancel(S::KIND);
+            engine.cancel(S::KIND);
         }
     }
 }

@@ -12,7 +12,7 @@ use boustro_engine::{
 };
 use rustc_hash::FxHashMap;
 
-use super::Workspace;
+use super::Decoding;
 
 /// Up to this many words without `...` are taken as words to write around. More are a sentence.
 const MOST_LOOSE_WORDS: usize = 3;
@@ -31,7 +31,7 @@ fn as_pattern(typed: &str) -> String {
     }
 }
 
-impl Workspace {
+impl Decoding<'_> {
     /// The open image's pattern, once its id is known.
     pub fn pattern_mut(&mut self) -> Option<&mut String> {
         let id = self.record()?.id.to_string();
@@ -71,7 +71,7 @@ impl Workspace {
 
     /// For each word of the caption of the open image's `trace`. It is empty until that is known.
     pub fn word_confidences(&mut self, trace: &Trace) -> Vec<f32> {
-        let (Ok(search), None) = (self.scoring_search(), &self.saved_trace) else {
+        let (Ok(search), None) = (self.scoring_search(), self.saved_trace) else {
             return trace.caption.confidence.clone();
         };
         let winner = trace.caption.winner();

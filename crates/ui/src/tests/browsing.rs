@@ -25,7 +25,7 @@ fn a_large_gallery_lays_out_what_is_visible_and_bounds_its_thumbnails() {
     std::fs::write(folder.path().join("captions.json"), annotations).unwrap();
     let mut explorer = Explorer::on_folder(folder.path(), None);
     for image in (0..123_000).step_by(4000) {
-        explorer.0.state_mut().workspace.image = Some(image);
+        explorer.0.state_mut().workspace.list.image = Some(image);
         explorer.settle();
         explorer.shows(&format!("Image {image}:"));
         assert!(explorer.labels("Image ").len() <= 25);

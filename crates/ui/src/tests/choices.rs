@@ -15,7 +15,7 @@ fn a_search_finds_the_captions_that_are_written_after_it_was_typed() {
     // In Flows no gallery caption is written, so the search first sees only the references.
     let mut explorer = Explorer::on(View::Flows, "wine.jpg");
     let caption = explorer.decoded().trace.caption.text.clone();
-    let image = explorer.workspace().image.unwrap();
+    let image = explorer.workspace().list.image.unwrap();
     explorer.workspace().list.search_text = caption;
     explorer.settle();
     explorer.press(Key::G);
@@ -45,7 +45,7 @@ fn the_failure_list_and_the_search_survive_another_lambda_and_back() {
     explorer.replace_text("Search", "on");
     explorer.press(Key::Escape);
     let (listed, worst) = (explorer.listed(), explorer.open_image());
-    assert!((2..19).contains(&listed.len()) && explorer.workspace().image == Some(listed[0]));
+    assert!((2..19).contains(&listed.len()) && explorer.workspace().list.image == Some(listed[0]));
 
     traffic.borrow_mut().asked.clear();
     explorer.press(Key::Enter);

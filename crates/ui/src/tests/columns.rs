@@ -13,7 +13,7 @@ fn a_menu_chooses_among_columns_and_a_models_output_opens_as_results() {
     explorer.drop_files(&[&table]);
     explorer.shows("Which column of both.csv holds the reference captions?");
     explorer.choose("Column", "caption");
-    assert_eq!(explorer.workspace().data().unwrap().name, "both.csv");
+    assert_eq!(explorer.workspace().opened.data().unwrap().name, "both.csv");
 
     explorer.workspace().open(Open { results: vec![table], ..Open::default() });
     explorer.settle();

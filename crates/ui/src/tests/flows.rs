@@ -41,7 +41,7 @@ fn a_word_shows_its_regions_and_a_region_its_words() {
 fn the_caption_follows_lambda_as_the_strip_foretells() {
     let mut explorer = Explorer::on(View::Flows, "cameraman.jpg");
     let trained = explorer.decoded().trace.caption.text.clone();
-    let strip = explorer.workspace().captions_by_lambda();
+    let strip = explorer.workspace().decoding().captions_by_lambda();
     assert_eq!(strip.len(), 101);
     let (lambda, other) = strip.into_iter().rfind(|(_, caption)| *caption != trained).unwrap();
 
@@ -187,9 +187,9 @@ fn evidence_is_the_librarys_and_a_region_can_be_hidden_or_kept_alone() {
     explorer.shows("What “horses” rests on");
 
     let node = explorer.0.state().views.flows.selection.chosen_word().unwrap();
-    let shown = explorer.workspace().evidence(&trace, node).unwrap();
+    let shown = explorer.workspace().decoding().evidence(&trace, node).unwrap();
     let regions =
-        boustro_core::Dataset::bundled().unwrap().regions(explorer.workspace().image.unwrap());
+        boustro_core::Dataset::bundled().unwrap().regions(explorer.workspace().list.image.unwrap());
     let model = boustro_core::Model::open(boustro_core::checkpoint::DEFAULT_MODEL).unwrap();
     let options = boustro_core::DecodeOptions { evidence: true, ..Default::default() };
     let caption =
@@ -213,7 +213,7 @@ fn the_gallery_puts_the_least_sure_first_and_flows_marks_its_word() {
     explorer.click("Least sure first");
     let workspace = explorer.workspace();
     let least = Vec::from_iter(workspace.list.shown.clone().unwrap().iter().map(|&image| {
-        let caption = workspace.caption(image).unwrap();
+        let caption = workspace.listing().caption(image).unwrap();
         boustro_core::decode::least_confidence(&caption.text, &caption.confidence)
     }));
     assert!(least.len() == 19 && least.is_sorted() && least[0] < least[18], "{least:?}");

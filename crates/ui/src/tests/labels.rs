@@ -69,14 +69,14 @@ fn a_link_holds_the_activation() {
 #[test]
 fn references_that_are_picked_as_results_replace_nothing() {
     let mut explorer = Explorer::launch(launch_on(View::Gallery));
-    let data = explorer.workspace().data_id();
+    let data = explorer.workspace().opened.data_id();
     explorer
         .workspace()
         .open(request_for(Subject::Results, vec![project("assets/photos/captions.json")]));
     explorer.settle();
     explorer.shows("captions.json");
     assert_eq!(
-        (explorer.workspace().data_id(), explorer.workspace().opened.results.len()),
+        (explorer.workspace().opened.data_id(), explorer.workspace().opened.results.len()),
         (data, 0)
     );
 }

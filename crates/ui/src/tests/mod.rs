@@ -152,7 +152,7 @@ impl Explorer {
     }
 
     fn decoded(&mut self) -> Decoded {
-        self.workspace().decoded().unwrap()
+        self.workspace().decoding().decoded().unwrap()
     }
 
     fn workspace(&mut self) -> &mut Workspace {

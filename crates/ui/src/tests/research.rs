@@ -200,7 +200,7 @@ fn the_sweep_says_that_its_peak_on_the_bundled_photos_is_noise() {
     let chart =
         crate::widgets::chart::DrawnChart::on_screen(&explorer.0.ctx, crate::Panel::SweepCider)
             .unwrap();
-    let (series, own) = (&chart.series[0], f64::from(explorer.workspace().trained_lambda()));
+    let (series, own) = (&chart.series[0], f64::from(explorer.workspace().opened.trained_lambda()));
     let trained = series.points.iter().position(|point| point[0] == own).unwrap();
     assert_eq!(series.intervals[trained], [series.points[trained][1]; 2]);
     assert!(series.intervals[8][1] - series.intervals[8][0] > 5.0);

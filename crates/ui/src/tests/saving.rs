@@ -113,7 +113,8 @@ fn two_windows_keep_each_others_runs_and_recent_files() {
         [(); 2].map(|()| Explorer::with_settings(Launch::default(), &file));
     for (window, run) in [(&mut first, &first_run), (&mut second, &second_run)] {
         fs::create_dir(run).unwrap();
-        window.workspace().watch_runs(run);
+        let Workspace { runs, engine, .. } = window.workspace();
+runs.watch(engine, run);
         window.drop_files(&[&write_results(&run.join("r.json"), &[("cows.jpg", "cows")])]);
     }
     first.press(Key::T);
@@ -123,7 +124,8 @@ fn two_windows_keep_each_others_runs_and_recent_files() {
         (vec![first_run.clone(), second_run.clone()], 2)
     );
 
-    first.workspace().command_run(boustro_engine::RunCommand::Forget(first_run));
+    let Workspace { runs, engine, .. } = first.workspace();
+runs.command(engine,  boustro_engine::RunCommand::Forget(first_run));
     first.settle();
     second.press(Key::T);
     assert_eq!(Settings::read(&file).unwrap().runs, [second_run]);

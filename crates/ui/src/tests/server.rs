@@ -230,7 +230,7 @@ fn clients_see_each_others_corrections_and_undo_only_their_own() {
     // This one is as another server is: it shares nothing but the folder.
     let mut c = Explorer::on_folder(&photos, None);
     a.press(Key::Num3);
-    a.workspace().correct_reference("", "by a");
+    a.workspace().correcting().correct_reference("", "by a");
     a.settle();
     for other in [&mut b, &mut c] {
         other.step_until("no reference 2");
@@ -242,9 +242,9 @@ fn clients_see_each_others_corrections_and_undo_only_their_own() {
 
     a.press(Key::R);
     a.shows("Trains on 1 photo");
-    b.workspace().correct_reference("", "by b");
+    b.workspace().correcting().correct_reference("", "by b");
     b.press(Key::ArrowRight);
-    b.workspace().correct_reference("", "another");
+    b.workspace().correcting().correct_reference("", "another");
     b.settle();
     a.step_until("Trains on 2 photos");
 
@@ -319,7 +319,7 @@ fn an_upload_and_its_corrections_outlast_another_upload_and_the_server() {
         write_photos(&laptop.path().join(name), count);
         explorer.choose("File", "Upload…");
         explorer.enter("Local path", laptop.path().join(name).to_str().unwrap());
-        explorer.workspace().correct_reference("", name);
+        explorer.workspace().correcting().correct_reference("", name);
         explorer.settle();
     }
     let Fixture { server, folder, .. } = fixture;
@@ -335,7 +335,7 @@ fn an_upload_and_its_corrections_outlast_another_upload_and_the_server() {
     explorer.click_on("Data: ");
     explorer.click_on("Uploaded photos");
     explorer.click("All uploads");
-    assert_eq!(explorer.workspace().data().unwrap().own_captioned, [(None, 2)]);
+    assert_eq!(explorer.workspace().opened.data().unwrap().own_captioned, [(None, 2)]);
 }
 
 /// Keeps the first query of each kind, as JSON.

@@ -52,13 +52,13 @@ fn the_first_job_learns_new_words_and_its_checkpoint_can_be_loaded_and_compared(
     explorer.shows("The data has no val split");
     explorer.shows("Start: a polar bear");
 
-    let known = explorer.0.state().workspace.card().unwrap().vocabulary.clone();
+    let known = explorer.0.state().workspace.opened.card().unwrap().vocabulary.clone();
     explorer.click("Load step 90");
     assert_eq!(
         (explorer.0.state().view, explorer.open_model()),
         (View::Flows, "fine-tune-1/last.safetensors".into())
     );
-    let learnt = &explorer.0.state().workspace.card().unwrap().vocabulary;
+    let learnt = &explorer.0.state().workspace.opened.card().unwrap().vocabulary;
     assert!(known.token("hens") == known.unknown() && learnt.token("hens") != learnt.unknown());
 
     explorer.press(Key::R);

@@ -85,7 +85,8 @@ fn nothing_is_asked_twice_and_a_late_answer_is_not_shown_for_another_image() {
     traffic.borrow_mut().drops = Some(|answer| matches!(answer, AnyAnswer::Decode(_)));
     explorer.follow("image=cows.jpg");
     assert!(
-        explorer.workspace().decoded().is_err() && explorer.labels(&first.caption.text).is_empty()
+        explorer.workspace().decoding().decoded().is_err()
+            && explorer.labels(&first.caption.text).is_empty()
     );
 
     traffic.borrow_mut().asked.clear();

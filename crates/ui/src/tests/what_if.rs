@@ -28,7 +28,10 @@ fn refused_words_stay_in_their_field_and_escape_applies_nothing() {
         assert_eq!(explorer.text_of(field), "two wombats");
         explorer.replace_text(field, "dog");
         explorer.press(Key::Escape);
-        assert!(explorer.text_of(field).is_empty() && explorer.workspace().edits().is_empty());
+        assert!(
+            explorer.text_of(field).is_empty()
+                && explorer.workspace().editing().current().is_empty()
+        );
     }
 }
 
@@ -88,7 +91,7 @@ fn edits_and_their_history_outlast_opening_the_same_model_and_data_again() {
     explorer.follow("image=kitten.jpg");
     assert_eq!(explorer.decoded().trace.edits.banned, ["cat"]);
     explorer.click("Undo");
-    assert!(explorer.workspace().edits().is_empty());
+    assert!(explorer.workspace().editing().current().is_empty());
 }
 
 #[test]
@@ -96,16 +99,19 @@ fn words_take_effect_however_their_field_is_left() {
     let field = "Words: L2R starts with";
     let mut explorer = what_if("kitten.jpg");
     explorer.replace_text(field, "two");
-    assert!(explorer.workspace().edits().is_empty());
+    assert!(explorer.workspace().editing().current().is_empty());
     explorer.click("Gallery");
-    assert_eq!(explorer.workspace().edits().pinned[0], ["two"]);
+    assert_eq!(explorer.workspace().editing().current().pinned[0], ["two"]);
 
     explorer.click("Flows");
     for (text, pinned) in [("three", "three"), ("wombats", "three")] {
         explorer.replace_text(field, text);
         explorer.follow("image=cows.jpg");
         explorer.press(Key::Escape);
-        assert!(explorer.workspace().edits().is_empty() && explorer.text_of(field).is_empty());
+        assert!(
+            explorer.workspace().editing().current().is_empty()
+                && explorer.text_of(field).is_empty()
+        );
         explorer.follow("image=kitten.jpg");
         assert_eq!(explorer.text_of(field), text);
         assert_eq!(explorer.decoded().trace.edits.pinned[0], [pinned]);

@@ -11,7 +11,7 @@ use boustro_engine::{CaptionSource, System, queries::CaptionOf};
 use egui::{RichText, Ui, UiBuilder};
 
 use super::{
-    state::{Source, View, Workspace},
+    state::{Notices, Source, View, Workspace},
     theme::{Palette, strong},
     widgets::{
         banners::banner,
@@ -40,7 +40,7 @@ impl Views {
     pub fn show(&mut self, view: View, ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
         workspace.notices.missing.take_if(|(linked, _)| *linked != view);
         if workspace.notices.missing.is_some() {
-            return show_missing(ui, workspace);
+            return show_missing(ui, &mut workspace.notices);
         }
         if matches!(view, View::Gallery | View::Flows) && workspace.saved_trace.is_none() {
             if has_keys {
@@ -76,7 +76,7 @@ impl Views {
     /// The one model that a view shows. `None` where that is several, or a file.
     pub fn model_shown(&self, view: View, workspace: &Workspace) -> Option<Source> {
         let source = match view {
-            View::Gallery => workspace.gallery_source(),
+            View::Gallery => workspace.list.source(),
             View::Flows if workspace.saved_trace.is_some() => return None,
             View::Flows | View::Train => Source::OpenModel,
             View::Confidence => Source::with_teacher(&workspace.opened),
@@ -88,22 +88,22 @@ impl Views {
 }
 
 /// Takes the place of a view whose link names what is not open.
-fn show_missing(ui: &mut Ui, workspace: &mut Workspace) {
+fn show_missing(ui: &mut Ui, notices: &mut Notices) {
     placeholder(ui, "This link needs what is not open here", |ui| {
-        for phrase in workspace.notices.missing.iter().flat_map(|(_, missing)| missing) {
+        for phrase in notices.missing.iter().flat_map(|(_, missing)| missing) {
             ui.label(sentence(phrase));
         }
         ui.label(soft(ui, "A link names files, but does not carry them. Open them again, or:"));
         if ui.button("Go on with what is open").clicked() {
-            workspace.notices.missing = None;
+            notices.missing = None;
         }
     });
 }
 
 /// While the gallery shows a results file, its caption stands above the open model's search.
 fn show_caption_of_results(ui: &mut Ui, workspace: &mut Workspace) {
-    let source = workspace.gallery_source();
-    let image = workspace.image.and_then(|image| workspace.image_at(image));
+    let source = workspace.list.source();
+    let image = workspace.list.image.and_then(|image| workspace.opened.image_at(image));
     let (Source::Results(index), Some(image), None) = (source, image, &workspace.saved_trace)
     else {
         return;
@@ -127,18 +127,15 @@ fn show_caption_of_results(ui: &mut Ui, workspace: &mut Workspace) {
 /// The sentence in the top bar that says what a view shows.
 pub fn summary(view: View, workspace: &Workspace) -> String {
     let text = match view {
-        View::Gallery if workspace.gallery_source() != Source::OpenModel => {
-            return format!(
-                "The captions of {}.",
-                workspace.gallery_source().name(&workspace.opened)
-            );
+        View::Gallery if workspace.list.source() != Source::OpenModel => {
+            return format!("The captions of {}.", workspace.list.source().name(&workspace.opened));
         }
         View::Gallery => {
-            let settings = workspace.describe(workspace.gallery_settings());
+            let settings = workspace.list.settings(workspace.settings).describe(&workspace.opened);
             return format!("Captions at {settings}. Click one to watch it being written.");
         }
         View::Flows if workspace.saved_trace.is_some() => "A search from a file.",
-        View::Flows if workspace.has_partner() => {
+        View::Flows if workspace.opened.has_partner() => {
             "Two sentences, one from each end. The likelier wins."
         }
         View::Flows => "One caption, written word by word.",

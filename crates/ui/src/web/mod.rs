@@ -161,7 +161,7 @@ impl Page {
         if let Some((_, missing)) = &workspace.notices.missing {
             lines.push(format!("This link needs {}.", missing.join(", and ")));
         } else if self.app.view == super::View::Flows
-            && let Ok(trace) = workspace.current_trace()
+            && let Ok(trace) = workspace.decoding().current_trace()
         {
             lines.push(trace.caption.text.clone());
         }

@@ -5,14 +5,14 @@ use egui::{Align, Frame, Layout, RichText, ScrollArea, Stroke, Ui};
 
 use super::{error_text, picker, sentence, soft};
 use crate::{
-    state::{Notices, Workspace},
+    state::{Notices, Reconnection, Workspace},
     theme::{Palette, strong},
 };
 
 /// Says so while there is no connection to the server.
-pub fn show_connection_loss(ui: &mut Ui, workspace: &Workspace) {
+pub fn show_connection_loss(ui: &mut Ui, reconnection: &Reconnection) {
     let palette = Palette::of(ui);
-    match &workspace.reconnection.loss {
+    match &reconnection.loss {
         Some((error, true)) => _ = banner(ui, palette.danger, &[], |ui| error_text(ui, error)),
         Some((error, false)) => {
             banner(ui, palette.caution, &[], |ui| {

@@ -19,7 +19,7 @@ use super::{
     named, page, shortcut, shortened, soft, title,
 };
 use crate::{
-    state::Workspace,
+    state::{Correcting, Workspace},
     theme::{Palette, regular},
 };
 
@@ -142,9 +142,10 @@ impl CaptionEditor {
         let Some(subject) = Subject::open_in(workspace) else { return };
         let image = subject.image.index;
         self.turn_to(subject.clone());
-        let (shown, position) = (workspace.list.shown.clone(), workspace.position().unwrap_or(0));
+        let (shown, position) =
+            (workspace.list.shown.clone(), workspace.list.position().unwrap_or(0));
         for &next in shown.iter().flat_map(|it| it.iter()).skip(position).take(PHOTOS_AHEAD) {
-            workspace.describe_image(next);
+            workspace.engine.describe_image(&workspace.opened, next);
         }
         let aside = self.set_aside.iter().filter(|(own, _)| own.is_same(&subject)).map(|it| &it.1);
         let typed = aside.chain(self.draft.as_ref().filter(|draft| draft.is_work()));
@@ -156,11 +157,15 @@ impl CaptionEditor {
             page::cut_left(rect, if page::is_narrow(rect.width()) { 0.0 } else { 220.0 });
         let (left, right) = page::cut_left(rest, 0.58 * rest.width());
         if photo.width() > 0.0 {
-            workspace.thumbnail(image);
-            card(ui, "edited photo", photo, |ui| page::paint_photo(ui, workspace, ui.max_rect()));
+            workspace.images.thumbnail(image);
+            card(ui, "edited photo", photo, |ui| {
+                page::paint_photo(ui, workspace.photo(), ui.max_rect())
+            });
         }
         card(ui, "caption editor", left, |ui| self.field(ui, workspace, &choices));
-        card(ui, "starting texts", right, |ui| self.list(ui, workspace, &choices));
+        card(ui, "starting texts", right, |ui| {
+            self.list(ui, &mut workspace.correcting(), &choices)
+        });
     }
 
     /// A model's text is selected, so that typing replaces it.
@@ -273,7 +278,12 @@ impl CaptionEditor {
     fn completion(&self, workspace: &mut Workspace) -> Reply<Completion> {
         let draft = self.draft.as_ref().filter(|draft| draft.is_typed);
         let typed = draft.map(|draft| draft.text.trim().to_owned());
-        match workspace.search().filter(|_| workspace.reconnection.loss.is_none()).zip(typed) {
+        match workspace
+            .decoding()
+            .search()
+            .filter(|_| workspace.reconnection.loss.is_none())
+            .zip(typed)
+        {
             Some((search, typed)) => workspace.engine.ask(Complete { search, typed }),
             None => Ok(Completion::default()),
         }
@@ -305,7 +315,7 @@ impl CaptionEditor {
                 let at = self.position_in(choices).unwrap_or(count - 1) + count;
                 self.start_from(ui, &choices.all[at.saturating_add_signed(step) % count].1);
             }
-            Command::Skip(step) => workspace.move_by(step),
+            Command::Skip(step) => workspace.list.move_by(step),
         }
         self.wants_focus = true;
         ui.ctx().request_repaint();
@@ -315,23 +325,23 @@ impl CaptionEditor {
         let Draft { text, start, .. } = self.draft.take().unwrap_or_default();
         let old = if start.is_reference { start.text.trim() } else { "" };
         if text.trim() != old {
-            workspace.correct_reference(old, &text);
+            workspace.correcting().correct_reference(old, &text);
             if let Some(subject) = self.subject.as_ref().filter(|_| goes_on) {
                 // The user has chosen this text over the photo's other drafts.
                 self.set_aside.retain(|(own, _)| !own.is_same(subject));
             }
         }
         if goes_on {
-            let image = workspace.image;
-            workspace.move_by(1);
+            let image = workspace.list.image;
+            workspace.list.move_by(1);
             // After the last photo there is nothing more to write.
-            self.is_open = workspace.image != image;
+            self.is_open = workspace.list.image != image;
         } else {
             self.draft = Some(Draft::default());
         }
     }
 
-    fn list(&mut self, ui: &mut Ui, workspace: &mut Workspace, choices: &Choices) {
+    fn list(&mut self, ui: &mut Ui, correcting: &mut Correcting, choices: &Choices) {
         ui.spacing_mut().item_spacing.y = 2.0;
         ui.spacing_mut().interact_size.y = 18.0;
         title(ui, "Start from", "To delete a reference by keyboard, empty it and press Enter.");
@@ -345,7 +355,7 @@ impl CaptionEditor {
                             .on_hover_text("Delete this reference")
                             .clicked()
                     {
-                        workspace.correct_reference(&choice.text, "");
+                        correcting.correct_reference(&choice.text, "");
                     }
                     let text =
                         bidi::reordered(ui.painter(), &choice.text, regular(13.0), f32::INFINITY);

@@ -3,7 +3,7 @@
 use boustro_core::ImageId;
 use boustro_engine::{CaptionSource, Image, NoAnswer, System};
 
-use crate::state::{Source, Workspace, saving::DataKey};
+use crate::state::{Source, Workspace, caption_query, saving::DataKey};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Start {
@@ -41,8 +41,12 @@ pub struct Subject {
 
 impl Subject {
     pub fn open_in(workspace: &Workspace) -> Option<Self> {
-        let id = workspace.data_key().zip(workspace.record().map(|record| record.id.clone()));
-        Some(Self { image: workspace.image_at(workspace.image?)?, id })
+        let id = workspace
+            .opened
+            .data()
+            .map(DataKey::of)
+            .zip(workspace.record().map(|record| record.id.clone()));
+        Some(Self { image: workspace.opened.image_at(workspace.list.image?)?, id })
     }
 
     pub fn is_same(&self, other: &Self) -> bool {
@@ -69,8 +73,9 @@ impl Choices {
         for index in 0..workspace.opened.results.len() {
             let system =
                 System { source: CaptionSource::Results(index), options: Default::default() };
-            let reply = workspace.caption_query(image, system).map(|it| workspace.engine.ask(it));
-            let is_in_gallery = workspace.gallery_source() == Source::Results(index);
+            let reply =
+                caption_query(&workspace.opened, image, system).map(|it| workspace.engine.ask(it));
+            let is_in_gallery = workspace.list.source() == Source::Results(index);
             match reply {
                 Some(Ok(Some(text))) => {
                     let name = Source::Results(index).name(&workspace.opened).to_owned();
@@ -83,7 +88,7 @@ impl Choices {
                 _ => {}
             }
         }
-        let decoded = workspace.decoded();
+        let decoded = workspace.decoding().decoded();
         has_first &= !all.is_empty() || !matches!(decoded, Err(NoAnswer::Pending));
         if let Ok(decoded) = decoded {
             let (caption, edits) = (&decoded.trace.caption, &decoded.trace.edits);

@@ -1,27 +1,28 @@
 //! Extraction as the user sees it: the question about the extractor, and the count of photos.
 
 use boustro_core::extract::DOWNLOAD_BYTES;
+use boustro_engine::Opened;
 use egui::Ui;
 
 use super::{banners::banner, grouped, soft, transfers::ask};
 use crate::{
-    state::{Consent, Workspace},
+    state::{Connection, Consent, Extraction},
     theme::Palette,
 };
 
 /// The banner above the view, while the extractor is needed and missing.
-pub fn question(ui: &mut Ui, workspace: &mut Workspace) {
-    if workspace.extraction.consent != Consent::Asking {
+pub fn question(ui: &mut Ui, engine: &Connection, extraction: &mut Extraction) {
+    if extraction.consent != Consent::Asking {
         return;
     }
-    let answer = if workspace.engine.is_read_only() {
+    let answer = if engine.is_read_only() {
         let dismissed = banner(ui, Palette::of(ui).accent, &["Dismiss"], |ui| {
             ui.label("These photos have no regions, and the server lacks the photo extractor. Run this there:");
             ui.code("boustro get extractor");
         });
         dismissed.map(|_| false)
-    } else if workspace.engine.capabilities.can_extract {
-        let place = if workspace.engine.is_remote() { "the server" } else { "this computer" };
+    } else if engine.capabilities.can_extract {
+        let place = if engine.is_remote() { "the server" } else { "this computer" };
         let question = format!("Download the photo extractor ({} MB)?", DOWNLOAD_BYTES / 1_000_000);
         let details = format!(
             "To caption these photos, Boustro needs facebook/detr-resnet-50 and \
@@ -36,23 +37,23 @@ pub fn question(ui: &mut Ui, workspace: &mut Workspace) {
         dismissed.map(|_| false)
     };
     if let Some(agrees) = answer {
-        workspace.extraction.consent = if agrees { Consent::Given } else { Consent::Declined };
+        extraction.consent = if agrees { Consent::Given } else { Consent::Declined };
     }
 }
 
 /// A button that brings the question back, once it has been declined.
-pub fn ask_again_button(ui: &mut Ui, workspace: &mut Workspace) {
-    let consent = &mut workspace.extraction.consent;
+pub fn ask_again_button(ui: &mut Ui, extraction: &mut Extraction) {
+    let consent = &mut extraction.consent;
     if *consent == Consent::Declined && ui.button("Get the photo extractor…").clicked() {
         *consent = Consent::Asking;
     }
 }
 
 /// For the top bar.
-pub fn status(ui: &mut Ui, workspace: &mut Workspace) {
-    ask_again_button(ui, workspace);
-    if let Some((done @ 1.., total)) = workspace.extraction_progress()
-        && workspace.extraction.may_run()
+pub fn status(ui: &mut Ui, engine: &Connection, opened: &Opened, extraction: &mut Extraction) {
+    ask_again_button(ui, extraction);
+    if let Some((done @ 1.., total)) = engine.extraction_progress(opened)
+        && extraction.may_run()
     {
         ui.label(soft(ui, format!("Extracting: {} of {}", grouped(done), grouped(total))))
             .on_hover_text("Photos whose regions are ready. Those on screen go first.");

@@ -6,7 +6,7 @@ use egui::{Key, Rect, ScrollArea, Ui, UiBuilder, Vec2, vec2};
 
 use crate::{
     scene::heat,
-    state::Workspace,
+    state::{ScreenImage, Workspace},
     widgets::{card, error_text, extraction, filmstrip::Filmstrip, placeholder, soft},
 };
 
@@ -36,7 +36,7 @@ pub fn show(
     if has_keys && filmstrip.is_some() {
         let moves =
             [(Key::ArrowUp, -1), (Key::PageUp, -1), (Key::ArrowDown, 1), (Key::PageDown, 1)];
-        workspace.move_by_keys(ui, &moves);
+        workspace.list.move_by_keys(ui, &moves);
     }
     if let Some(filmstrip) = filmstrip.filter(|_| has_filmstrip(ui) && !workspace.is_presenting) {
         let strip;
@@ -168,8 +168,8 @@ pub fn columns<const N: usize>(mut rect: Rect) -> [Rect; N] {
     })
 }
 
-pub fn paint_photo(ui: &Ui, workspace: &Workspace, frame: Rect) {
-    if let Some(picture) = workspace.photo() {
+pub fn paint_photo(ui: &Ui, picture: Option<&ScreenImage>, frame: Rect) {
+    if let Some(picture) = picture {
         picture.paint(ui, heat::fit(frame, picture.aspect()), 6.into());
     }
 }
@@ -180,14 +180,14 @@ pub fn waiting(ui: &mut Ui, rect: Rect, workspace: &mut Workspace, why: NoAnswer
         true => stack(ui, rect, [240.0, 280.0]),
         false => columns(rect),
     };
-    card(ui, "photo", photo, |ui| paint_photo(ui, workspace, ui.max_rect()));
+    card(ui, "photo", photo, |ui| paint_photo(ui, workspace.photo(), ui.max_rect()));
     card(ui, "message", message, |ui| match why {
         NoAnswer::Failed(error) => {
             placeholder(ui, "This image cannot be captioned", |ui| error_text(ui, &error))
         }
         NoAnswer::NeedsFeatures { .. } => {
             placeholder(ui, workspace.extraction.waiting_for(), |ui| {
-                extraction::ask_again_button(ui, workspace)
+                extraction::ask_again_button(ui, &mut workspace.extraction)
             })
         }
         NoAnswer::Pending if workspace.loading.failure().is_some() => {
@@ -195,7 +195,7 @@ pub fn waiting(ui: &mut Ui, rect: Rect, workspace: &mut Workspace, why: NoAnswer
                 ui.label(soft(ui, "This view goes on when you try again."));
             })
         }
-        NoAnswer::Pending if !workspace.can_caption() && !workspace.loading.is_opening() => {
+        NoAnswer::Pending if !workspace.opened.can_caption() && !workspace.loading.is_opening() => {
             placeholder(ui, "No model can read these images", |ui| {
                 ui.label(soft(
                     ui,

@@ -5,7 +5,7 @@ use boustro_engine::{DataInfo, Opened};
 use egui::{ComboBox, Response, TextWrapMode, Ui, accesskit::Role};
 
 use super::{describe, shortened};
-use crate::state::{Action, Artefact, Source, TableSubject, Workspace};
+use crate::state::{Action, Artefact, Source, TableSubject};
 
 /// A drop-down list of named values.
 pub fn picker<T: PartialEq>(
@@ -74,14 +74,14 @@ pub fn split_buttons(ui: &mut Ui, data: &DataInfo, chosen: &mut Option<Split>) -
 /// A menu of the formats that a table can be saved in.
 pub fn export_table_button(
     ui: &mut Ui,
-    workspace: &mut Workspace,
+    action: &mut Option<Action>,
     name: &str,
     subject: TableSubject,
 ) {
     ui.menu_button(name, |ui| {
         for (format, name, _) in TableFormat::ALL {
             if ui.button(format!("{name}…")).clicked() {
-                workspace.action = Some(Action::Export(Artefact::Table(subject, format)));
+                *action = Some(Action::Export(Artefact::Table(subject, format)));
             }
         }
     });

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use boustro_engine::{
-    NoAnswer, Reply,
+    NoAnswer, Opened, Reply,
     queries::{Partial, Statistic},
 };
 use egui::{Align, Label, Layout, RichText, Ui};
@@ -36,7 +36,7 @@ pub fn show_all<S: Statistic>(
     basis: &str,
 ) -> Vec<SoFar<S>> {
     let first = queries[0].clone();
-    let is_running = workspace.is_running(&first);
+    let is_running = workspace.statistics.is_running(&workspace.opened, &first);
     let engine = &mut workspace.engine;
     let replies: Vec<_> = queries
         .into_iter()
@@ -65,7 +65,7 @@ pub fn show_all<S: Statistic>(
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             let can_pause = !is_over && !first.models().is_empty();
             if can_pause && ui.small_button(if is_running { "Pause" } else { "Run" }).clicked() {
-                workspace.set_running(&first, !is_running);
+                workspace.statistics.set_running(&mut workspace.engine, &first, !is_running);
             }
             ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
                 ui.add(Label::new(status.size(12.5)).truncate()).on_hover_text(HELP)
@@ -76,8 +76,8 @@ pub fn show_all<S: Statistic>(
 }
 
 /// The `basis` of scores that a model's captions get.
-pub fn basis(workspace: &Workspace, beam: usize) -> String {
-    format!(", beam {beam}, {}", workspace.features())
+pub fn basis(opened: &Opened, beam: usize) -> String {
+    format!(", beam {beam}, {}", opened.features())
 }
 
 /// Such as "Over 40 of 500 test images, 2 left out".

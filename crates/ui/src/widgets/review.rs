@@ -5,7 +5,7 @@ use egui::{Button, Color32, DragValue, Key, Modifiers, TextEdit, Ui};
 
 use super::{banners::banner, grouped, named, soft};
 use crate::{
-    state::{Action, ImageFilter, Workspace, saving::DataKey},
+    state::{Action, ImageFilter, ImageList, Ratings, Workspace, saving::DataKey},
     theme::Palette,
 };
 
@@ -41,26 +41,28 @@ pub fn take_keys(ui: &Ui, workspace: &mut Workspace) {
     // Ctrl or Cmd with these keys belongs to the browser or the system.
     let pressed =
         |modifiers, key| ui.input_mut(|it| !it.modifiers.command && it.consume_key(modifiers, key));
-    for (key, tag) in TAG_KEYS.into_iter().zip(workspace.all_tags()) {
+    for (key, tag) in TAG_KEYS.into_iter().zip(workspace.corrections.all_tags()) {
         if pressed(Modifiers::NONE, key) {
             workspace.toggle_tag(&tag);
         }
     }
     if pressed(Modifiers::NONE, Key::W) {
-        workspace.action = workspace.check_may_correct().then_some(Action::WriteCaptions);
+        workspace.action =
+            workspace.correcting().check_may_correct().then_some(Action::WriteCaptions);
     } else if pressed(Modifiers::NONE, Key::H) {
-        workspace.toggle_held_out();
+        workspace.correcting().toggle_held_out();
     } else if pressed(Modifiers::SHIFT, Key::U) {
-        workspace.redo_correction();
+        workspace.correcting().redo();
     } else if pressed(Modifiers::NONE, Key::U) {
-        workspace.undo_correction();
+        workspace.correcting().undo();
     }
 }
 
 /// An image's rating and tags, and whether it is held out, each with its colour.
 pub fn marks(
     palette: &Palette,
-    workspace: &Workspace,
+    ratings: &Ratings,
+    list: &ImageList,
     image: usize,
     split: Option<Split>,
 ) -> Vec<(String, Color32)> {
@@ -69,8 +71,8 @@ pub fn marks(
         None => palette.accent,
     };
     let mut marks =
-        Vec::from_iter(workspace.tags_of(image).iter().map(|tag| (tag.clone(), colour(tag))));
-    if split == Some(Split::Val) && workspace.list.split.is_none() {
+        Vec::from_iter(ratings.tags_of(image).iter().map(|tag| (tag.clone(), colour(tag))));
+    if split == Some(Split::Val) && list.split.is_none() {
         marks.push(("held out".to_owned(), palette.text));
     }
     marks
@@ -78,7 +80,9 @@ pub fn marks(
 
 /// The banner for a change that only reloading takes in, as of an annotation file.
 pub fn show_outside_change(ui: &mut Ui, workspace: &mut Workspace) {
-    let Some(file) = workspace.data().and_then(|data| data.stale_path.clone()) else { return };
+    let Some(file) = workspace.opened.data().and_then(|data| data.stale_path.clone()) else {
+        return;
+    };
     let text = |ui: &mut Ui| {
         _ = ui.label(format!("{} has changed since the data was opened.", file.display()))
     };
@@ -89,7 +93,7 @@ pub fn show_outside_change(ui: &mut Ui, workspace: &mut Workspace) {
 
 impl ReviewBar {
     pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
-        let Some(data) = workspace.data().cloned() else { return };
+        let Some(data) = workspace.opened.data().cloned() else { return };
         let may_change = !workspace.engine.is_read_only();
         ui.spacing_mut().item_spacing.x = 4.0;
         if may_change
@@ -103,7 +107,7 @@ impl ReviewBar {
         ui.add_space(8.0);
         ui.label(soft(ui, "Show only"));
         let tags = workspace.ratings.shown_tags.clone();
-        let rated = tags.keys().filter(|&&image| workspace.is_rated(image)).count();
+        let rated = tags.keys().filter(|&&image| workspace.ratings.is_rated(image)).count();
         let mut filters = vec![
             (
                 ImageFilter::Uncaptioned,
@@ -116,7 +120,7 @@ impl ReviewBar {
                 "Photos whose caption has no rating yet".to_owned(),
             ),
         ];
-        for (index, tag) in workspace.all_tags().into_iter().enumerate() {
+        for (index, tag) in workspace.corrections.all_tags().into_iter().enumerate() {
             let count = tags.values().filter(|tags| tags.contains(&tag)).count();
             let help = match TAG_KEYS.get(index) {
                 Some(key) => format!(
@@ -161,9 +165,11 @@ impl ReviewBar {
                 .close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside)
         };
         egui::containers::menu::MenuButton::new("Tag").config(stays_open()).ui(ui, |ui| {
-            for (index, tag) in workspace.all_tags().into_iter().enumerate() {
-                let is_set =
-                    workspace.image.is_some_and(|image| workspace.tags_of(image).contains(&tag));
+            for (index, tag) in workspace.corrections.all_tags().into_iter().enumerate() {
+                let is_set = workspace
+                    .list
+                    .image
+                    .is_some_and(|image| workspace.ratings.tags_of(image).contains(&tag));
                 let key = TAG_KEYS.get(index).map_or("", |key| key.name());
                 if ui.add(Button::selectable(is_set, &tag).shortcut_text(key)).clicked() {
                     workspace.toggle_tag(&tag);
@@ -189,7 +195,7 @@ impl ReviewBar {
                     .add(Button::new("The selected photo, or no longer").shortcut_text("H"))
                     .clicked()
                 {
-                    workspace.toggle_held_out();
+                    workspace.correcting().toggle_held_out();
                     ui.close();
                 }
                 ui.horizontal(|ui| {
@@ -203,7 +209,7 @@ impl ReviewBar {
                         "Share to hold out",
                     );
                     if ui.button("of the captioned photos").clicked() {
-                        workspace.hold_out_share(self.share / 100.0);
+                        workspace.correcting().hold_out_share(self.share / 100.0);
                         ui.close();
                     }
                 });
@@ -214,14 +220,14 @@ impl ReviewBar {
             .on_hover_text("The last caption, tag or hold-out. Key: U")
             .clicked()
         {
-            workspace.undo_correction();
+            workspace.correcting().undo();
         }
         if ui
             .add_enabled(workspace.corrections.can_redo(), Button::new("Redo"))
             .on_hover_text("Key: Shift+U")
             .clicked()
         {
-            workspace.redo_correction();
+            workspace.correcting().redo();
         }
     }
 }

@@ -6,7 +6,7 @@ use egui::{Key, Label, ProgressBar, RichText, Ui};
 
 use super::{banners::banner, error_text, grouped, soft};
 use crate::{
-    state::Workspace,
+    state::{Connection, Loading, Workspace},
     theme::{Palette, strong},
 };
 
@@ -33,7 +33,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
     for (transfer, progress) in workspace.loading.transfers.clone() {
         if banner(ui, Palette::of(ui).accent, &["Stop"], |ui| bar(ui, &progress)).is_some() {
             match transfer {
-                Transfer::Extractor => workspace.stop_extraction(),
+                Transfer::Extractor => workspace.extraction.stop(&workspace.engine),
                 Transfer::Collection => workspace.engine.command(Command::Cancel(transfer)),
             }
         }
@@ -58,8 +58,8 @@ fn bar(ui: &mut Ui, Progress { task, done, total }: &Progress) {
 }
 
 /// What a web page is loading from its site.
-pub fn fetch_status(ui: &mut Ui, workspace: &Workspace) {
-    let Some(Progress { task, done, total }) = &workspace.loading.fetching else { return };
+pub fn fetch_status(ui: &mut Ui, loading: &Loading) {
+    let Some(Progress { task, done, total }) = &loading.fetching else { return };
     let mut amounts = "…".to_owned();
     if let Some(total) = total {
         let bar = ProgressBar::new(*done as f32 / *total as f32).desired_width(90.0);
@@ -70,15 +70,15 @@ pub fn fetch_status(ui: &mut Ui, workspace: &Workspace) {
 }
 
 /// A button for each public data set.
-pub fn collection_buttons(ui: &mut Ui, workspace: &mut Workspace) {
-    let collections = &workspace.engine.capabilities.collections;
+pub fn collection_buttons(ui: &mut Ui, engine: &Connection, loading: &mut Loading) {
+    let collections = &engine.capabilities.collections;
     if collections.is_empty() {
-        let place = if workspace.engine.is_remote() { "the server" } else { "the desktop" };
+        let place = if engine.is_remote() { "the server" } else { "the desktop" };
         ui.label(soft(ui, format!("COCO can be downloaded on {place}, with `boustro get`.")));
     }
     for (index, (name, _)) in collections.iter().enumerate() {
         if ui.button(format!("Get {name}…")).clicked() {
-            workspace.loading.offered_collection = Some(index);
+            loading.offered_collection = Some(index);
         }
     }
 }

@@ -7,6 +7,7 @@ use super::{banners::banner, grouped, soft};
 use crate::{
     state::{
         Workspace,
+        saving::DataKey,
         saving::{Record, State},
     },
     theme::{Palette, strong},
@@ -32,7 +33,7 @@ fn describe(record: &Record) -> String {
 /// The records to tell the user about, each as its number, what it changes, and why it waits. One
 /// that is merely on its way to the engine is left out.
 pub fn list(workspace: &Workspace) -> Vec<(u64, String, String)> {
-    let open = workspace.data_key();
+    let open = workspace.opened.data().map(DataKey::of);
     let entry = |record: &Record| {
         let reason = match &record.state {
             State::Failed(error) => error.to_string(),
@@ -52,7 +53,8 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
     if entries.is_empty() {
         return;
     }
-    let open = workspace.data_key().filter(|_| workspace.reconnection.loss.is_none());
+    let open =
+        workspace.opened.data().map(DataKey::of).filter(|_| workspace.reconnection.loss.is_none());
     let contents = |ui: &mut Ui| {
         ui.label(
             RichText::new(format!("Not saved: {}", grouped(entries.len()))).font(strong(13.5)),

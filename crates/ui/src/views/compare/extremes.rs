@@ -4,7 +4,7 @@ use boustro_engine::queries::ComparedImage;
 use egui::{Align2, Key, Rect, Sense, Ui, accesskit::Role, vec2};
 
 use crate::{
-    state::Workspace,
+    state::ImageCache,
     theme::{Palette, strong},
     widgets::{card, describe, gain, show_rows, soft, tabs, word_diff},
 };
@@ -16,7 +16,7 @@ const ROW_HEIGHT: f32 = 50.0;
 pub fn show(
     ui: &mut Ui,
     rect: Rect,
-    workspace: &mut Workspace,
+    images: &mut ImageCache,
     pairs: &[ComparedImage],
     open: usize,
     shows_losses: &mut bool,
@@ -58,7 +58,7 @@ pub fn show(
         let mut chosen = target.map(index_of);
         ui.spacing_mut().item_spacing.y = 2.0;
         show_rows(ui, "pairs", ROW_HEIGHT, count, target, |ui, row| {
-            if show_pair(ui, workspace, &pairs[index_of(row)], index_of(row) == open) {
+            if show_pair(ui, images, &pairs[index_of(row)], index_of(row) == open) {
                 chosen = Some(index_of(row));
             }
         });
@@ -66,7 +66,7 @@ pub fn show(
     })
 }
 
-fn show_pair(ui: &mut Ui, workspace: &mut Workspace, pair: &ComparedImage, is_open: bool) -> bool {
+fn show_pair(ui: &mut Ui, images: &mut ImageCache, pair: &ComparedImage, is_open: bool) -> bool {
     let palette = Palette::of(ui);
     let (rect, response) =
         ui.allocate_exact_size(vec2(ui.available_width(), ROW_HEIGHT), Sense::click());
@@ -77,7 +77,7 @@ fn show_pair(ui: &mut Ui, workspace: &mut Workspace, pair: &ComparedImage, is_op
             if is_open { palette.tint(palette.accent, 0.2) } else { palette.raised },
         );
     }
-    if let Some(picture) = workspace.thumbnail(pair.image) {
+    if let Some(picture) = images.thumbnail(pair.image) {
         picture.paint(ui, rect.with_max_x(rect.left() + 64.0).shrink(3.0), 4.into());
     }
     let colour = if pair.gain() < 0.0 { palette.danger } else { palette.added };

@@ -13,7 +13,9 @@ use boustro_engine::{
 use egui::{DragValue, Label, Rect, RichText, Ui};
 
 use crate::{
-    state::{Action, Source, Subject, SystemChoice, TableSubject, Workspace},
+    state::{
+        Action, Connection, ImageList, Source, Subject, SystemChoice, TableSubject, Workspace,
+    },
     theme::Palette,
     widgets::{
         card, export_table_button, page,
@@ -67,8 +69,8 @@ impl CompareView {
         self.shows_losses = false;
     }
 
-    pub fn split(&self, workspace: &Workspace) -> Option<Split> {
-        self.split.filter(|&split| workspace.has_split(split)).unwrap_or(workspace.list.split)
+    pub fn split(&self, opened: &Opened, list: &ImageList) -> Option<Split> {
+        self.split.filter(|&split| opened.has_split(split)).unwrap_or(list.split)
     }
 
     pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
@@ -85,10 +87,10 @@ impl CompareView {
             let query = self.query(workspace);
             let comparison = card(ui, "scores", table, |ui| {
                 ui.spacing_mut().interact_size.y = 16.0;
-                self.choose_split(ui, workspace);
+                self.choose_split(ui, &workspace.opened, &workspace.list);
                 let comparison = progress::show(ui, workspace, query.clone()?, "")?;
                 scores::show(ui, &comparison.value);
-                if let Some(note) = self.test_split_note(workspace) {
+                if let Some(note) = self.test_split_note(&workspace.opened) {
                     ui.label(RichText::new(note).size(12.0).color(Palette::of(ui).caution));
                 }
                 ui.add_space(4.0);
@@ -96,13 +98,13 @@ impl CompareView {
                     ui.horizontal(|ui| {
                         export_table_button(
                             ui,
-                            workspace,
+                            &mut workspace.action,
                             "Export the scores",
                             TableSubject::Scores,
                         );
                         export_table_button(
                             ui,
-                            workspace,
+                            &mut workspace.action,
                             "Export the word diffs",
                             TableSubject::Differences,
                         );
@@ -136,19 +138,19 @@ impl CompareView {
         });
     }
 
-    fn choose_split(&mut self, ui: &mut Ui, workspace: &Workspace) {
-        let Some(data) = workspace.data().filter(|data| !data.splits.is_empty()) else { return };
-        let mut split = self.split(workspace);
+    fn choose_split(&mut self, ui: &mut Ui, opened: &Opened, list: &ImageList) {
+        let Some(data) = opened.data().filter(|data| !data.splits.is_empty()) else { return };
+        let mut split = self.split(opened, list);
         if ui.horizontal(|ui| split_buttons(ui, data, &mut split)).inner {
-            self.split = Some(split).filter(|&split| split != workspace.list.split);
+            self.split = Some(split).filter(|&split| split != list.split);
             self.follows_largest_win = true;
         }
     }
 
     /// The bundled photos can rank two bundled models the other way round than the test split does.
-    fn test_split_note(&self, workspace: &Workspace) -> Option<String> {
-        let [a, b] = self.systems.each_ref().map(|it| it.source.test_cider(&workspace.opened));
-        let (a, b) = a.zip(b).filter(|(a, b)| a != b && workspace.shows_bundled_data())?;
+    fn test_split_note(&self, opened: &Opened) -> Option<String> {
+        let [a, b] = self.systems.each_ref().map(|it| it.source.test_cider(opened));
+        let (a, b) = a.zip(b).filter(|(a, b)| a != b && opened.shows_bundled_data())?;
         Some(format!(
             "These few photos can mislead. On 500 COCO test photos, at the usual settings, A's CIDEr is {a:.1} and B's is {b:.1}."
         ))
@@ -178,13 +180,14 @@ impl CompareView {
     /// `None` until the models are known. A model with one flow has no λ and no choice of flow.
     fn query(&self, workspace: &mut Workspace) -> Option<Compare> {
         let [a, b] = self.systems.clone().map(|SystemChoice { source, mut options }| {
-            if !has_partner(workspace, source)? {
+            if !has_partner(&mut workspace.engine, &workspace.opened, source)? {
                 options.lambda = None;
                 options.flow = Flows::Both;
             }
             Some(System { source: source.resolve(&workspace.opened)?, options })
         });
-        let scope = Scope { split: self.split(workspace), ..workspace.scope()? };
+        let scope =
+            Scope { split: self.split(&workspace.opened, &workspace.list), ..workspace.scope()? };
         Some(Compare { scope, systems: [a?, b?] })
     }
 
@@ -201,7 +204,7 @@ impl CompareView {
         let images = &comparison.value.images;
         let open = images
             .iter()
-            .position(|it| Some(it.image) == workspace.image)
+            .position(|it| Some(it.image) == workspace.list.image)
             .filter(|_| !self.follows_largest_win);
         // The lists turn to the open image, however it was reached.
         let listed = open.map(|at| &images[at]).filter(|it| it.gain() != 0.0);
@@ -214,19 +217,25 @@ impl CompareView {
         // The open image may be among those that are yet to be compared.
         let mut waits = open.is_none() && !self.follows_largest_win && !comparison.is_complete();
         let mut index = open.unwrap_or(images.len() - 1);
-        if let Some(chosen) =
-            extremes::show(ui, lists, workspace, images, index, &mut self.shows_losses, has_keys)
-        {
+        if let Some(chosen) = extremes::show(
+            ui,
+            lists,
+            &mut workspace.images,
+            images,
+            index,
+            &mut self.shows_losses,
+            has_keys,
+        ) {
             index = chosen;
             self.follows_largest_win = false;
             waits = false;
         }
         if waits {
             return card(ui, "side by side", details, |ui| {
-                page::paint_photo(ui, workspace, ui.max_rect())
+                page::paint_photo(ui, workspace.photo(), ui.max_rect())
             });
         }
-        workspace.image = Some(images[index].image);
+        workspace.list.image = Some(images[index].image);
         card(ui, "side by side", details, |ui| {
             self.side_by_side.show(ui, workspace, systems, &images[index])
         });
@@ -234,7 +243,7 @@ impl CompareView {
 
     /// `notes` say which entries of a results file are left out.
     fn system(&mut self, ui: &mut Ui, workspace: &mut Workspace, side: usize, notes: &[String]) {
-        let split = self.split(workspace);
+        let split = self.split(&workspace.opened, &workspace.list);
         let system = &mut self.systems[side];
         ui.spacing_mut().item_spacing.y = 3.0;
         ui.horizontal_wrapped(|ui| {
@@ -252,7 +261,7 @@ impl CompareView {
                 }
             }
         });
-        let data = workspace.data().map_or("", |data| &data.name);
+        let data = workspace.opened.data().map_or("", |data| &data.name);
         let images = match split {
             Some(split) => format!("the {split} split of {data}"),
             None => format!("all of {data}"),
@@ -267,22 +276,23 @@ impl CompareView {
             }
             format!("On {images}. Its beam and features are not known.")
         } else {
-            let has_partner = has_partner(workspace, system.source).unwrap_or(false);
+            let has_partner = has_partner(&mut workspace.engine, &workspace.opened, system.source)
+                .unwrap_or(false);
             ui.horizontal_wrapped(|ui| settings(ui, SIDES[side], &mut system.options, has_partner));
             let beam = system.options.beam;
             let is_of_run =
                 matches!(system.source, Source::AddedModel(_)) && split == Some(Split::Val);
             let aside = if is_of_run && beam > 1 { " (Train scores at beam 1)" } else { "" };
-            format!("On {images}, beam {beam}{aside}, {}", workspace.features())
+            format!("On {images}, beam {beam}{aside}, {}", workspace.opened.features())
         };
         ui.add(Label::new(soft(ui, provenance).size(12.0)).truncate());
     }
 }
 
 /// Whether `source` is a model with two flows. `None` until that is known.
-fn has_partner(workspace: &mut Workspace, source: Source) -> Option<bool> {
-    let Some(model) = source.model(&workspace.opened) else { return Some(false) };
-    match workspace.engine.ask(DescribeModel(model)) {
+fn has_partner(engine: &mut Connection, opened: &Opened, source: Source) -> Option<bool> {
+    let Some(model) = source.model(opened) else { return Some(false) };
+    match engine.ask(DescribeModel(model)) {
         Ok(model) => Some(model.has_partner),
         Err(NoAnswer::Pending) => None,
         // The comparison reports the failure.

@@ -9,7 +9,7 @@ use egui::{Rect, ScrollArea, Ui, UiBuilder, accesskit::Role, vec2};
 use super::SIDES;
 use crate::{
     scene::words::most_pointed_word,
-    state::Workspace,
+    state::{ScreenImage, Workspace},
     theme::{Palette, regular},
     widgets::{
         CIDER_HELP, WORD_MARGIN,
@@ -42,7 +42,7 @@ impl SideBySide {
         let searches = systems.each_ref().map(|system| {
             let CaptionSource::Model(model) = system.source else { return None };
             let search = Search {
-                image: workspace.image_at(pair.image)?,
+                image: workspace.opened.image_at(pair.image)?,
                 model,
                 options: system.options.clone(),
             };
@@ -67,11 +67,16 @@ impl SideBySide {
             let text_ui = &mut ui.new_child(UiBuilder::new().id_salt("sentence").max_rect(text));
             page::scroll_in_card(text_ui, ScrollArea::vertical(), |text_ui| {
                 match &searches[side] {
-                    Some(search) => {
-                        self.model(ui, text_ui, photo, workspace, (side, pair.image), search)
-                    }
+                    Some(search) => self.model(
+                        ui,
+                        text_ui,
+                        photo,
+                        workspace.photo(),
+                        (side, pair.image),
+                        search,
+                    ),
                     None => {
-                        page::paint_photo(ui, workspace, photo);
+                        page::paint_photo(ui, workspace.photo(), photo);
                         text_ui.label(egui::RichText::new(&pair.captions[side]).size(15.0));
                     }
                 }
@@ -85,7 +90,7 @@ impl SideBySide {
             return;
         };
         ui.spacing_mut().item_spacing.y = 2.0;
-        let labelled = if workspace.shows_bundled_data() { " (model-labelled)" } else { "" };
+        let labelled = if workspace.opened.shows_bundled_data() { " (model-labelled)" } else { "" };
         title(
             ui,
             &format!("References{labelled} for {}", record.id),
@@ -113,7 +118,7 @@ impl SideBySide {
         ui: &mut Ui,
         text_ui: &mut Ui,
         photo: Rect,
-        workspace: &Workspace,
+        picture: Option<&ScreenImage>,
         (side, image): (usize, usize),
         Attended { trace, layer }: &Attended,
     ) {
@@ -137,7 +142,7 @@ impl SideBySide {
             heat_map::show(
                 ui,
                 photo,
-                workspace.photo(),
+                picture,
                 &trace.regions,
                 &trace.weights(&trace.slot(node).attention.regions, *layer, None),
             );

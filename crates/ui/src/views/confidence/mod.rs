@@ -103,12 +103,12 @@ impl ConfidenceView {
 
     fn query(&mut self, workspace: &Workspace) -> Option<Confidence> {
         let references = &workspace.record()?.references;
-        let image = workspace.image_at(workspace.image?)?;
+        let image = workspace.opened.image_at(workspace.list.image?)?;
         let opened = &workspace.opened;
         let model = Source::with_teacher(opened).model(opened)?;
         let caption_of = |source: Source| {
             let options = match source {
-                Source::OpenModel => workspace.options(workspace.settings),
+                Source::OpenModel => workspace.settings.options(&workspace.opened),
                 _ => SystemChoice::usual(opened, source).options,
             };
             Some(SentenceSource::CaptionOf(source.model(opened)?, options.into()))
@@ -126,7 +126,7 @@ impl ConfidenceView {
                 caption_of(Source::with_teacher(opened))?
             }
         };
-        self.turn_to(((workspace.data()?.digest, image.index), sentence.clone()));
+        self.turn_to(((workspace.opened.data()?.digest, image.index), sentence.clone()));
         Some(Confidence { image, model, sentence, masking: self.masking.clone() })
     }
 
@@ -210,7 +210,9 @@ impl ConfidenceView {
                 position,
             ),
             None => {
-                card(ui, "photo", student, |ui| page::paint_photo(ui, workspace, ui.max_rect()));
+                card(ui, "photo", student, |ui| {
+                    page::paint_photo(ui, workspace.photo(), ui.max_rect())
+                });
                 card(ui, "message", teacher, |ui| {
                     placeholder(
                         ui,

@@ -10,13 +10,13 @@ use boustro_core::{
     text::endings::{TRIMMED, WordLists, dangling_words},
 };
 use boustro_engine::{
-    CaptionSource, ModelId, NoAnswer,
+    CaptionSource, ModelId, NoAnswer, Opened,
     queries::{DescribeModel, EndingFixes, EndingRate, Fix, FixedCaption},
 };
 use egui::{Align, Button, DragValue, Key, Layout, Rect, TextEdit, Ui};
 
 use crate::{
-    state::{Action, Source, Subject, Workspace},
+    state::{Action, ImageList, Source, Subject, Workspace},
     theme::Palette,
     widgets::{
         card,
@@ -75,7 +75,7 @@ impl EndingsView {
     ) {
         let filmstrip = Some(filmstrip).filter(|_| !self.shows_results());
         page::show(ui, workspace, filmstrip, has_keys, |ui, rect, workspace| {
-            let before = self.query(workspace);
+            let before = self.query(&workspace.opened, workspace.list.image);
             let (is_narrow, is_phone) =
                 (page::is_narrow(rect.width()), page::is_phone(rect.width()));
             let [toolbar, upper, table, lists, curve] = if is_narrow {
@@ -95,11 +95,11 @@ impl EndingsView {
                 .model(&workspace.opened)
                 .and_then(|model| workspace.engine.ask(DescribeModel(model)).ok());
             let raw = card(ui, "rates", table, |ui| {
-                let basis =
-                    model.map_or(String::new(), |model| progress::basis(workspace, model.beam));
+                let basis = model
+                    .map_or(String::new(), |model| progress::basis(&workspace.opened, model.beam));
                 let queries = self.rate_queries(workspace)?;
                 let mut rates = progress::show_all(ui, workspace, queries, &basis);
-                rates::show(ui, &rates, self.test_split_note(workspace));
+                rates::show(ui, &rates, self.test_split_note(&workspace.opened));
                 rates.remove(0)
             });
             let offenders = raw.as_ref().map(|raw| &raw.value.offenders[..]);
@@ -122,17 +122,24 @@ impl EndingsView {
                     ui.max_rect().max,
                 );
                 let source = self.source;
-                ui.horizontal_wrapped(|ui| self.sources(ui, workspace, is_induced, has_keys));
+                ui.horizontal_wrapped(|ui| {
+                    self.sources(ui, &workspace.opened, &mut workspace.action, is_induced, has_keys)
+                });
                 // Those of the source that has just been left are of no use.
                 let offenders = offenders.filter(|_| source == self.source);
                 let from_right = egui::UiBuilder::new()
                     .max_rect(row)
                     .layout(Layout::right_to_left(Align::Center));
-                self.navigation(&mut ui.new_child(from_right), workspace, offenders, has_keys);
+                self.navigation(
+                    &mut ui.new_child(from_right),
+                    &mut workspace.list,
+                    offenders,
+                    has_keys,
+                );
             });
             card(ui, "lists", lists, |ui| self.list_fields(ui));
             card(ui, "history", curve, history::show);
-            if self.query(workspace) != before {
+            if self.query(&workspace.opened, workspace.list.image) != before {
                 ui.ctx().request_repaint();
             }
         });
@@ -142,18 +149,17 @@ impl EndingsView {
         WordLists(self.lists.each_ref().map(|text| Some(WordLists::parse(text))))
     }
 
-    fn item(&self, workspace: &Workspace) -> Option<usize> {
-        if self.shows_results() { Some(self.entry) } else { workspace.image }
+    fn item(&self, image: Option<usize>) -> Option<usize> {
+        if self.shows_results() { Some(self.entry) } else { image }
     }
 
-    fn retrained(&self, workspace: &Workspace) -> Option<ModelId> {
-        self.source.retrained(&workspace.opened)?.model(&workspace.opened)
+    fn retrained(&self, opened: &Opened) -> Option<ModelId> {
+        self.source.retrained(opened)?.model(opened)
     }
 
     /// On the bundled photos, the retrained model scores far less than it does on the test split.
-    fn test_split_note(&self, workspace: &Workspace) -> Option<String> {
-        let opened = &workspace.opened;
-        let retrained = self.source.retrained(opened).filter(|_| workspace.shows_bundled_data())?;
+    fn test_split_note(&self, opened: &Opened) -> Option<String> {
+        let retrained = self.source.retrained(opened).filter(|_| opened.shows_bundled_data())?;
         Some(format!(
             "These few photos can mislead. On 500 COCO test photos, CIDEr is {:.1} raw and {:.1} retrained.",
             self.source.test_cider(opened)?,
@@ -161,12 +167,12 @@ impl EndingsView {
         ))
     }
 
-    fn query(&self, workspace: &Workspace) -> Option<EndingFixes> {
+    fn query(&self, opened: &Opened, image: Option<usize>) -> Option<EndingFixes> {
         Some(EndingFixes {
-            data: workspace.data_id()?,
-            source: self.source.resolve(&workspace.opened)?,
-            item: self.item(workspace)?,
-            retrained: self.retrained(workspace),
+            data: opened.data_id()?,
+            source: self.source.resolve(opened)?,
+            item: self.item(image)?,
+            retrained: self.retrained(opened),
             lists: self.word_lists(),
         })
     }
@@ -181,7 +187,8 @@ impl EndingsView {
             CaptionSource::Model(_) => {
                 rows.push((source, Fix::Block(self.word_lists())));
                 rows.extend(
-                    self.retrained(workspace).map(|it| (CaptionSource::Model(it), Fix::None)),
+                    self.retrained(&workspace.opened)
+                        .map(|it| (CaptionSource::Model(it), Fix::None)),
                 );
             }
         }
@@ -209,11 +216,13 @@ impl EndingsView {
             let (columns, ending_rewards) = cut_top(rest, rest.height() - GAP - rewards::HEIGHT);
             (photo, page::columns(columns), ending_rewards)
         };
-        workspace.image = fixes.image.or(workspace.image);
+        workspace.list.image = fixes.image.or(workspace.list.image);
         card(ui, "photo", photo, |ui| {
             title(ui, &fixes.id.to_string(), "The image's id.");
             match fixes.image {
-                Some(_) => page::paint_photo(ui, workspace, ui.available_rect_before_wrap()),
+                Some(_) => {
+                    page::paint_photo(ui, workspace.photo(), ui.available_rect_before_wrap())
+                }
                 None => {
                     placeholder(ui, "This image is not open", |ui| {
                         ui.label(soft(ui, "Open its photos and captions in the Data menu, to see it and to score it."));
@@ -230,7 +239,8 @@ impl EndingsView {
     fn sources(
         &mut self,
         ui: &mut Ui,
-        workspace: &mut Workspace,
+        opened: &Opened,
+        action: &mut Option<Action>,
         is_induced: bool,
         has_keys: bool,
     ) {
@@ -238,7 +248,7 @@ impl EndingsView {
             ui.label(soft(ui, "Captions of"));
         }
         let mut source = self.source;
-        source_picker(ui, "Source", &workspace.opened, &mut source);
+        source_picker(ui, "Source", opened, &mut source);
         if source != self.source {
             self.turn_to(source);
         }
@@ -250,7 +260,7 @@ impl EndingsView {
             .on_hover_text("Captions from any system, in COCO's result format.")
             .clicked()
         {
-            workspace.action = Some(Action::Open(Subject::Results));
+            *action = Some(Action::Open(Subject::Results));
         }
         if self.shows_results() && self.entry_count > 0 {
             self.browse_entries(ui, has_keys);
@@ -278,12 +288,12 @@ impl EndingsView {
     fn navigation(
         &mut self,
         ui: &mut Ui,
-        workspace: &mut Workspace,
+        list: &mut ImageList,
         offenders: Option<&[usize]>,
         has_keys: bool,
     ) {
         let (is_counted, offenders) = (offenders.is_some(), offenders.unwrap_or_default());
-        let item = self.item(workspace).unwrap_or(0);
+        let item = self.item(list.image).unwrap_or(0);
         let (earlier, rank) =
             (offenders.partition_point(|&other| other < item), offenders.binary_search(&item).ok());
         let next = offenders.get(earlier + usize::from(rank.is_some())).or(offenders.first());
@@ -317,7 +327,7 @@ impl EndingsView {
         ));
         match (target, self.source) {
             (Some(&entry), Source::Results(_)) => self.entry = entry,
-            (Some(&image), _) => workspace.image = Some(image),
+            (Some(&image), _) => list.image = Some(image),
             (None, _) => {}
         }
     }

@@ -6,7 +6,7 @@ use boustro_engine::{NoAnswer, queries::Filled};
 use egui::{Button, Popup, Response, RichText, TextEdit, Ui};
 
 use crate::{
-    state::Workspace,
+    state::Decoding,
     theme::{Palette, regular, strong},
     widgets::{bar, caption_text::CaptionText, named, sentence, soft, title},
 };
@@ -22,8 +22,8 @@ const ALTERNATIVES_HELP: &str = "Both flows score the whole sentence with each w
 const SHOWN_ALTERNATIVES: usize = 7;
 
 /// The field and its answer. While the user has typed nothing, it shows the tour's `example`.
-pub fn show(ui: &mut Ui, workspace: &mut Workspace, example: Option<&str>) {
-    let Some(pattern) = workspace.pattern_mut() else { return };
+pub fn show(ui: &mut Ui, decoding: &mut Decoding, example: Option<&str>) {
+    let Some(pattern) = decoding.pattern_mut() else { return };
     let mut typed = example.filter(|_| pattern.is_empty()).unwrap_or(pattern).to_owned();
     let mut is_changed = false;
     ui.horizontal(|ui| {
@@ -47,8 +47,8 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, example: Option<&str>) {
     if !typed.contains(char::is_alphanumeric) {
         return;
     }
-    match workspace.filled(&typed) {
-        Ok(filled) => answer(ui, workspace, &filled),
+    match decoding.filled(&typed) {
+        Ok(filled) => answer(ui, decoding, &filled),
         Err(NoAnswer::Failed(error)) => {
             let text = format!("{} {}", sentence(error.cause()), sentence(error.remedy()));
             ui.label(RichText::new(text).size(12.0).color(Palette::of(ui).danger));
@@ -61,7 +61,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, example: Option<&str>) {
 
 fn answer(
     ui: &mut Ui,
-    workspace: &mut Workspace,
+    decoding: &mut Decoding,
     Filled { pattern, text, confidence, alone }: &Filled,
 ) {
     let palette = Palette::of(ui);
@@ -79,7 +79,7 @@ fn answer(
     row(ui, name, palette.accent, BOTH_HELP, &mut |ui| {
         let caption = CaptionText { text, confidence, is_typed: &find(text) };
         let words = caption.buttons(ui, "Filled word", strong(15.0));
-        offer_alternatives(workspace, text, &words);
+        offer_alternatives(decoding, text, &words);
     });
     if let Some(alone) = alone {
         row(ui, "L2R alone", palette.flow(Direction::L2r), ALONE_HELP, &mut |ui| {
@@ -95,7 +95,7 @@ fn answer(
 
 /// Gives each of a caption's `words` a menu of others that fit both its sides. A choice puts the
 /// changed sentence into the field, where it can be worked on further.
-pub fn offer_alternatives(workspace: &mut Workspace, caption: &str, words: &[Response]) {
+pub fn offer_alternatives(decoding: &mut Decoding, caption: &str, words: &[Response]) {
     for (index, button) in words.iter().enumerate() {
         Popup::menu(button).show(|ui| {
             ui.set_width(230.0);
@@ -103,13 +103,13 @@ pub fn offer_alternatives(workspace: &mut Workspace, caption: &str, words: &[Res
             title(ui, "Words that fit both sides", ALTERNATIVES_HELP);
             let (palette, mut words) =
                 (Palette::of(ui), Vec::from_iter(caption.split_whitespace()));
-            let alternatives = workspace.alternatives(caption, index).unwrap_or_default();
+            let alternatives = decoding.alternatives(caption, index).unwrap_or_default();
             for (word, share) in alternatives.iter().take(SHOWN_ALTERNATIVES) {
                 let is_current = word == words[index];
                 let colour =
                     if is_current { palette.accent } else { palette.tint(palette.accent, 0.5) };
                 if bar(ui, word, *share, *share, colour, is_current).clicked()
-                    && let Some(pattern) = workspace.pattern_mut()
+                    && let Some(pattern) = decoding.pattern_mut()
                 {
                     words[index] = word;
                     *pattern = words.join(" ");

@@ -8,7 +8,7 @@ use egui::{
 
 use crate::{
     scene::strip::stretches,
-    state::{LAMBDA_STEPS, Workspace},
+    state::{Decoding, LAMBDA_STEPS, lambda_at},
     theme::{Palette, regular, strong},
     widgets::{page, soft, word_diff},
 };
@@ -25,19 +25,19 @@ pub fn height(page_width: f32) -> f32 {
 
 pub fn show(
     ui: &mut Ui,
-    workspace: &mut Workspace,
+    decoding: &mut Decoding,
     decoded: &Decoded,
     [is_sweep_open, is_diagram_open]: [&mut bool; 2],
     has_keys: bool,
 ) {
     let has_partner = decoded.trace.flows.len() > 1;
-    let trained = workspace.trained_lambda();
-    let before = workspace.options(workspace.settings).lambda.unwrap_or(trained);
+    let trained = decoding.opened.trained_lambda();
+    let before = decoding.settings.options(decoding.opened).lambda.unwrap_or(trained);
     let mut lambda = before;
     ui.spacing_mut().item_spacing.y = 2.0;
     let is_stacked = page::is_phone(ui.ctx().content_rect().width());
-    let track = |ui: &mut Ui, workspace: &mut Workspace, lambda: &mut f32| {
-        slider(ui, workspace, &decoded.trained_caption, lambda, has_keys && has_partner)
+    let track = |ui: &mut Ui, decoding: &mut Decoding, lambda: &mut f32| {
+        slider(ui, decoding, &decoded.trained_caption, lambda, has_keys && has_partner)
     };
     let row = vec2(ui.available_width(), if is_stacked { 30.0 } else { 38.0 });
     ui.allocate_ui_with_layout(row, Layout::right_to_left(Align::Min), |ui| {
@@ -65,15 +65,15 @@ pub fn show(
                 .custom_formatter(|value, _| two_or_three_decimals(value));
             ui.add_sized([50.0, 24.0], field).on_hover_text(HELP);
             if !is_stacked {
-                track(ui, workspace, &mut lambda);
+                track(ui, decoding, &mut lambda);
             }
         });
     });
     if is_stacked {
-        ui.add_enabled_ui(has_partner, |ui| track(ui, workspace, &mut lambda));
+        ui.add_enabled_ui(has_partner, |ui| track(ui, decoding, &mut lambda));
     }
     if lambda != before {
-        workspace.settings.lambda = Some(lambda).filter(|&lambda| lambda != trained);
+        decoding.settings.lambda = Some(lambda).filter(|&lambda| lambda != trained);
     }
     if has_partner {
         let label = egui::Label::new(difference(Palette::of(ui), decoded, trained));
@@ -90,12 +90,12 @@ fn two_or_three_decimals(value: f64) -> String {
 
 fn slider(
     ui: &mut Ui,
-    workspace: &mut Workspace,
+    decoding: &mut Decoding,
     trained_caption: &str,
     lambda: &mut f32,
     has_keys: bool,
 ) {
-    let (palette, limit) = (Palette::of(ui), workspace.lambda_limit());
+    let (palette, limit) = (Palette::of(ui), lambda_at(decoding.opened, LAMBDA_STEPS));
     let (rect, response) =
         ui.allocate_exact_size(vec2(ui.available_width() - 6.0, 38.0), Sense::click_and_drag());
     let track =
@@ -105,7 +105,7 @@ fn slider(
         |x: f32| egui::remap_clamp(x, track.x_range(), 0.0..=LAMBDA_STEPS as f32).round() as usize;
 
     if let Some(pointer) = response.interact_pointer_pos() {
-        *lambda = workspace.lambda_at(step_at(pointer.x));
+        *lambda = lambda_at(decoding.opened, step_at(pointer.x));
     }
     if response.has_focus() {
         let filter = egui::EventFilter { horizontal_arrows: true, ..Default::default() };
@@ -118,15 +118,17 @@ fn slider(
     };
     let [down, up] = keys.map(|key| ui.input(|input| input.num_presses(key)));
     if down + up > 0 && (has_keys || response.has_focus()) {
-        *lambda = workspace
-            .lambda_at((step_at(x_of(*lambda)) + up).saturating_sub(down).min(LAMBDA_STEPS));
+        *lambda = lambda_at(
+            decoding.opened,
+            (step_at(x_of(*lambda)) + up).saturating_sub(down).min(LAMBDA_STEPS),
+        );
     }
     response.widget_info(|| WidgetInfo::slider(true, f64::from(*lambda), "λ slider"));
 
     let painter = ui.painter();
     painter.rect_filled(track, 3.0, palette.raised);
     let half_step = limit / LAMBDA_STEPS as f32 / 2.0;
-    let captions = workspace.captions_by_lambda();
+    let captions = decoding.captions_by_lambda();
     let stretches = stretches(&captions);
     for stretch in &stretches {
         let [first, last] = stretch.lambdas;
@@ -152,7 +154,7 @@ fn slider(
             );
         }
     }
-    let trained_x = x_of(workspace.trained_lambda());
+    let trained_x = x_of(decoding.opened.trained_lambda());
     if !ui.is_enabled() {
         return;
     }
@@ -182,10 +184,10 @@ fn slider(
     painter.text(
         pos2(trained_x + side, below),
         anchor,
-        match workspace.card().is_some_and(|card| card.architecture.partner_width > 0) {
+        match decoding.opened.card().is_some_and(|card| card.architecture.partner_width > 0) {
             // Such a model was trained at every λ.
-            true => format!("default {}", workspace.trained_lambda()),
-            false => format!("trained at {}", workspace.trained_lambda()),
+            true => format!("default {}", decoding.opened.trained_lambda()),
+            false => format!("trained at {}", decoding.opened.trained_lambda()),
         },
         regular(11.0),
         palette.accent,
@@ -199,7 +201,8 @@ fn slider(
         Stroke::new(2.5, palette.card),
     );
 
-    let pointed = response.hover_pos().map(|pointer| workspace.lambda_at(step_at(pointer.x)));
+    let pointed =
+        response.hover_pos().map(|pointer| lambda_at(decoding.opened, step_at(pointer.x)));
     let stretch = stretches.iter().find(|stretch| {
         pointed.is_some_and(|at| (stretch.lambdas[0]..=stretch.lambdas[1]).contains(&at))
     });

@@ -66,18 +66,18 @@ impl FlowsView {
     ) {
         let filmstrip = Some(filmstrip).filter(|_| workspace.saved_trace.is_none());
         if has_keys {
-            self.what_if.take_keys(ui, workspace);
+            self.what_if.take_keys(ui, &mut workspace.editing());
         }
-        let before = workspace.search();
+        let before = workspace.decoding().search();
         page::show(ui, workspace, filmstrip, has_keys, |ui, rect, workspace| {
-            match workspace.decoded() {
+            match workspace.decoding().decoded() {
                 Ok(decoded) => self.search(ui, rect, workspace, &decoded, has_keys),
                 Err(why) => page::waiting(ui, rect, workspace, why),
             }
         });
-        if workspace.search() != before {
+        if workspace.decoding().search() != before {
             // Asks for the new search in this frame, and not in the next.
-            _ = workspace.decoded();
+            _ = workspace.decoding().decoded();
             ui.ctx().request_repaint();
         }
         sweep::show(ui.ctx(), workspace, &mut self.is_sweep_open);
@@ -105,29 +105,29 @@ impl FlowsView {
         let is_live = workspace.saved_trace.is_none();
         card(ui, "captions", captions, |ui| {
             match is_live && tabs(ui, ["Caption", "Word by word"], &mut self.shows_word_scores) {
-                true => word_scores::show(ui, workspace, &mut self.typed_caption),
+                true => word_scores::show(ui, &mut workspace.decoding(), &mut self.typed_caption),
                 false => sentences::show(ui, workspace, decoded, selection, self.example),
             }
         });
         card(ui, "inspector", details, |ui| {
             if is_live && tabs(ui, ["Step", "What if?"], &mut self.shows_what_if) {
-                self.what_if.show(ui, workspace, trace, selection);
+                self.what_if.show(ui, &mut workspace.editing(), trace, selection);
             } else if let Some((node, word)) =
                 inspector::show(ui, trace, selection).filter(|_| is_live)
             {
-                self.what_if.force(ui, workspace, trace, node, vec![word]);
+                self.what_if.force(ui, &mut workspace.editing(), trace, node, vec![word]);
                 self.shows_what_if = true;
             }
         });
         card(ui, "lambda", middle, |ui| match is_live {
             true => lambda::show(
                 ui,
-                workspace,
+                &mut workspace.decoding(),
                 decoded,
                 [&mut self.is_sweep_open, &mut self.is_diagram_open],
                 has_keys,
             ),
-            false => saved_trace::show(ui, workspace),
+            false => saved_trace::show(ui, &mut workspace.saved_trace),
         });
         card(ui, "trees", lower, |ui| {
             let height = ui.available_height() - playback::height(ui.available_width());

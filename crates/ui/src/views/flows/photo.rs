@@ -9,7 +9,7 @@ use egui::{
 use super::{Selection, selection::Focus};
 use crate::{
     scene::{heat, tree},
-    state::{ScreenImage, Workspace},
+    state::{Decoding, ScreenImage, Workspace},
     theme::{ON_PHOTO, UNDER_TEXT_ON_PHOTO},
     widgets::{
         describe, heat_map, heat_map::HEAT_HELP, paint_tag, picker, previewing_picker, sentence,
@@ -41,7 +41,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, trace: &Trace, selection: &m
     let (_, frame) =
         ui.allocate_space(ui.available_size() - vec2(0.0, f32::from(rows) * ROW_HEIGHT));
     let map = match selection.word() {
-        Some(node) if selection.shows_evidence => evidence(workspace, trace, node),
+        Some(node) if selection.shows_evidence => evidence(&mut workspace.decoding(), trace, node),
         Some(node) => HeatMap {
             weights: Some(selection.region_weights(trace, node)),
             text: format!(
@@ -75,11 +75,11 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, trace: &Trace, selection: &m
     }
 }
 
-fn evidence(workspace: &mut Workspace, trace: &Trace, node: Node) -> HeatMap {
+fn evidence(decoding: &mut Decoding, trace: &Trace, node: Node) -> HeatMap {
     let (candidate, word) = (trace.candidate(node), tree::label(trace.candidate(node)));
     let text = match candidate.is_end {
         true => "Evidence is found for words, not for the end".to_owned(),
-        false => match workspace.evidence(trace, node).map(heat::of_evidence) {
+        false => match decoding.evidence(trace, node).map(heat::of_evidence) {
             Ok(Some(weights)) => {
                 return HeatMap {
                     weights: Some(weights), text: format!("What “{word}” rests on")
@@ -177,9 +177,8 @@ fn region_controls(
     trace: &Trace,
     selection: &mut Selection,
 ) {
-    let can_edit = workspace.saved_trace.is_none()
-        && workspace.card().is_some_and(|card| card.architecture.expansion().is_none());
-    let (hidden, count) = (workspace.edits().hidden, trace.regions.len());
+    let can_edit = workspace.saved_trace.is_none() && workspace.editing().can_hide_regions();
+    let (hidden, count) = (workspace.editing().current().hidden, trace.regions.len());
     let mut changed = None;
     match selection.region.filter(|_| can_edit && count > 1) {
         Some(region) => {
@@ -206,6 +205,7 @@ fn region_controls(
     if let Some(hidden) = changed {
         selection.region = None;
         workspace
+            .editing()
             .edit(|edits| edits.hidden = hidden)
             .unwrap_or_else(|it| workspace.notices.error(it));
     }

@@ -4,10 +4,10 @@ use boustro_core::Trace;
 use egui::{Label, Ui};
 
 use super::what_if::shown_words;
-use crate::{scene::heat, state::Workspace, widgets::soft};
+use crate::{scene::heat, state::SavedTrace, widgets::soft};
 
-pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
-    let Some(saved) = &workspace.saved_trace else { return };
+pub fn show(ui: &mut Ui, saved_trace: &mut Option<SavedTrace>) {
+    let Some(saved) = saved_trace else { return };
     let trace = &saved.trace;
     let model = trace.model.as_deref().unwrap_or("a model that it does not name");
     let heading = format!(
@@ -20,7 +20,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
     }
     ui.horizontal(|ui| {
         if ui.button("Close the trace").clicked() {
-            workspace.saved_trace = None;
+            *saved_trace = None;
         }
         ui.add(Label::new(heading).truncate());
     });

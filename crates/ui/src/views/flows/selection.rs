@@ -9,7 +9,7 @@ use egui::{Response, Ui};
 
 use crate::{
     scene::words::{leader, most_pointed_word},
-    state::Workspace,
+    state::{Decoding, Workspace},
 };
 
 const SECONDS_PER_STEP: f64 = 0.7;
@@ -91,9 +91,9 @@ impl Selection {
     pub fn begin_frame(&mut self, ui: &Ui, workspace: &mut Workspace, trace: &Arc<Trace>) {
         self.hovered = [self.hovered[1], None];
         if self.known.as_ref().is_none_or(|known| !Arc::ptr_eq(&known.trace, trace)) {
-            self.adopt(workspace, trace);
+            self.adopt(&workspace.decoding(), trace);
         }
-        if let Some(mark) = self.awaited.take_if(|_| workspace.current_trace().is_ok())
+        if let Some(mark) = self.awaited.take_if(|_| workspace.decoding().current_trace().is_ok())
             && !self.restore(trace, mark)
         {
             workspace
@@ -112,11 +112,11 @@ impl Selection {
     }
 
     /// Carries the selection over to another trace, as far as that makes sense.
-    fn adopt(&mut self, workspace: &Workspace, trace: &Arc<Trace>) {
-        let model = workspace.opened.model.as_ref().filter(|_| workspace.saved_trace.is_none());
+    fn adopt(&mut self, decoding: &Decoding, trace: &Arc<Trace>) {
+        let model = decoding.opened.model.as_ref().filter(|_| decoding.saved_trace.is_none());
         let shown = Shown {
             trace: trace.clone(),
-            image: workspace.image,
+            image: decoding.image,
             model: model.map(|model| model.source),
         };
         if self.known.as_ref().is_none_or(|known| known.model != shown.model) {
@@ -131,8 +131,8 @@ impl Selection {
         let mut kept = None;
         match self.known.replace(shown) {
             // Only the attention differs.
-            Some(old) if old.image == workspace.image && old.trace.has_same_steps(trace) => return,
-            Some(old) if old.image == workspace.image && old.trace.regions == trace.regions => {
+            Some(old) if old.image == decoding.image && old.trace.has_same_steps(trace) => return,
+            Some(old) if old.image == decoding.image && old.trace.regions == trace.regions => {
                 kept = self.word.and_then(|node| counterpart(&old.trace, node, trace));
             }
             Some(_) => {

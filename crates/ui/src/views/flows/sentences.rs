@@ -7,7 +7,7 @@ use egui::{Align, FontId, Layout, RichText, Ui, UiBuilder, accesskit::Role, vec2
 use super::{Selection, fill, selection::Focus};
 use crate::{
     scene::words::leader,
-    state::{Action, Workspace},
+    state::{Action, Decoding, Workspace},
     theme::{Palette, regular, strong},
     widgets::{
         CIDER_HELP, WORD_MARGIN, bidi, caption_text::CaptionText, describe, percent, review,
@@ -28,13 +28,25 @@ pub fn show(
     example: Option<&str>,
 ) {
     let (palette, trace) = (Palette::of(ui), &*decoded.trace);
-    let record = workspace.image.and_then(|image| workspace.describe_image(image));
+    let record = workspace
+        .list
+        .image
+        .and_then(|image| workspace.engine.describe_image(&workspace.opened, image));
     let (is_roomy, is_cramped) = (ui.available_height() > 290.0, ui.available_height() < 160.0);
     crate::widgets::page::scroll_vertically(ui, |ui| {
         ui.spacing_mut().interact_size.y = 18.0;
         ui.spacing_mut().item_spacing.y = 4.0;
-        headline(ui, workspace, trace, selection, strong(if is_roomy { 22.0 } else { 18.0 }));
-        let is_seen = workspace.image.is_some_and(|image| workspace.was_trained_on(image));
+        headline(
+            ui,
+            &mut workspace.decoding(),
+            trace,
+            selection,
+            strong(if is_roomy { 22.0 } else { 18.0 }),
+        );
+        let is_seen = workspace
+            .list
+            .image
+            .is_some_and(|image| workspace.engine.was_trained_on(&workspace.opened, image));
         if trace.caption.familiarity.is_some_and(|it| it.is_unfamiliar) && !is_seen {
             tag(ui, review::UNFAMILIAR, palette.caution).on_hover_text(review::UNFAMILIAR_HELP);
         }
@@ -49,7 +61,7 @@ pub fn show(
         if workspace.saved_trace.is_none() {
             // In a scope of its own, so that the field keeps its id whatever stands above it.
             ui.scope_builder(UiBuilder::new().scope_id(ui.scope_id().with("fill")), |ui| {
-                fill::show(ui, workspace, example)
+                fill::show(ui, &mut workspace.decoding(), example)
             });
         }
         for flow in 0..trace.flows.len() {
@@ -58,11 +70,12 @@ pub fn show(
         }
         if let Some(record) = record {
             ui.add_space(if is_roomy { 10.0 } else { 3.0 });
-            let references = match (record.references.is_empty(), workspace.shows_bundled_data()) {
-                (true, _) => "No references",
-                (false, true) => "References (model-labelled)",
-                (false, false) => "References",
-            };
+            let references =
+                match (record.references.is_empty(), workspace.opened.shows_bundled_data()) {
+                    (true, _) => "No references",
+                    (false, true) => "References (model-labelled)",
+                    (false, false) => "References",
+                };
             let split = record.split.map_or(String::new(), |split| format!(" · {split}"));
             ui.horizontal_wrapped(|ui| {
                 title(
@@ -70,11 +83,13 @@ pub fn show(
                     &format!("{references} for {}{split}", record.id),
                     "The captions that CIDEr compares with. The model does not see them here.",
                 );
-                let Some(image) = workspace.image.filter(|_| workspace.saved_trace.is_none())
+                let Some(image) = workspace.list.image.filter(|_| workspace.saved_trace.is_none())
                 else {
                     return;
                 };
-                for (mark, colour) in review::marks(palette, workspace, image, None) {
+                for (mark, colour) in
+                    review::marks(palette, &workspace.ratings, &workspace.list, image, None)
+                {
                     tag(ui, &mark, colour);
                 }
                 if !workspace.engine.is_read_only()
@@ -102,7 +117,7 @@ pub fn show(
 /// The caption, whose words can be selected and replaced, or else how far the search has come.
 fn headline(
     ui: &mut Ui,
-    workspace: &mut Workspace,
+    decoding: &mut Decoding,
     trace: &Trace,
     selection: &mut Selection,
     font: FontId,
@@ -118,7 +133,7 @@ fn headline(
         ui.label(RichText::new(text).font(font).color(Palette::of(ui).faint));
         return;
     }
-    let confidence = workspace.word_confidences(trace);
+    let confidence = decoding.word_confidences(trace);
     let words = CaptionText::new(&caption.text, &confidence).buttons(ui, "Caption word", font);
     let nodes = caption.winner().direction.reorder(trace.finalist_nodes(caption.chosen));
     if nodes.len() == words.len() {
@@ -126,8 +141,8 @@ fn headline(
             selection.respond(word, Focus::Word(node));
         }
     }
-    if workspace.saved_trace.is_none() {
-        fill::offer_alternatives(workspace, &caption.text, &words);
+    if decoding.saved_trace.is_none() {
+        fill::offer_alternatives(decoding, &caption.text, &words);
     }
 }
 

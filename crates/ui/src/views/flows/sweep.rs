@@ -8,7 +8,7 @@ use boustro_engine::{
 use egui::{Align2, Context, Ui, Window, vec2};
 
 use crate::{
-    state::{Panel, SearchSettings, Source, Workspace},
+    state::{Panel, SearchSettings, Source, Workspace, lambda_at},
     theme::Palette,
     widgets::{
         CIDER_HELP, chart,
@@ -23,7 +23,7 @@ const BLEU_HELP: &str =
 const STEPS: [usize; 9] = [0, 5, 10, 20, 30, 40, 60, 80, 100];
 
 pub fn show(context: &Context, workspace: &mut Workspace, is_open: &mut bool) {
-    *is_open &= workspace.has_partner() && workspace.saved_trace.is_none();
+    *is_open &= workspace.opened.has_partner() && workspace.saved_trace.is_none();
     let was_open = *is_open;
     let size =
         vec2(900.0, if page::is_phone(context.content_rect().width()) { 640.0 } else { 310.0 });
@@ -42,16 +42,16 @@ pub fn show(context: &Context, workspace: &mut Workspace, is_open: &mut bool) {
 }
 
 fn contents(ui: &mut Ui, workspace: &mut Workspace) {
-    let (palette, trained) = (Palette::of(ui), workspace.trained_lambda());
-    let options = workspace.options(SearchSettings { lambda: None, ..workspace.settings });
+    let (palette, trained) = (Palette::of(ui), workspace.opened.trained_lambda());
+    let options = SearchSettings { lambda: None, ..workspace.settings }.options(&workspace.opened);
     let Some((scope, model)) = workspace.scope().zip(Source::OpenModel.model(&workspace.opened))
     else {
         return;
     };
-    let mut lambdas = STEPS.map(|step| workspace.lambda_at(step)).to_vec();
+    let mut lambdas = STEPS.map(|step| lambda_at(&workspace.opened, step)).to_vec();
     lambdas.retain(|lambda| (lambda - trained).abs() > 1e-4);
     lambdas.insert(lambdas.partition_point(|lambda| *lambda < trained), trained);
-    let basis = progress::basis(workspace, options.beam);
+    let basis = progress::basis(&workspace.opened, options.beam);
     let query = LambdaSweep { scope, model, options, lambdas, baseline: trained };
     let sweep = progress::show(ui, workspace, query, &basis);
     let results = sweep.as_ref().map_or(&[][..], |sweep| &sweep.value);
@@ -74,7 +74,8 @@ fn contents(ui: &mut Ui, workspace: &mut Workspace) {
             ..Series::new(name, palette.accent, points(&value))
         }]
     };
-    let directions = workspace.card().map_or(&[][..], |card| card.architecture.flows.directions());
+    let directions =
+        workspace.opened.card().map_or(&[][..], |card| card.architecture.flows.directions());
     let wins = directions.iter().enumerate().map(|(flow, &direction)| {
         Series::new(
             direction.to_string(),

@@ -10,7 +10,7 @@ use egui::{Button, Key, Modifiers, RichText, TextEdit, Ui};
 use super::{Selection, selection::Focus};
 use crate::{
     scene::{heat, tree::label},
-    state::{EditKey, Workspace},
+    state::{EditKey, Editing},
     theme::Palette,
     widgets::{named, page, previewing_picker, sentence, shortcut, shortened, soft, title},
 };
@@ -81,15 +81,15 @@ pub fn shown_words<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
 
 impl WhatIf {
     /// Makes an edit. If it is refused, what was typed stays in its field to be corrected.
-    fn edit(&mut self, ui: &Ui, workspace: &mut Workspace, change: impl FnOnce(&mut Edits)) {
-        self.turn_to(workspace);
-        self.refusal = workspace.edit(change).err();
+    fn edit(&mut self, ui: &Ui, editing: &mut Editing, change: impl FnOnce(&mut Edits)) {
+        self.turn_to(editing);
+        self.refusal = editing.edit(change).err();
         ui.ctx().request_repaint();
     }
 
-    fn turn_to(&mut self, workspace: &Workspace) {
-        if self.key != workspace.edit_key() {
-            self.key = workspace.edit_key();
+    fn turn_to(&mut self, editing: &Editing) {
+        if self.key != editing.key {
+            self.key = editing.key.clone();
             self.refusal = None;
         }
     }
@@ -103,7 +103,7 @@ impl WhatIf {
     pub fn force(
         &mut self,
         ui: &Ui,
-        workspace: &mut Workspace,
+        editing: &mut Editing,
         trace: &Trace,
         node: Node,
         words: Vec<String>,
@@ -113,19 +113,19 @@ impl WhatIf {
             .into_iter()
             .take(node.step)
             .map(|node| trace.candidate(node).word.clone());
-        self.edit(ui, workspace, |edits| edits.pinned[node.flow] = before.chain(words).collect());
+        self.edit(ui, editing, |edits| edits.pinned[node.flow] = before.chain(words).collect());
     }
 
-    pub fn take_keys(&mut self, ui: &Ui, workspace: &mut Workspace) {
-        self.turn_to(workspace);
+    pub fn take_keys(&mut self, ui: &Ui, editing: &mut Editing) {
+        self.turn_to(editing);
         let pressed = |modifiers, key| ui.input_mut(|input| input.consume_key(modifiers, key));
         if pressed(Modifiers::COMMAND | Modifiers::SHIFT, Key::Z)
             || pressed(Modifiers::COMMAND, Key::Y)
         {
-            workspace.redo();
+            editing.redo();
             self.forget_typing();
         } else if pressed(Modifiers::COMMAND, Key::Z) {
-            workspace.undo();
+            editing.undo();
             self.forget_typing();
         }
     }
@@ -133,27 +133,27 @@ impl WhatIf {
     pub fn show(
         &mut self,
         ui: &mut Ui,
-        workspace: &mut Workspace,
+        editing: &mut Editing,
         trace: &Trace,
         selection: &mut Selection,
     ) {
-        self.turn_to(workspace);
+        self.turn_to(editing);
         ui.spacing_mut().item_spacing = egui::vec2(6.0, 3.0);
         ui.spacing_mut().interact_size.y = 20.0;
         ui.spacing_mut().button_padding.y = 2.0;
         ui.horizontal(|ui| {
-            let undo = ui.add_enabled(workspace.can_undo(), Button::new("Undo"));
+            let undo = ui.add_enabled(editing.can_undo(), Button::new("Undo"));
             if undo.on_hover_text(shortcut(ui.ctx(), "Z")).clicked() {
-                workspace.undo();
+                editing.undo();
                 self.forget_typing();
             }
-            let redo = ui.add_enabled(workspace.can_redo(), Button::new("Redo"));
+            let redo = ui.add_enabled(editing.can_redo(), Button::new("Redo"));
             if redo.on_hover_text(shortcut(ui.ctx(), "Y")).clicked() {
-                workspace.redo();
+                editing.redo();
                 self.forget_typing();
             }
-            if ui.add_enabled(!workspace.edits().is_empty(), Button::new("Clear")).clicked() {
-                self.edit(ui, workspace, |edits| *edits = Edits::default());
+            if ui.add_enabled(!editing.current().is_empty(), Button::new("Clear")).clicked() {
+                self.edit(ui, editing, |edits| *edits = Edits::default());
                 self.forget_typing();
             }
         });
@@ -166,14 +166,14 @@ impl WhatIf {
         });
         page::scroll_vertically(ui, |ui| {
             if let Some(node) = selection.chosen_word() {
-                self.at_node(ui, workspace, trace, node);
+                self.at_node(ui, editing, trace, node);
             }
-            self.word_fields(ui, workspace, trace);
-            self.regions(ui, workspace, trace, selection);
+            self.word_fields(ui, editing, trace);
+            self.regions(ui, editing, trace, selection);
         });
     }
 
-    fn at_node(&mut self, ui: &mut Ui, workspace: &mut Workspace, trace: &Trace, node: Node) {
+    fn at_node(&mut self, ui: &mut Ui, editing: &mut Editing, trace: &Trace, node: Node) {
         let (candidate, direction) = (trace.candidate(node), trace.flows[node.flow].direction);
         let heading =
             format!("{direction} step {}: “{}”", node.step + 1, shortened(label(candidate), 16));
@@ -184,20 +184,20 @@ impl WhatIf {
                 .on_hover_text("The flow must write this word here, after the same words.")
                 .clicked()
             {
-                self.force(ui, workspace, trace, node, vec![candidate.word.clone()]);
+                self.force(ui, editing, trace, node, vec![candidate.word.clone()]);
             }
-            let can_ban = !candidate.is_end && !workspace.edits().banned.contains(&candidate.word);
+            let can_ban = !candidate.is_end && !editing.current().banned.contains(&candidate.word);
             if ui
                 .add_enabled(can_ban, Button::new("Ban"))
                 .on_hover_text("Neither flow may write this word.")
                 .clicked()
             {
-                self.edit(ui, workspace, |edits| edits.banned.push(candidate.word.clone()));
+                self.edit(ui, editing, |edits| edits.banned.push(candidate.word.clone()));
             }
             if let Typing::Done(text) = self.field(ui, Field::Force, "Force another word", "") {
                 let words = typed_words(&text, direction);
                 if !words.is_empty() {
-                    self.force(ui, workspace, trace, node, words);
+                    self.force(ui, editing, trace, node, words);
                 }
                 self.keep_if_refused(Field::Force, text);
             }
@@ -205,7 +205,7 @@ impl WhatIf {
         ui.add_space(4.0);
     }
 
-    fn word_fields(&mut self, ui: &mut Ui, workspace: &mut Workspace, trace: &Trace) {
+    fn word_fields(&mut self, ui: &mut Ui, editing: &mut Editing, trace: &Trace) {
         let palette = Palette::of(ui);
         let pins = trace.flows.iter().enumerate().map(|(flow, record)| {
             let direction = record.direction;
@@ -216,7 +216,7 @@ impl WhatIf {
         for (flow, direction, name, colour) in
             pins.chain([(None, Direction::L2r, "Banned", palette.soft)])
         {
-            let current = shown_words(direction.reorder(&*list(&mut workspace.edits(), flow)));
+            let current = shown_words(direction.reorder(&*list(&mut editing.current(), flow)));
             let field = flow.map_or(Field::Banned, Field::Pinned);
             let row = ui.horizontal(|ui| {
                 let label = ui.label(RichText::new(name).size(12.0).color(colour));
@@ -226,9 +226,9 @@ impl WhatIf {
             let set = |edits: &mut Edits, text| *list(edits, flow) = typed_words(text, direction);
             match &row.inner {
                 Typing::Nothing => {}
-                Typing::Ongoing(text) => workspace.edit_when_left(|edits| set(edits, text)),
+                Typing::Ongoing(text) => editing.edit_when_left(|edits| set(edits, text)),
                 Typing::Done(text) => {
-                    self.edit(ui, workspace, |edits| set(edits, text));
+                    self.edit(ui, editing, |edits| set(edits, text));
                     self.keep_if_refused(field, text.clone());
                 }
             }
@@ -272,14 +272,13 @@ impl WhatIf {
     fn regions(
         &mut self,
         ui: &mut Ui,
-        workspace: &mut Workspace,
+        editing: &mut Editing,
         trace: &Trace,
         selection: &mut Selection,
     ) {
-        let hidden = workspace.edits().hidden;
+        let hidden = editing.current().hidden;
         let name = |region: usize| heat::numbered_name(&trace.regions, region);
-        let can_hide = hidden.len() + 1 < trace.regions.len()
-            && workspace.card().is_some_and(|card| card.architecture.expansion().is_none());
+        let can_hide = hidden.len() + 1 < trace.regions.len() && editing.can_hide_regions();
         let visible =
             (0..trace.regions.len()).filter(|region| can_hide && !hidden.contains(region));
         let choices = std::iter::once((None, "Hide a region".to_owned()))
@@ -304,12 +303,12 @@ impl WhatIf {
                 let button = ui.button(soft(ui, format!("{} ×", name(region))).size(12.0));
                 selection.preview(&button, Focus::Region(region));
                 if button.on_hover_text("Show it again").clicked() {
-                    self.edit(ui, workspace, |edits| edits.hidden.retain(|&other| other != region));
+                    self.edit(ui, editing, |edits| edits.hidden.retain(|&other| other != region));
                 }
             }
         });
         if let Some(region) = chosen {
-            self.edit(ui, workspace, |edits| edits.hidden.push(region));
+            self.edit(ui, editing, |edits| edits.hidden.push(region));
         }
     }
 }

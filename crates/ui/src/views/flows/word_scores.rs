@@ -8,7 +8,7 @@ use boustro_engine::{
 use egui::{Align2, Sense, TextEdit, Ui, accesskit::Role, vec2};
 
 use crate::{
-    state::Workspace,
+    state::Decoding,
     theme::{Palette, regular, strong},
     widgets::{describe, error_text, named, page, percent, signed, soft, tag},
 };
@@ -19,11 +19,11 @@ const HELP: &str = "Green words became likelier by reading the other flow, and r
 const TOTAL_HELP: &str = "The sum of the log-probabilities of the words and the end, when one flow is made to write \
     the sentence and its partner searches freely. A flow's search looks for the highest sum.";
 
-pub fn show(ui: &mut Ui, workspace: &mut Workspace, typed: &mut String) {
+pub fn show(ui: &mut Ui, decoding: &mut Decoding, typed: &mut String) {
     ui.spacing_mut().item_spacing.y = 4.0;
     ui.spacing_mut().interact_size.y = 18.0;
     ui.horizontal(|ui| {
-        let references = workspace.record().map_or(&[][..], |record| &record.references);
+        let references = decoding.record().map_or(&[][..], |record| &record.references);
         if !references.is_empty() {
             ui.menu_button("Reference…", |ui| {
                 for reference in references.iter().take(20).map(|text| text.trim()) {
@@ -40,26 +40,27 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, typed: &mut String) {
             "Caption to score",
         );
     });
-    let Some(search) = workspace.search() else { return };
+    let Some(search) = decoding.search() else { return };
     let typed = Some(typed.clone()).filter(|text| !text.trim().is_empty());
     // With a pattern, the flows do not search by the totals that a standing compares.
     let standing = typed.clone().filter(|_| search.options.fill.is_none()).map(|text| {
         let query = RankSentence { search: search.clone(), text };
-        workspace.engine.ask_or_earlier(query, |a, b| a.search == b.search)
+        decoding.engine.ask_or_earlier(query, |a, b| a.search == b.search)
     });
     let query = Rescore { search, typed };
     let is_close = |a: &Rescore, b: &Rescore| {
         (a.search.image, a.search.model) == (b.search.image, b.search.model)
     };
-    let flows = match workspace.engine.ask_or_earlier(query, is_close) {
+    let flows = match decoding.engine.ask_or_earlier(query, is_close) {
         Ok(flows) => flows,
         Err(NoAnswer::Failed(error)) => return error_text(ui, &error),
         Err(_) => return,
     };
-    let lambda = workspace.settings.lambda.unwrap_or(workspace.trained_lambda());
+    let lambda = decoding.settings.lambda.unwrap_or(decoding.opened.trained_lambda());
     let key = format!("Each word's probability at λ = {lambda}, and below that at λ = 0.");
     let is_known = |word: &str| {
-        workspace
+        decoding
+            .opened
             .card()
             .is_some_and(|card| card.vocabulary.token(word) != card.vocabulary.unknown())
     };

@@ -25,15 +25,15 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) ->
     painter.rect_filled(rect, CARD_RADIUS, palette.card);
     let (photo, text) = rect.split_top_bottom_at_y(rect.bottom() - TEXT_HEIGHT);
     let mut photo_error = None;
-    if let Some(picture) = workspace.thumbnail(image) {
+    if let Some(picture) = workspace.images.thumbnail(image) {
         picture.paint_whole(ui, photo, CornerRadius { sw: 0, se: 0, ..CARD_RADIUS.into() });
         photo_error = picture.error.clone().filter(|_| response.hovered());
     }
-    let record = workspace.describe_image(image);
+    let record = workspace.engine.describe_image(&workspace.opened, image);
     let id = record.as_ref().map_or(String::new(), |record| record.id.to_string());
     let references = record.as_ref().map_or(&[][..], |record| &record.references);
-    let is_seen =
-        workspace.was_trained_on(image) && workspace.gallery_source() == Source::OpenModel;
+    let is_seen = workspace.engine.was_trained_on(&workspace.opened, image)
+        && workspace.list.source() == Source::OpenModel;
     if is_seen {
         paint_tag(
             painter,
@@ -45,7 +45,13 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) ->
         );
     }
 
-    let marks = review::marks(palette, workspace, image, record.as_ref().and_then(|it| it.split));
+    let marks = review::marks(
+        palette,
+        &workspace.ratings,
+        &workspace.list,
+        image,
+        record.as_ref().and_then(|it| it.split),
+    );
     for (row, (mark, colour)) in marks.iter().take(5).enumerate() {
         let at = photo.left_top() + vec2(6.0, 6.0 + 22.0 * row as f32);
         paint_tag(painter, at, Align2::LEFT_TOP, mark, *colour, palette.card);
@@ -70,7 +76,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) ->
 
     let text = text.shrink2(vec2(11.0, 9.0));
     let line = |top: f32| text.with_min_y(text.top() + top);
-    let caption = workspace.caption(image);
+    let caption = workspace.listing().caption(image);
     let is_unfamiliar = !is_seen && caption.as_ref().is_ok_and(|caption| caption.is_unfamiliar);
     if is_unfamiliar {
         let at = photo.right_top() + vec2(-6.0, 6.0);
@@ -138,8 +144,9 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) ->
             1,
         );
     }
-    if workspace.image == Some(image) || response.hovered() || response.has_focus() {
-        let colour = if workspace.image == Some(image) { palette.accent } else { palette.faint };
+    if workspace.list.image == Some(image) || response.hovered() || response.has_focus() {
+        let colour =
+            if workspace.list.image == Some(image) { palette.accent } else { palette.faint };
         painter.rect_stroke(rect, CARD_RADIUS, Stroke::new(2.0, colour), StrokeKind::Inside);
     }
 

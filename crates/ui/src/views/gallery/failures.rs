@@ -10,7 +10,7 @@ use egui::{
 };
 
 use crate::{
-    state::{Action, Artefact, Panel, Source, Workspace},
+    state::{Action, Artefact, Listing, Panel, Source, Workspace},
     theme::{Palette, strong},
     widgets::{
         CIDER_HELP,
@@ -29,7 +29,7 @@ const CHAIR_HELP: &str = "CHAIR (Rohrbach et al., 2018) looks for COCO's 80 obje
 /// If `is_brief`, the exports and the overall figures are left out.
 pub fn show(ui: &mut Ui, workspace: &mut Workspace, is_brief: bool) {
     let (Some(mut list), Some(query)) =
-        (workspace.list.failures.clone(), workspace.failures_query())
+        (workspace.list.failures.clone(), workspace.listing().failures_query())
     else {
         return;
     };
@@ -51,9 +51,9 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, is_brief: bool) {
                 workspace.action = Some(Action::Export(artefact));
             }
         }
-        if has_search && workspace.options(workspace.settings) != query.system.options {
-            let help = format!("This list is for {}.", workspace.describe(list.settings));
-            let name = format!("Redo at {}", workspace.describe(workspace.settings));
+        if has_search && workspace.settings.options(&workspace.opened) != query.system.options {
+            let help = format!("This list is for {}.", list.settings.describe(&workspace.opened));
+            let name = format!("Redo at {}", workspace.settings.describe(&workspace.opened));
             if ui.button(name).on_hover_text(help).clicked() {
                 list.settings = workspace.settings;
             }
@@ -61,7 +61,11 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, is_brief: bool) {
     });
     ui.spacing_mut().interact_size.y = 16.0;
     let basis = match has_search {
-        true => format!(", {}, {}", workspace.describe(list.settings), workspace.features()),
+        true => format!(
+            ", {}, {}",
+            list.settings.describe(&workspace.opened),
+            workspace.opened.features()
+        ),
         false => format!(" of {}", list.source.name(&workspace.opened)),
     };
     if let Some(report) = progress::show(ui, workspace, query, &basis).filter(|_| !is_brief) {
@@ -69,22 +73,22 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, is_brief: bool) {
     }
     if workspace.list.failures.as_ref() != Some(&list) {
         workspace.list.failures = Some(list);
-        workspace.update_list();
-        workspace.follow_top_of_list();
+        workspace.listing().update();
+        workspace.list.follow_top();
         ui.ctx().request_repaint();
     }
 }
 
 /// A short cut to the order that needs no references.
-pub fn least_sure_button(ui: &mut Ui, workspace: &mut Workspace) {
-    if workspace.list.failures.is_none()
+pub fn least_sure_button(ui: &mut Ui, listing: &mut Listing) {
+    if listing.list.failures.is_none()
         && ui
-            .add_enabled(workspace.can_caption(), Button::new("Least sure first"))
+            .add_enabled(listing.opened.can_caption(), Button::new("Least sure first"))
             .on_hover_text("Sorts by each caption's most doubted word, which needs no references.")
             .clicked()
     {
-        workspace.find_failures(Source::OpenModel);
-        workspace.list.failures.iter_mut().for_each(|it| it.arrangement.order = Some(Order::Doubt));
+        listing.find_failures(Source::OpenModel);
+        listing.list.failures.iter_mut().for_each(|it| it.arrangement.order = Some(Order::Doubt));
     }
 }
 

@@ -5,12 +5,12 @@ mod export;
 mod failures;
 
 use boustro_core::ImageId;
-use boustro_engine::{NoAnswer, QueryKind};
+use boustro_engine::{NoAnswer, Opened, QueryKind};
 use egui::{Key, TextEdit, Ui, vec2};
 
 pub use self::export::{as_csv, as_results};
 use crate::{
-    state::{Action, Source, View, Workspace},
+    state::{Action, ImageList, Listing, Source, View, Workspace},
     widgets::{
         counted, grouped, page, picker, placeholder, review::ReviewBar, show_rows, soft,
         split_buttons, transfers,
@@ -53,9 +53,9 @@ impl Gallery {
                 ui.toggle_value(&mut self.shows_more, "More");
             }
             if !is_brief {
-                self.filters(ui, workspace);
+                self.filters(ui, &workspace.opened, &mut workspace.list);
             }
-            Self::failures_and_count(ui, workspace);
+            Self::failures_and_count(ui, &mut workspace.listing());
         });
         let mut is_chosen = self.go_to_sought_id(workspace);
         if !is_brief {
@@ -71,8 +71,8 @@ impl Gallery {
             && std::mem::take(&mut self.awaits_results)
             && let Some(first) = workspace.list.first()
         {
-            if workspace.position().is_none() {
-                workspace.image = Some(first);
+            if workspace.list.position().is_none() {
+                workspace.list.image = Some(first);
             }
             is_chosen = true;
         }
@@ -88,7 +88,7 @@ impl Gallery {
                     }
                 }
                 ui.label(soft(ui, "Or browse more:"));
-                transfers::collection_buttons(ui, workspace);
+                transfers::collection_buttons(ui, &workspace.engine, &mut workspace.loading);
             });
             return is_chosen;
         }
@@ -107,18 +107,18 @@ impl Gallery {
                 (Key::ArrowUp, -(columns as isize)),
                 (Key::ArrowDown, columns as isize),
             ];
-            workspace.move_by_keys(ui, &moves);
+            workspace.list.move_by_keys(ui, &moves);
         }
         ui.spacing_mut().item_spacing = vec2(GAP, GAP);
-        let choices = (workspace.chosen_image(), workspace.list.revision);
+        let choices = (workspace.list.chosen_image(), workspace.list.revision);
         let is_unchanged = self.scrolled_to.replace(choices) == Some(choices);
-        let target = (!is_unchanged).then(|| workspace.position().unwrap_or(0) / columns);
+        let target = (!is_unchanged).then(|| workspace.list.position().unwrap_or(0) / columns);
         show_rows(ui, "gallery", size.y, shown.len().div_ceil(columns), target, |ui, row| {
             ui.horizontal(|ui| {
                 for &image in shown[row * columns..].iter().take(columns) {
                     let (_, rect) = ui.allocate_space(size);
                     if card::show(ui, workspace, image, rect).clicked() {
-                        workspace.image = Some(image);
+                        workspace.list.image = Some(image);
                         is_chosen = true;
                     }
                 }
@@ -126,16 +126,15 @@ impl Gallery {
         });
         if shown.len() <= CAPTIONED_AHEAD {
             for &image in shown.iter() {
-                _ = workspace.caption(image);
+                _ = workspace.listing().caption(image);
             }
         }
         is_chosen
     }
 
     /// The split, the search, and the field for an id.
-    fn filters(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
-        let Some(data) = &workspace.opened.data else { return };
-        let list = &mut workspace.list;
+    fn filters(&mut self, ui: &mut Ui, opened: &Opened, list: &mut ImageList) {
+        let Some(data) = &opened.data else { return };
         if !data.splits.is_empty() {
             split_buttons(ui, data, &mut list.split);
             ui.add_space(10.0);
@@ -164,44 +163,45 @@ impl Gallery {
         }
     }
 
-    fn failures_and_count(ui: &mut Ui, workspace: &mut Workspace) {
+    fn failures_and_count(ui: &mut Ui, listing: &mut Listing) {
         let toggle = ui.add_enabled(
-            workspace.can_caption() || workspace.list.failures.is_some(),
-            egui::Button::new("Find failures").selected(workspace.list.failures.is_some()),
+            listing.opened.can_caption() || listing.list.failures.is_some(),
+            egui::Button::new("Find failures").selected(listing.list.failures.is_some()),
         );
         if toggle
             .on_hover_text("Caption the whole split, then sort and filter it by what went wrong.")
             .clicked()
         {
-            if workspace.list.failures.take().is_some() {
-                workspace.engine.cancel(QueryKind::Failures);
+            if listing.list.failures.take().is_some() {
+                listing.engine.cancel(QueryKind::Failures);
             } else {
-                workspace.find_failures(Source::OpenModel);
+                listing.find_failures(Source::OpenModel);
             }
         }
-        failures::least_sure_button(ui, workspace);
-        if !workspace.opened.results.is_empty() {
-            let (opened, mut source) = (&workspace.opened, workspace.gallery_source());
+        failures::least_sure_button(ui, listing);
+        if !listing.opened.results.is_empty() {
+            let (opened, mut source) = (listing.opened, listing.list.source());
             let sources = (0..opened.results.len()).map(Source::Results).chain([Source::OpenModel]);
             let choices = sources.map(|it| (it, format!("Captions of {}", it.name(opened))));
             picker(ui, "Captions of", 200.0, &mut source, choices);
-            if source != workspace.gallery_source() {
-                workspace.find_failures(source);
+            if source != listing.list.source() {
+                listing.find_failures(source);
             }
         }
-        workspace.update_list();
-        let count = workspace.list.shown.as_ref().map_or(0, |shown| shown.len());
+        listing.update();
+        let count = listing.list.shown.as_ref().map_or(0, |shown| shown.len());
         ui.add_space(10.0);
-        let count = format!("{} of {}", grouped(count), counted(workspace.size_of(None), "image"));
+        let count =
+            format!("{} of {}", grouped(count), counted(listing.opened.size_of(None), "image"));
         ui.add(egui::Label::new(soft(ui, count)).extend());
     }
 
     /// Returns whether an id that was entered has been found.
     fn go_to_sought_id(&mut self, workspace: &mut Workspace) -> bool {
         let Some(id) = self.sought_id.take() else { return false };
-        match workspace.locate(id.clone()) {
+        match workspace.engine.locate(&workspace.opened, id.clone()) {
             Ok(image) => {
-                workspace.go_to_image(image);
+                workspace.list.go_to_image(image);
                 true
             }
             Err(NoAnswer::Failed(error)) => {

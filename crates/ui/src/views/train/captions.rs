@@ -14,20 +14,20 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             for (arrow, help, distance) in [("↓", "The next photo", 1), ("↑", "The previous photo", -1)] {
                 if ui.small_button(arrow).on_hover_text(help).clicked() {
-                    workspace.move_by(distance);
+                    workspace.list.move_by(distance);
                 }
             }
         });
     });
     if has_keys {
-        workspace.move_by_keys(ui, &[(Key::ArrowUp, -1), (Key::ArrowDown, 1)]);
+        workspace.list.move_by_keys(ui, &[(Key::ArrowUp, -1), (Key::ArrowDown, 1)]);
     }
 
     let (_, frame) = ui.allocate_space(vec2(
         ui.available_width(),
         (0.4 * ui.available_height()).min(0.7 * ui.available_width()),
     ));
-    page::paint_photo(ui, workspace, frame);
+    page::paint_photo(ui, workspace.photo(), frame);
 
     let Some((run, record)) = workspace.runs.selected().zip(workspace.record()) else { return };
     if let Some(error) = &run.caption_error {

@@ -8,14 +8,14 @@ use boustro_core::{
     train::{Recipe, RunConfig, RunRequest},
 };
 use boustro_engine::{
-    ModelInfo, NoAnswer, RunCommand,
+    ModelInfo, NoAnswer, Opened, RunCommand,
     queries::{CheckRun, PlanRun, ReadRecipe, RecipeInfo},
 };
 use egui::{Align, Button, CollapsingHeader, Label, Layout, RichText, ScrollArea, TextEdit, Ui};
 
 use super::glossary::{FROM, MAIN, SETTINGS, Setting};
 use crate::{
-    state::Workspace,
+    state::{Connection, Runs},
     theme::{Palette, strong},
     widgets::{
         counted, error_text, grouped, named, page,
@@ -118,23 +118,26 @@ impl Form {
         is_read || self.edits.keys().any(|key| key.starts_with(section))
     }
 
-    fn usual_start<'a>(&self, workspace: &'a Workspace) -> Option<&'a ModelInfo> {
+    fn usual_start<'a>(&self, opened: &'a Opened) -> Option<&'a ModelInfo> {
         let is_fine_tuning = self.recipe == RecipeChoice::Bundled("fine-tune");
-        workspace.opened.model.as_ref().filter(|_| is_fine_tuning)
+        opened.model.as_ref().filter(|_| is_fine_tuning)
     }
 
     /// What the run would do. Opening another folder could take long, so that is left to the run.
     /// Returns false if the run is known to fail.
-    fn show_plan(&self, ui: &mut Ui, workspace: &mut Workspace, config: RunConfig) -> bool {
+    fn show_plan(
+        &self,
+        ui: &mut Ui,
+        engine: &mut Connection,
+        opened: &Opened,
+        config: RunConfig,
+    ) -> bool {
         if self.data == Data::Other {
             ui.label(soft(ui, "Open that data to see here what the run would do."));
             return true;
         }
-        let data = workspace.data_id().filter(|_| config.data != DataPaths::default());
-        let plan = match workspace
-            .engine
-            .ask_or_earlier(PlanRun { config, data }, |a, b| a.data == b.data)
-        {
+        let data = opened.data_id().filter(|_| config.data != DataPaths::default());
+        let plan = match engine.ask_or_earlier(PlanRun { config, data }, |a, b| a.data == b.data) {
             Ok(plan) => plan,
             Err(NoAnswer::Failed(error)) => {
                 ui.label(RichText::new(sentence(error.cause())).color(Palette::of(ui).danger));
@@ -162,11 +165,11 @@ impl Form {
         true
     }
 
-    fn request(&self, workspace: &Workspace) -> Result<RunRequest> {
+    fn request(&self, opened: &Opened) -> Result<RunRequest> {
         let named = |path: Option<PathBuf>, what: &str| {
             path.ok_or_else(|| Error::new(format!("no {what} is named"), "Type or pick its path"))
         };
-        let data = match (self.data, workspace.data()) {
+        let data = match (self.data, opened.data()) {
             (Data::Other, _) => DataPaths {
                 data: vec![named(self.data_path.path(), "data")?],
                 ..DataPaths::default()
@@ -180,7 +183,7 @@ impl Form {
         let from = match &self.start {
             Start::Model(source) => Some(source.clone()),
             Start::Other => Some(named(self.start_path.path(), "starting model")?),
-            Start::Usual => self.usual_start(workspace).map(|model| model.path.clone()),
+            Start::Usual => self.usual_start(opened).map(|model| model.path.clone()),
             Start::Scratch => None,
         };
         if self.start == Start::Scratch {
@@ -199,7 +202,7 @@ impl Form {
     }
 
     /// Takes the recipe's settings and a free folder from the engine.
-    fn read_recipe(&mut self, ui: &Ui, workspace: &mut Workspace) {
+    fn read_recipe(&mut self, ui: &Ui, engine: &mut Connection, runs: &Runs) {
         let frame = ui.ctx().cumulative_frame_nr();
         if ui.input(|input| input.focused)
             && std::mem::replace(&mut self.last_seen, frame) + 1 < frame
@@ -214,10 +217,10 @@ impl Form {
         let query = ReadRecipe {
             recipe: recipe.clone(),
             runs_folder: self.runs_folder.clone(),
-            queued: workspace.runs.queued(),
+            queued: runs.queued(),
             revision: self.revision,
         };
-        let Ok(info) = workspace.engine.ask(query) else { return };
+        let Ok(info) = engine.ask(query) else { return };
         if self.out.text == self.proposal {
             self.proposal = info.free_folder.display().to_string();
             self.out.text.clone_from(&self.proposal);
@@ -225,9 +228,9 @@ impl Form {
         self.read = Some((recipe, info));
     }
 
-    pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
-        self.read_recipe(ui, workspace);
-        let before = self.request(workspace);
+    pub fn show(&mut self, ui: &mut Ui, engine: &mut Connection, opened: &Opened, runs: &mut Runs) {
+        self.read_recipe(ui, engine, runs);
+        let before = self.request(opened);
         title(
             ui,
             "NEW RUN",
@@ -235,10 +238,10 @@ impl Form {
         );
         egui::Panel::bottom("start")
             .frame(egui::Frame::NONE)
-            .show(ui, |ui| self.footer(ui, workspace));
+            .show(ui, |ui| self.footer(ui, engine, opened, runs));
         page::scroll_vertically(ui, |ui| {
             ui.set_width(ui.available_width() - 10.0);
-            self.sources(ui, workspace);
+            self.sources(ui, engine, opened);
             for setting in SETTINGS.iter().filter(|setting| MAIN.contains(&setting.key)) {
                 self.setting(ui, setting);
             }
@@ -255,12 +258,12 @@ impl Form {
             }
         });
         // The footer was drawn before the fields.
-        if self.request(workspace) != before {
+        if self.request(opened) != before {
             ui.ctx().request_repaint();
         }
     }
 
-    fn sources(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
+    fn sources(&mut self, ui: &mut Ui, engine: &mut Connection, opened: &Opened) {
         let width = ui.available_width() - 84.0;
         let recipes = Recipe::bundled_names()
             .map(|name| (RecipeChoice::Bundled(name), name.to_owned()))
@@ -272,11 +275,10 @@ impl Form {
             |ui| picker(ui, "Recipe", width, &mut self.recipe, recipes),
         );
         if self.recipe == RecipeChoice::File {
-            self.recipe_file.show(ui, &mut workspace.engine, "Recipe file", &[Pick::File]);
+            self.recipe_file.show(ui, engine, "Recipe file", &[Pick::File]);
         }
 
-        let open =
-            format!("Open: {}", workspace.data().map_or("bundled photos", |data| &data.name));
+        let open = format!("Open: {}", opened.data().map_or("bundled photos", |data| &data.name));
         let choices = [
             (Data::Open, open),
             (Data::Bundled, "Bundled photos".into()),
@@ -289,16 +291,16 @@ impl Form {
             |ui| picker(ui, "Training data", width, &mut self.data, choices.into_iter()),
         );
         if self.data == Data::Other {
-            self.data_path.show(ui, &mut workspace.engine, "Data folder", &[Pick::Folder]);
+            self.data_path.show(ui, engine, "Data folder", &[Pick::Folder]);
         }
 
         let in_recipe = self.usual(FROM).filter(|name| !name.is_empty());
-        let usual = match self.usual_start(workspace) {
+        let usual = match self.usual_start(opened) {
             Some(model) => format!("Open: {}", model.name),
             None => format!("The recipe's: {}", in_recipe.map_or("scratch", String::as_str)),
         };
-        let own = workspace.opened.model.iter().filter(|model| {
-            self.usual_start(workspace).is_none()
+        let own = opened.model.iter().filter(|model| {
+            self.usual_start(opened).is_none()
                 && bundled_names().all(|name| model.path.as_os_str() != name)
         });
         let starts: Vec<_> =
@@ -317,12 +319,7 @@ impl Form {
             |ui| picker(ui, "Start from", width, &mut self.start, starts.into_iter()),
         );
         if self.start == Start::Other {
-            self.start_path.show(
-                ui,
-                &mut workspace.engine,
-                "Starting model",
-                &[Pick::File, Pick::Folder],
-            );
+            self.start_path.show(ui, engine, "Starting model", &[Pick::File, Pick::Folder]);
         }
         row(
             ui,
@@ -337,7 +334,7 @@ impl Form {
         ui.label("Into the folder:").on_hover_text(
             "For the settings, the log and the checkpoints. One that holds a run is refused.",
         );
-        self.out.show(ui, &mut workspace.engine, "Run folder", &[Pick::Folder]);
+        self.out.show(ui, engine, "Run folder", &[Pick::Folder]);
     }
 
     fn setting(&mut self, ui: &mut Ui, Setting { key, help, choices }: &Setting) {
@@ -383,19 +380,19 @@ impl Form {
         }
     }
 
-    fn footer(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
-        let query = match self.request(workspace) {
+    fn footer(&mut self, ui: &mut Ui, engine: &mut Connection, opened: &Opened, runs: &mut Runs) {
+        let query = match self.request(opened) {
             Ok(request) => Ok(CheckRun {
                 request,
-                device: workspace.opened.device.choice,
-                queued: workspace.runs.queued(),
+                device: opened.device.choice,
+                queued: runs.queued(),
                 revision: self.revision,
             }),
             Err(error) => Err(NoAnswer::Failed(error)),
         };
         // While a check is on its way the last one stays on screen, but it starts nothing.
-        let checked = query.clone().and_then(|query| workspace.engine.known(&query)).ok();
-        let shown = query.and_then(|query| workspace.engine.ask_or_earlier(query, |_, _| true));
+        let checked = query.clone().and_then(|query| engine.known(&query)).ok();
+        let shown = query.and_then(|query| engine.ask_or_earlier(query, |_, _| true));
         ui.add_space(6.0);
         let mut can_start = checked.is_some();
         match &shown {
@@ -403,7 +400,7 @@ impl Form {
                 if run.runs.len() > 1 {
                     ui.label(format!("{} runs, one after another. The first:", run.runs.len()));
                 }
-                can_start &= self.show_plan(ui, workspace, run.runs[0].1.clone());
+                can_start &= self.show_plan(ui, engine, opened, run.runs[0].1.clone());
                 let text = soft(ui, &run.command_line).monospace().size(11.0);
                 let area = ScrollArea::vertical().id_salt("command");
                 let area = area.max_height(NOTE_HEIGHT).min_scrolled_height(NOTE_HEIGHT);
@@ -417,11 +414,8 @@ impl Form {
                 })
             }
         }
-        let verb = if workspace.runs.all.iter().any(|run| run.is_ours()) {
-            "Add to the queue"
-        } else {
-            "Start"
-        };
+        let verb =
+            if runs.all.iter().any(|run| run.is_ours()) { "Add to the queue" } else { "Start" };
         ui.horizontal(|ui| {
             let starts = ui.add_enabled(can_start, Button::new(verb).selected(true)).clicked();
             let copies =
@@ -430,7 +424,7 @@ impl Form {
             if starts {
                 let start =
                     |(folder, config): (_, RunConfig)| RunCommand::Start(folder, config.into());
-                workspace.list_together(run.runs.iter().cloned().map(start).collect());
+                runs.list_together(engine, run.runs.iter().cloned().map(start).collect());
                 self.proposal.clone_from(&self.out.text);
                 self.revision += 1;
             } else if copies {

@@ -9,12 +9,12 @@ use egui::{Align, Button, Label, Layout, ProgressBar, RichText, TextEdit, Ui};
 
 use super::lines::lines;
 use crate::{
-    state::{Action, Purpose, Run, Subject, View, Workspace},
+    state::{Action, Connection, Purpose, Run, Runs, Subject, View, Workspace},
     theme::{Palette, strong},
     widgets::{error_text, grouped, named, page, percent, sentence, shortened, soft, title},
 };
 
-pub fn runs(ui: &mut Ui, workspace: &mut Workspace) {
+pub fn runs(ui: &mut Ui, engine: &Connection, runs: &mut Runs, action: &mut Option<Action>) {
     ui.horizontal(|ui| {
         title(
             ui,
@@ -22,17 +22,15 @@ pub fn runs(ui: &mut Ui, workspace: &mut Workspace) {
             "Jobs run one at a time. Tick a run to lay its curves over the selected one's.",
         );
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
-            if workspace.engine.capabilities.can_train && ui.small_button("Watch a run…").clicked()
-            {
-                workspace.action = Some(Action::Open(Subject::Run));
+            if engine.capabilities.can_train && ui.small_button("Watch a run…").clicked() {
+                *action = Some(Action::Open(Subject::Run));
             }
-            let table = ui.add(Button::new("Table").small().selected(workspace.runs.shows_table));
-            workspace.runs.shows_table ^= table
+            let table = ui.add(Button::new("Table").small().selected(runs.shows_table));
+            runs.shows_table ^= table
                 .on_hover_text("All runs' settings and scores, in place of the curves")
                 .clicked();
         });
     });
-    let runs = &mut workspace.runs;
     let selected = runs.selected().map(|run| run.folder.clone());
     if runs.all.is_empty() {
         ui.label(soft(ui, "None yet. Start one, or watch one that is training in a terminal."));
@@ -108,7 +106,7 @@ pub fn selected(ui: &mut Ui, workspace: &mut Workspace, changes: &mut String) {
         }
     });
     if let Some(command) = command {
-        workspace.command_run(command);
+        workspace.runs.command(&workspace.engine, command);
     }
     if let Some(mut open) = open {
         if open.model.is_none() {
@@ -118,7 +116,8 @@ pub fn selected(ui: &mut Ui, workspace: &mut Workspace, changes: &mut String) {
                 .selected()
                 .and_then(|run| run.config.as_ref())
                 .map(|config| &config.data);
-            let other = data.filter(|paths| workspace.data().is_none_or(|open| !open.is_at(paths)));
+            let other =
+                data.filter(|paths| workspace.opened.data().is_none_or(|open| !open.is_at(paths)));
             open.data = other.map(|paths| match *paths == DataPaths::default() {
                 true => DataSource::Bundled,
                 false => DataSource::Paths(paths.clone()),
@@ -225,8 +224,8 @@ fn checkpoints(ui: &mut Ui, run: &Run) -> Option<Open> {
 }
 
 /// For the top bar, while another view is shown.
-pub fn status(ui: &mut Ui, workspace: &mut Workspace) {
-    let of_this_window = workspace.runs.all.iter().rev().filter(|run| run.job.is_some());
+pub fn status(ui: &mut Ui, runs: &Runs, action: &mut Option<Action>) {
+    let of_this_window = runs.all.iter().rev().filter(|run| run.job.is_some());
     let training = of_this_window
         .clone()
         .find(|run| run.is_training())
@@ -236,6 +235,6 @@ pub fn status(ui: &mut Ui, workspace: &mut Workspace) {
         .find(|run| run.failure().is_some())
         .map(|_| RichText::new("Training failed").color(Palette::of(ui).danger));
     if training.or(failed).is_some_and(|text| ui.add(Button::new(text).frame(false)).clicked()) {
-        workspace.action = Some(Action::Show(View::Train));
+        *action = Some(Action::Show(View::Train));
     }
 }

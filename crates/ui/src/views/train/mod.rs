@@ -53,7 +53,12 @@ impl TrainView {
                 [form, runs, selected, curves, captions]
             };
             card(ui, "form", form, |ui| match can_train {
-                true => self.form.show(ui, workspace),
+                true => self.form.show(
+                    ui,
+                    &mut workspace.engine,
+                    &workspace.opened,
+                    &mut workspace.runs,
+                ),
                 false => placeholder(ui, "This server is read-only", |ui| {
                     ui.label(soft(
                         ui,
@@ -61,12 +66,16 @@ impl TrainView {
                     ));
                 }),
             });
-            card(ui, "runs", runs, |ui| list::runs(ui, workspace));
+            card(ui, "runs", runs, |ui| {
+                list::runs(ui, &workspace.engine, &mut workspace.runs, &mut workspace.action)
+            });
             card(ui, "selected run", selected, |ui| {
                 list::selected(ui, workspace, &mut self.changes)
             });
             if workspace.runs.shows_table {
-                return card(ui, "table", curves.union(captions), |ui| table::show(ui, workspace));
+                return card(ui, "table", curves.union(captions), |ui| {
+                    table::show(ui, &workspace.runs, &mut workspace.action)
+                });
             }
             curves::show(ui, curves, &workspace.runs);
             card(ui, "checkpoints", captions, |ui| captions::show(ui, workspace, has_keys));

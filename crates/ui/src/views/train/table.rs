@@ -4,7 +4,7 @@ use boustro_core::formats::table::Table;
 use egui::{RichText, ScrollArea, Ui};
 
 use crate::{
-    state::{TableSubject, Workspace},
+    state::{Action, Runs, TableSubject},
     theme::{Palette, strong},
     widgets::{export_table_button, page, soft, title},
 };
@@ -12,12 +12,12 @@ use crate::{
 const HELP: &str = "Only the settings in which the runs differ are listed. The score is that of the best \
     checkpoint, with greedy captions. Means are over the finished runs that differ only in their seed.";
 
-pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
-    let comparison = workspace.runs.comparison();
+pub fn show(ui: &mut Ui, runs: &Runs, action: &mut Option<Action>) {
+    let comparison = runs.comparison();
     ui.horizontal(|ui| {
         title(ui, "ALL RUNS", HELP);
         if !comparison.runs.is_empty() {
-            export_table_button(ui, workspace, "Export the table", TableSubject::Runs);
+            export_table_button(ui, action, "Export the table", TableSubject::Runs);
         }
     });
     if comparison.runs.is_empty() {
