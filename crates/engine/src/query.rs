@@ -1,4 +1,11 @@
 //! The [`Query`] trait, and the list of all queries, from which the types that carry them are made.
+//!
+//! To add a query, put a struct in `queries` that implements [`Query`]: its answer, its lane, the
+//! files that it needs, and `run`. `endings.rs` is a short example. Then add it to `queries!` below.
+//!
+//! Work over a split implements `Statistic` instead. It takes a few images at a time, reports as it
+//! goes, and continues where it was when it is asked again. Only the statistics that were last on
+//! screen run.
 
 use std::{
     any::Any,

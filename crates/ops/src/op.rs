@@ -2,6 +2,16 @@
 //!
 //! An operation is a struct with its settings. It implements [`CpuOp`] and [`GpuOp`],
 //! and [`Op::apply`] runs the one that suits its inputs' device.
+//!
+//! To add one:
+//!
+//! 1. In a file of this crate, add a struct that implements [`Op`], and a function that checks the
+//!    shapes and calls [`Op::apply`]. `lstm.rs` is a short example.
+//! 2. Implement [`CpuOp`] in `cpu`: `forward` and `backward` over `f32` slices.
+//! 3. Write its GPU kernels in `gpu/kernels`, run `scripts/build-kernels`, and list them in
+//!    `gpu/kernel_table.rs`. Implement [`GpuOp`], which launches them, in `gpu/launches`.
+//! 4. Add it to `tests/gradients.rs`, which checks it against finite differences, and to
+//!    `tests/devices.rs`. A test fails until every kernel is compared with the CPU.
 
 use tracing::info_span;
 

@@ -1,4 +1,8 @@
 //! Figures for papers: one panel, without controls, on white, as wide as a column.
+//!
+//! A panel is laid out from the same geometry in `scene` as on screen, and its SVG is converted to PNG
+//! or PDF. A whole view is instead captured as it is drawn: as shapes for SVG, and as pixels for PNG
+//! and GIF.
 
 mod attention;
 mod beams;

@@ -1,4 +1,14 @@
 //! The six views. Each keeps what only it needs, and shares the rest through the [`Workspace`].
+//!
+//! To add one:
+//!
+//! 1. Make a folder here. While it draws, the view calls `engine.ask(query)` and shows the answer, or
+//!    that it is pending. It never copies an answer into its own state. `query.rs` in the engine says
+//!    how to add a query.
+//! 2. Add a variant to [`View`] and to `View::ALL`. The compiler then asks for its arms in this file.
+//!
+//! `tests/snapshots.rs` compares each view's labels and layout with a text file. After an intended
+//! change, `UPDATE_SNAPSHOTS=1 cargo test --release snapshots` rewrites those files.
 
 pub mod compare;
 pub mod confidence;
