@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use boustro_core::{
     Activation, Caption, Captioner, Dataset, DecodeOptions, Direction, Endings, Error, Flows,
-    ImageId, LengthPenalty, Result, Split, Trace,
+    ImageId, LengthPenalty, Named, Result, Split, Trace,
     checkpoint::DEFAULT_MODEL,
     decode::{Edits, Ensemble, Searches, open_models},
     evaluate::{Batcher, Interaction, images_in},
@@ -12,10 +12,10 @@ use boustro_core::{
     outputs::{Inputs, OutputKind, check_folder},
     text::{endings::WordLists, plain_words},
 };
-use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::{
+    flags::one_of,
     options::{ComputeOptions, Shard, devices},
     output::{progress_bar, short, warn},
     regions::RegionSource,
@@ -31,10 +31,10 @@ pub struct CaptionOptions {
     #[arg(long, value_name = "W,W", value_delimiter = ',')]
     weights: Vec<f32>,
     /// How several models agree.
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = one_of::<Ensemble>(), default_value = Ensemble::default().spelling())]
     ensemble: Ensemble,
     /// Only the images of this split.
-    #[arg(long, value_enum)]
+    #[arg(long, value_parser = one_of::<Split>())]
     pub split: Option<Split>,
     /// Hypotheses for each flow; 1 is greedy [default: 2; 5 for FutureCap].
     #[arg(long, value_name = "K")]
@@ -43,16 +43,16 @@ pub struct CaptionOptions {
     #[arg(long, value_name = "L", allow_negative_numbers = true)]
     pub lambda: Option<f32>,
     /// What is applied to that reading [default: the model's].
-    #[arg(long, value_enum)]
+    #[arg(long, value_parser = one_of::<Activation>())]
     activation: Option<Activation>,
     /// The most steps for a flow [default: the model's; 40 for an ensemble].
     #[arg(long, value_name = "T")]
     max_length: Option<usize>,
     /// Which flow's sentence may become the caption.
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = one_of::<Flows>(), default_value = Flows::default().spelling())]
     flow: Flows,
     /// What to do about dangling words, as in "of a man".
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = one_of::<Endings>(), default_value = Endings::default().spelling())]
     endings: Endings,
     /// The words that L2R may not end on, for --endings [default: the authors' lists].
     #[arg(long, value_name = "W,W")]
@@ -191,7 +191,7 @@ impl CaptionOptions {
         let names = self.model_names();
         report["models"] = json!(names);
         if names.len() > 1 {
-            let kind = self.ensemble.to_possible_value().map(|value| value.get_name().to_owned());
+            let kind = self.ensemble.spelling();
             report["ensemble"] = json!(kind);
         }
         if !self.weights.is_empty() {

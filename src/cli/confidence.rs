@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use boustro_core::{
-    Captioner, Dataset, DecodeOptions, Error, ImageId, InFile, Result, Split,
+    Captioner, Dataset, DecodeOptions, Error, ImageId, InFile, Named, Result, Split,
     checkpoint::FUTURECAP,
     confidence::{BIN_NAMES, DEFAULT_THRESHOLD, Masking, Pilot, SentenceConfidence, Strategy},
     decode::{Searches, open_model},
@@ -14,6 +14,7 @@ use boustro_ops::on_worker;
 use serde_json::json;
 
 use super::{
+    flags::one_of,
     options::{ComputeOptions, DataOptions},
     output::{emit, progress_bar, short, warn},
     regions::RegionSource,
@@ -35,10 +36,10 @@ pub struct Args {
     #[arg(long, value_name = "E", default_value_t = DEFAULT_THRESHOLD, allow_negative_numbers = true)]
     epsilon: f32,
     /// How the masked words are chosen.
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = one_of::<Strategy>(), default_value = Strategy::default().spelling())]
     strategy: Strategy,
     /// Instead of one sentence, gather statistics over this split's references.
-    #[arg(long, value_enum, conflicts_with_all = ["image", "text", "strategy"])]
+    #[arg(long, value_parser = one_of::<Split>(), conflicts_with_all = ["image", "text", "strategy"])]
     split: Option<Split>,
     /// Print one JSON object.
     #[arg(long)]

@@ -6,7 +6,7 @@ use std::{
 };
 
 use boustro_core::{
-    Dataset, Error, InFile, Regions, Result,
+    Dataset, Error, InFile, Named, Regions, Result,
     checkpoint::{Checkpoint, Precision},
     data::ReadProblems,
     files::{
@@ -21,6 +21,7 @@ use boustro_ops::Device;
 use indicatif::ProgressBar;
 
 use super::{
+    flags::one_of,
     options::DataOptions,
     output::{progress_bar, warn},
 };
@@ -32,7 +33,7 @@ pub struct Args {
     #[arg(long, value_name = "PATH")]
     out: PathBuf,
     /// How numbers are stored. Only f32 loses nothing; int8 is for checkpoints.
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = one_of::<Precision>(), default_value = Precision::default().spelling())]
     precision: Precision,
     // A checkpoint is named as DATA. Photos or captions give the sizes that boxes in pixels need.
     #[command(flatten)]

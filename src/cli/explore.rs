@@ -19,6 +19,7 @@ use boustro_ui::{
 };
 
 use super::{
+    flags::one_of,
     options::{ComputeOptions, DataOptions, usual_runs_folder},
     output::warn,
 };
@@ -50,7 +51,7 @@ pub struct FigureArgs {
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     /// Draw only this, without controls and on white.
-    #[arg(long, value_enum)]
+    #[arg(long, value_parser = one_of::<Panel>())]
     panel: Option<Panel>,
     /// The panel's width in points [default: 240, a column; 492 for beams].
     #[arg(long, value_name = "POINTS", requires = "panel")]
@@ -95,7 +96,7 @@ struct Scene {
     #[arg(long, value_name = "K")]
     beam: Option<usize>,
     /// The view to open on.
-    #[arg(long, value_enum)]
+    #[arg(long, value_parser = one_of::<View>())]
     view: Option<View>,
     /// A run, or a folder of runs, for the Train view to show. It may be repeated.
     #[arg(long = "run", value_name = "RUN")]

@@ -28,6 +28,7 @@ use serde_json::{Value, json};
 
 use super::{
     evaluate::warn_if_trained_on,
+    flags::one_of,
     options::{ComputeOptions, DataOptions},
     output::{emit, progress_bar, short, warn},
     regions::RegionSource,
@@ -51,7 +52,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME", requires = "results")]
     results_column: Option<String>,
     /// Only the images of this split.
-    #[arg(long, value_enum)]
+    #[arg(long, value_parser = one_of::<Split>())]
     split: Option<Split>,
     /// Hypotheses for each flow [default: 2; 5 for FutureCap].
     #[arg(long, value_name = "K")]
@@ -60,10 +61,10 @@ pub struct Args {
     #[arg(long, value_name = "L", allow_negative_numbers = true)]
     lambda: Option<f32>,
     /// What counts as worst.
-    #[arg(long, value_enum, default_value = "cider")]
+    #[arg(long, value_parser = one_of::<Order>(), default_value = "cider")]
     sort: Order,
     /// Only the captions with all these symptoms.
-    #[arg(long, value_enum, value_name = "SYMPTOM", value_delimiter = ',')]
+    #[arg(long, value_parser = one_of::<Filter>(), value_name = "SYMPTOM", value_delimiter = ',')]
     only: Vec<Filter>,
     /// Write the whole list to a .csv or a .json file.
     #[arg(long, value_name = "FILE")]

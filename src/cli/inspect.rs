@@ -66,6 +66,7 @@ impl Inspection {
 
 pub fn run(args: Args) -> Result<()> {
     let Inspection { kind, description, facts, warnings } = inspect(&args).in_file(&args.path)?;
+    let warnings = Vec::from_iter(warnings.into_iter().map(super::flags::with_flags));
     let mut facts: Map<_, _> = facts
         .as_object()
         .into_iter()

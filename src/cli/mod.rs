@@ -10,6 +10,7 @@ mod evaluate;
 mod explore;
 mod extract;
 mod failures;
+mod flags;
 mod get;
 mod inspect;
 mod java;
@@ -27,7 +28,7 @@ mod web;
 
 use std::{io::Write, process::ExitCode};
 
-use boustro_core::{Result, process::terminal::note};
+use boustro_core::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 /// An explorer for image captioners that write from both ends at once.
@@ -72,7 +73,7 @@ pub fn run_command_line() -> ExitCode {
     match run_with_profiler(CommandLine::parse().command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            note!("error: {error}");
+            output::report(&error);
             ExitCode::FAILURE
         }
     }

@@ -2,10 +2,12 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, str::FromStr, sync::OnceLock};
 
-use boustro_core::{DataPaths, Dataset, Error, Result, devices::Devices, files::own_folder};
+use boustro_core::{DataPaths, Dataset, Error, Named, Result, devices::Devices, files::own_folder};
 use boustro_ops::DeviceChoice;
 
 use super::output::warn;
+
+use super::flags::one_of;
 
 /// More threads than this only slow the work down, and thousands can freeze a machine.
 const THREADS_PER_CORE: usize = 8;
@@ -53,7 +55,7 @@ impl DataOptions {
 #[command(next_help_heading = "Hardware")]
 pub struct ComputeOptions {
     /// Where to compute.
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_parser = one_of::<DeviceChoice>(), default_value = DeviceChoice::default().spelling())]
     pub device: DeviceChoice,
     /// CPU threads [default: one for each core].
     #[arg(long, value_name = "N")]

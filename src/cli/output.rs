@@ -6,9 +6,22 @@ use std::{
     path::Path,
 };
 
-pub use boustro_core::process::terminal::warn;
-use boustro_core::{InFile, Result, files::write_atomically, process::terminal::escape_controls};
+use boustro_core::{
+    Error, InFile, Result,
+    files::write_atomically,
+    process::terminal::{self, escape_controls, note},
+};
 use indicatif::{ProgressBar, ProgressStyle};
+
+use super::flags::with_flags;
+
+pub fn report(error: &Error) {
+    note!("error: {}", with_flags(error));
+}
+
+pub fn warn(message: impl Display) {
+    terminal::warn(with_flags(message));
+}
 
 /// Writes `text` and a line break to `path`, or else to standard output.
 pub fn emit(path: Option<&Path>, text: impl Display) -> Result<()> {

@@ -18,6 +18,7 @@ use boustro_core::{
 use serde_json::{Value, json};
 
 use super::{
+    flags::one_of,
     java::{JavaScores, JavaTools},
     output::{emit, warn},
 };
@@ -38,7 +39,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     results_column: Option<String>,
     /// Score only the images of this split.
-    #[arg(long, value_enum)]
+    #[arg(long, value_parser = one_of::<Split>())]
     split: Option<Split>,
     /// Count each Chinese, Japanese or Thai character as a word.
     #[arg(long)]

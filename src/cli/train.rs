@@ -114,7 +114,7 @@ fn train_grid(args: &Args, grid: &RunRequest, devices: &Devices) -> Result<()> {
             return Err(Error::new(cause, "Repeat the command to continue"));
         }
         if let Err(error) = outcome {
-            note!("error: {error}");
+            super::output::report(&error);
             failed.push(folder.display().to_string());
         }
     }
@@ -153,7 +153,7 @@ fn train(mut trainer: Trainer, folder: &Path) -> Result<()> {
     }
     progress.bar.finish_and_clear();
     if trainer.start_is_best() {
-        boustro_core::process::terminal::warn(format!(
+        warn(format!(
             "no checkpoint beat the starting model on the val split, so --model {run} has the starting weights; the trained ones are in its last.safetensors"
         ));
     }

@@ -15,6 +15,7 @@ use boustro_core::{
 use boustro_engine::site::{Bundle, OWN_FOLDER, Target, Writer};
 
 use super::{
+    flags::one_of,
     options::DataOptions,
     output::{progress_bar, warn},
     regions::RegionSource,
@@ -33,7 +34,7 @@ pub struct Args {
     #[arg(long, value_name = "MODEL", default_value = DEFAULT_MODEL)]
     model: PathBuf,
     /// Publish only the images of this split.
-    #[arg(long, value_enum)]
+    #[arg(long, value_parser = one_of::<Split>())]
     split: Option<Split>,
     /// Keep all 32 bits, in place of 8-bit weights and 16-bit features, which can change a caption.
     #[arg(long)]

@@ -4,6 +4,7 @@
 #![deny(unsafe_code)]
 #![cfg_attr(test, allow(clippy::disallowed_methods))]
 
+pub mod advice;
 pub mod checkpoint;
 pub mod confidence;
 pub mod data;
@@ -29,7 +30,7 @@ pub mod process;
 pub mod text;
 pub mod train;
 
-pub use boustro_ops::{Activation, Error, InFile, Result};
+pub use boustro_ops::{Activation, Error, InFile, Named, Result};
 pub use data::{DataPaths, Dataset, Split};
 pub use decode::{Caption, Captioner, DecodeOptions, Endings, LengthPenalty, Sentence, Trace};
 pub use images::{image_id::ImageId, regions::Regions};

@@ -20,8 +20,10 @@ use crate::Result;
 
 /// The function that is applied to what a flow takes from its partner, before it is multiplied by
 /// λ.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[derive(strum::EnumIter, strum::EnumMessage)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Activation {
     /// `max(x, 0)`, as in the published models.
     #[default]

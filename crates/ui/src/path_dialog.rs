@@ -95,7 +95,7 @@ impl PathDialog {
             }
             Subject::Run => (
                 "Watch a run",
-                "The folder that `boustro train` writes, or wrote, as its --out. A folder above it opens all its runs.",
+                "The folder that a run of `boustro train` writes, or wrote. A folder above it opens all its runs.",
             ),
             Subject::Upload => (
                 "Upload",

@@ -5,8 +5,7 @@ use boustro_core::{
     checkpoint::{DEFAULT_MODEL, bundled_names},
 };
 use boustro_engine::{DataSource, ModelInfo, Open, Recent, queries::ListUploads};
-use boustro_ops::DeviceChoice;
-use clap::ValueEnum;
+use boustro_ops::{DeviceChoice, Named};
 use egui::{
     Align, Button, Layout, RichText, Ui,
     containers::menu::{MenuButton, MenuConfig, SubMenuButton},
@@ -217,7 +216,7 @@ fn file_menu(ui: &mut Ui, workspace: &mut Workspace, view: View, recent: &[Recen
 fn figure_menu(ui: &mut Ui, action: &mut Option<Action>, view: View) {
     let formats = &FigureFormat::ALL[..if cfg!(target_arch = "wasm32") { 1 } else { 3 }];
     egui::Grid::new("figures").show(ui, |ui| {
-        for &panel in Panel::value_variants() {
+        for panel in Panel::all() {
             let is_shown = match panel.is_chart() {
                 true => DrawnChart::on_screen(ui.ctx(), panel).is_some(),
                 false => panel.view().is_none_or(|own| own == view),
@@ -225,7 +224,7 @@ fn figure_menu(ui: &mut Ui, action: &mut Option<Action>, view: View) {
             if !is_shown {
                 continue;
             }
-            let (name, what) = panel.names();
+            let (name, what) = (panel.spelling(), panel.help().unwrap_or_default());
             ui.label(what);
             for &(format, extension) in formats {
                 let text = extension.to_uppercase();
@@ -253,12 +252,10 @@ fn wordmark(ui: &mut Ui) {
 
 fn device_menu(ui: &mut Ui, workspace: &mut Workspace) {
     let device = workspace.opened.device.clone();
-    for &choice in DeviceChoice::value_variants() {
-        let help =
-            choice.to_possible_value().and_then(|value| value.get_help().map(ToString::to_string));
+    for choice in DeviceChoice::all() {
         if ui
             .radio(choice == device.choice, choice.flag())
-            .on_hover_text(help.unwrap_or_default())
+            .on_hover_text(choice.help().unwrap_or_default())
             .clicked()
         {
             workspace.open(Open { device: Some(choice), ..Open::default() });

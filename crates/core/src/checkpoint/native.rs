@@ -21,7 +21,8 @@ const TRAINING_PREFIX: &str = "training.";
 const SCALES_SUFFIX: &str = ".row_scales";
 
 /// How matrices are stored. Vectors always keep 32 bits, and so does all arithmetic.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::EnumIter, strum::EnumMessage)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Precision {
     #[default]
     F32,

@@ -13,7 +13,7 @@ use super::{
     names,
 };
 use crate::{
-    ImageId, InFile, Result,
+    ImageId, InFile, Result, advice,
     formats::{Source, captions::CaptionedImage, listing, pack::PhotoDigest},
 };
 
@@ -136,8 +136,11 @@ fn add_unjoined(
     log.warn(listing(Features::REPEATED, repeated.iter().map(|&entry| keys[entry].id)));
     let ambiguous = unjoined.iter().filter(|&&entry| matches[entry] == Match::Ambiguous);
     log.warn(listing(
-        "these features' names do not tell their images apart, so they are joined to none (name \
-         the photos with --images, or write the folder and extension too)",
+        &format!(
+            "these features' names do not tell their images apart, so they are joined to none ({}, \
+         or write the folder and extension too)",
+            advice::OPEN_PHOTOS
+        ),
         ambiguous.map(|&entry| keys[entry].id),
     ));
     if unjoined.is_empty() {

@@ -55,7 +55,7 @@ use self::{
     join_features::join_features,
 };
 pub use crate::formats::captions::{Reference, Split};
-use crate::{Error, InFile, Regions, Result, files::Bytes, formats::photo};
+use crate::{Error, InFile, Regions, Result, advice, files::Bytes, formats::photo};
 
 /// Where a data set's parts are. Each is optional, but there must be one.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -225,10 +225,7 @@ impl Dataset {
     fn regions_and_caveats(&self, index: usize) -> Result<(Regions, Vec<Caveat>)> {
         let image = &self.catalog.images[index];
         let entry = self.entries[index].ok_or_else(|| {
-            Error::new(
-                format!("image {} has no features", image.id),
-                "Name them with --features, or make them with `boustro extract`",
-            )
+            Error::new(format!("image {} has no features", image.id), advice::NAME_FEATURES)
         })?;
         self.features.read(entry, || {
             image.size.or_else(|| photo::size(&self.bytes(image.photo.as_ref()?).ok()?).ok())
@@ -239,10 +236,7 @@ impl Dataset {
     pub fn photo(&self, index: usize) -> Result<RgbImage> {
         let image = &self.catalog.images[index];
         let path = image.photo.as_ref().ok_or_else(|| {
-            Error::new(
-                format!("image {} has no photo", image.id),
-                "Name the photos' folder with --images",
-            )
+            Error::new(format!("image {} has no photo", image.id), advice::NAME_PHOTOS)
         })?;
         photo::decode(&self.bytes(path)?).in_file(path)
     }

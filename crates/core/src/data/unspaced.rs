@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::{Dataset, ImageRecord};
-use crate::{Result, text::characters};
+use crate::{Result, advice, text::characters};
 
 const PROBLEM: &str = "the captions are not split into words";
 
@@ -16,7 +16,8 @@ pub fn warning(images: &[ImageRecord]) -> Option<String> {
     (unspaced > 0 && 10 * unspaced >= all).then(|| {
         format!(
             "{PROBLEM} for {unspaced} of {all} images, so a whole sentence counts as one word and \
-             scores mean nothing. Score with --by-characters, and train with --set by-characters=true"
+             scores mean nothing. {}",
+            advice::COUNT_CHARACTERS
         )
     })
 }

@@ -11,14 +11,16 @@ use super::{
     search::{EnsembleMember, search},
 };
 use crate::{
-    Error, Model, Regions, Result,
+    Error, Model, Regions, Result, advice,
     images::regions::Place,
     model::{DecodedClusters, Familiarity, Memory, ModelCard, Pass},
 };
 
 /// How the models of an ensemble are combined.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[derive(strum::EnumIter, strum::EnumMessage)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Ensemble {
     /// Average their probabilities at every step.
     #[default]
@@ -87,7 +89,7 @@ impl Captioner {
             if ensemble == Ensemble::Word && !agrees {
                 return Err(Error::new(
                     "the models differ in vocabulary or flows, so they cannot vote word by word",
-                    "Use --ensemble sentence",
+                    advice::USE_SENTENCE_ENSEMBLE,
                 ));
             }
         }
@@ -211,7 +213,7 @@ impl Captioner {
         let members: Vec<_> = self.members(encoded).filter(has_wanted_flow).collect();
         if members.is_empty() {
             let cause = format!("the model has no {} flow", wanted[0]);
-            return Err(Error::new(cause, "Leave out --flow"));
+            return Err(Error::new(cause, advice::ALLOW_BOTH_FLOWS));
         }
 
         let group = if self.ensemble == Ensemble::Word { members.len() } else { 1 };

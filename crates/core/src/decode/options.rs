@@ -131,8 +131,10 @@ impl DecodeOptions {
 }
 
 /// What to do about a flow that stops after a dangling word.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[derive(strum::EnumIter, strum::EnumMessage)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Endings {
     /// As the model's card says: the default model allows none at either end, and others keep them.

@@ -15,7 +15,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use crate::{Error, Result};
+use crate::{Error, Result, advice};
 
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -96,7 +96,7 @@ impl Roots {
         }
         Err(Error::new(
             "this path leads outside the folders that the server shares",
-            "Choose another, or start the server with a --root that holds it",
+            advice::SHARE_THE_FOLDER,
         )
         .in_file(path))
     }

@@ -24,8 +24,10 @@ pub enum Family {
 
 /// The flows of a model. A flow is one direction of writing, and one decoder runs all flows at
 /// once.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[derive(strum::EnumIter, strum::EnumMessage)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Flows {
     /// Left to right and right to left.
@@ -37,7 +39,7 @@ pub enum Flows {
     R2l,
     /// Two flows that both run left to right: the paper's control.
     #[serde(rename = "l2r+l2r")]
-    #[value(skip)]
+    #[strum(disabled, serialize = "l2r+l2r")]
     L2rTwice,
 }
 

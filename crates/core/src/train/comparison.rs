@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::{Log, RunConfig};
 use crate::{
-    Error, InFile, Result,
+    Error, InFile, Result, advice,
     files::disk::Walk,
     formats::table::{Cell, Table, TableFormat},
 };
@@ -30,7 +30,7 @@ pub fn runs_in(folder: &Path) -> Result<Vec<PathBuf>> {
         }
     }
     if runs.is_empty() {
-        let remedy = "Name the folder that was given to --out, or one above it";
+        let remedy = advice::NAME_RUNS_FOLDER;
         return Err(Error::new("there is no run in this folder", remedy).in_file(folder));
     }
     Ok(runs)

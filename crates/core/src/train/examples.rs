@@ -10,7 +10,7 @@ use super::{
     recipe::{BatchConfig, Pairing},
 };
 use crate::{
-    Error, Regions, Result, Split,
+    Error, Regions, Result, Split, advice,
     data::{Catalog, Reference},
     evaluate::images_in,
     model::{Architecture, Coupling, ModelCard, Pair},
@@ -32,7 +32,7 @@ pub fn training_images(data: &TrainingData) -> Result<(Vec<usize>, usize)> {
     if images.is_empty() {
         return Err(Error::new(
             format!("{} has no training image with a caption", catalog.name),
-            "Give captions with --captions; val and test images are never trained on",
+            advice::GIVE_CAPTIONS,
         ));
     }
     let mut missing = images
@@ -62,7 +62,7 @@ pub fn build_vocabulary(
     let vocabulary = Vocabulary::from_corpus(references.flat_map(Reference::words), min_count);
     if vocabulary.unknown() == Some(1) {
         let cause = format!("no word occurs {min_count} times in the training captions");
-        return Err(Error::new(cause, "Add --set min-word-count=1"));
+        return Err(Error::new(cause, advice::KEEP_RARE_WORDS));
     }
     Ok(vocabulary)
 }

@@ -13,7 +13,7 @@ use super::{
     examples::Examples,
 };
 use crate::{
-    Error, Result,
+    Error, Result, advice,
     checkpoint::{LAST, read_progress},
     files::Bytes,
 };
@@ -73,10 +73,7 @@ impl Fingerprint {
         } else {
             return Ok(());
         };
-        Err(Error::new(
-            format!("{part} changed since the run began"),
-            "Restore the data, or start a new run with --from",
-        ))
+        Err(Error::new(format!("{part} changed since the run began"), advice::RESTORE_OR_START))
     }
 }
 

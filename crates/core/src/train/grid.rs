@@ -1,7 +1,7 @@
 //! A grid of runs: one for each combination of some settings' values.
 
 use super::RunRequest;
-use crate::{Error, Result, train::RunConfig};
+use crate::{Error, Result, advice, train::RunConfig};
 
 const MOST_RUNS: usize = 1000;
 
@@ -15,7 +15,7 @@ impl RunRequest {
         }
         if RunConfig::exists_in(&self.out) {
             let cause = "the folder holds a single run, and not a grid";
-            return Err(Error::new(cause, "Choose another --out").in_file(&self.out));
+            return Err(Error::new(cause, advice::MOVE_THE_GRID).in_file(&self.out));
         }
         let mut points: Vec<Vec<String>> = vec![Vec::new()];
         for axis in &self.grid {

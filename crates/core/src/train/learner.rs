@@ -13,7 +13,7 @@ use super::{
     recipe::StageKind,
 };
 use crate::{
-    Error, Model, Result,
+    Error, Model, Result, advice,
     model::{
         DeviceTensors, FEATURE_MEAN, FEATURE_SCALE, ModelCard, TEACHER_PREFIX, Tensors,
         is_partner_tensor,
@@ -214,6 +214,6 @@ impl Learner {
 fn diverged(step: u64, what: &str) -> Error {
     Error::new(
         format!("training diverged at step {step}: the {what} is not a number"),
-        "Resume from the last checkpoint with a lower rate, such as --set rate=1e-4",
+        advice::LOWER_THE_RATE,
     )
 }

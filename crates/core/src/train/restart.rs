@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Recipe, RunConfig, RunRequest};
-use crate::{Error, Result};
+use crate::{Error, Result, advice};
 
 impl RunRequest {
     /// Fails if `out` holds a run with other settings.
@@ -25,7 +25,7 @@ impl RunConfig {
             (config.name.clone(), config.recipe.run.seed, from)
         };
         let refusal = |cause: String| {
-            let remedy = "Choose another --out, or continue or change that run with --resume";
+            let remedy = advice::MOVE_OR_CHANGE;
             Err(Error::new(cause, remedy).in_file(folder))
         };
         if identity(&self.clone().with_absolute_paths()) != identity(saved) {

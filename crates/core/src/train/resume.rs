@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Hooks, Recipe, RunConfig, RunRequest, Trainer, run_folder::RunFolder};
 use crate::{
-    DataPaths, Error, Result,
+    DataPaths, Error, Result, advice,
     checkpoint::{Checkpoint, LAST},
     data::Snapshot,
     files::roots,
@@ -105,7 +105,7 @@ fn last_checkpoint(folder: &RunFolder) -> Result<Option<Checkpoint>> {
     if folder.has_saved()? {
         return Err(Error::new(
             "this checkpoint is missing, and the run cannot continue without it",
-            "Restore it, or start a new run from the best weights with --from",
+            advice::START_FROM_BEST,
         )
         .in_file(last));
     }

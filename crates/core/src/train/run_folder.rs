@@ -14,7 +14,7 @@ use super::{
     recipe::{parse_toml, read_text},
 };
 use crate::{
-    DataPaths, Error, InFile, Result,
+    DataPaths, Error, InFile, Result, advice,
     checkpoint::{BEST, CONFIG, EVENTS, LAST},
     files::{disk, files_in, roots, temporary, write_atomically},
 };
@@ -53,9 +53,7 @@ impl RunConfig {
         roots::check(path)?;
         if !path.exists() {
             let cause = format!("this is not a run folder: it has no {CONFIG}");
-            return Err(
-                Error::new(cause, "Name the folder that was given to --out").in_file(folder)
-            );
+            return Err(Error::new(cause, advice::NAME_RUN_FOLDER).in_file(folder));
         }
         let text = read_text(path)?;
         let Versioned { version } = parse_toml(&text).in_file(path)?;
@@ -94,7 +92,7 @@ impl RunFolder {
         roots::check(path)?;
         let has_events = fs::metadata(path.join(EVENTS)).is_ok_and(|log| log.len() > 0);
         if has_events || [CONFIG, LAST, BEST].iter().any(|name| path.join(name).exists()) {
-            let remedy = "Continue it with --resume, or choose another --out";
+            let remedy = advice::RESUME_OR_MOVE;
             return Err(Error::new("the folder already holds a run", remedy).in_file(path));
         }
         Ok(())

@@ -20,7 +20,7 @@ use super::{
     validation::{FEWEST_TO_CHOOSE, Validation, val_images},
 };
 use crate::{
-    Error, InFile, Result,
+    Error, InFile, Result, advice,
     checkpoint::{Checkpoint, LAST, TrainingState},
     data::{ImageRecord, Snapshot},
     evaluate::foreign_features_warning,
@@ -227,7 +227,7 @@ fn restore(
 ) -> Result<(Progress, Option<Tensors>)> {
     let Some(TrainingState { progress, tensors }) = training else {
         return match is_resumed {
-            true => Err(Error::new("it holds no optimiser state", "Start a new run with --from")),
+            true => Err(Error::new("it holds no optimiser state", advice::START_FROM_IT)),
             false => Ok((Progress { fingerprint, ..Progress::default() }, None)),
         };
     };
@@ -309,7 +309,7 @@ fn first_checkpoint(
         None if recipe.run.stage != StageKind::CrossEntropy => {
             let stage = if is_self_critical { "self-critical" } else { "tandem" };
             let cause = format!("{stage} training refines a trained model");
-            return Err(Error::new(cause, "Name one with --from"));
+            return Err(Error::new(cause, advice::NAME_STARTING_MODEL));
         }
         None => {
             let vocabulary = build_vocabulary(catalog, images, recipe.run.min_word_count)?;

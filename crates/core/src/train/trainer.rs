@@ -20,7 +20,7 @@ use super::{
     validation::{FEWEST_TO_CHOOSE, Validation, ValidationScores},
 };
 use crate::{
-    Error, Model, Result,
+    Error, Model, Result, advice,
     checkpoint::{BEST, Checkpoint, LAST, Precision, TrainingState},
     metrics::Reward,
     model::{ModelCard, Pass, TEACHER_PREFIX, separate_teacher},
@@ -156,7 +156,7 @@ impl Trainer {
             return unsaved;
         }
         let cause = format!("{}, so the run saved at step {}", unreadable.cause(), self.step());
-        let error = Error::new(cause, "Restore the data, then continue with --resume");
+        let error = Error::new(cause, advice::RESTORE_AND_RESUME);
         unreadable.file().into_iter().fold(error, Error::in_file)
     }
 

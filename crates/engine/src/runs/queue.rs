@@ -10,7 +10,7 @@ use std::{
 };
 
 use boustro_core::{
-    Error, Result,
+    Error, Result, advice,
     devices::Devices,
     extract::Extractor,
     files::roots::Roots,
@@ -68,7 +68,10 @@ impl Queue {
             while let Some((run, job)) = own.next() {
                 let workers = preemptible_workers(threads, wait.clone()).build();
                 let workers = workers.inspect(|pool| roots.confine_pool(pool)).map_err(|error| {
-                    Error::new(format!("threads could not be started ({error})"), "Lower --threads")
+                    Error::new(
+                        format!("threads could not be started ({error})"),
+                        advice::USE_FEWER_THREADS,
+                    )
                 });
                 let devices = devices();
                 let outcome = catch_unwind(AssertUnwindSafe(|| {

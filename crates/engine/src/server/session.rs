@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
-use boustro_core::{Error, Result};
+use boustro_core::{Error, Result, advice};
 
 use super::{State, outbox::Outbox, uploads::Receiver};
 use crate::{
@@ -31,7 +31,7 @@ pub struct Session {
 }
 
 fn read_only() -> Error {
-    Error::new("this server is read-only", "Start it without --read-only to change anything")
+    Error::new("this server is read-only", advice::ALLOW_CHANGES)
 }
 
 impl Session {

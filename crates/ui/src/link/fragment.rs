@@ -1,7 +1,7 @@
 //! Writes a link as the fragment of a URL (`#view=flows&…`), and parses it back.
 
 use boustro_core::{DecodeOptions, ImageId, checkpoint::bundled_names, decode::trace::Node};
-use clap::ValueEnum;
+use boustro_ops::Named;
 
 use super::{Link, LinkedSource, Mark, View};
 use crate::widgets::shortened;
@@ -14,13 +14,13 @@ impl Link {
         let Mark { step, word, region, layer, head } = self.mark;
         let text = |number: Option<usize>| number.map(|number| number.to_string());
         let pairs = [
-            ("view", self.view.and_then(spelling)),
+            ("view", self.view.map(|view| view.spelling().to_owned())),
             ("data", self.data.clone()),
             ("model", self.model.clone()),
-            ("split", self.split.and_then(|split| split.map_or(Some(ALL.into()), spelling))),
+            ("split", self.split.map(|split| split.map_or(ALL, Named::spelling).to_owned())),
             ("image", self.image.as_ref().map(ImageId::to_string)),
             ("lambda", self.settings.lambda.map(|lambda| lambda.to_string())),
-            ("activation", self.settings.activation.and_then(spelling)),
+            ("activation", self.settings.activation.map(|it| it.spelling().to_owned())),
             ("beam", text(self.settings.beam)),
             ("step", text(step)),
             (
@@ -60,14 +60,14 @@ impl Link {
 
     fn set(&mut self, key: &str, value: &str) -> Option<()> {
         match key {
-            "view" => self.view = Some(View::from_str(value, true).ok()?),
+            "view" => self.view = Some(View::from_spelling(value)?),
             "data" => self.data = Some(value.to_owned()),
             "model" => self.model = Some(value.to_owned()),
             "split" if value == ALL => self.split = Some(None),
-            "split" => self.split = Some(Some(ValueEnum::from_str(value, true).ok()?)),
+            "split" => self.split = Some(Some(Named::from_spelling(value)?)),
             "image" => self.image = Some(ImageId::from_untyped(value)),
             "lambda" => self.settings.lambda = Some(value.parse().ok()?),
-            "activation" => self.settings.activation = Some(ValueEnum::from_str(value, true).ok()?),
+            "activation" => self.settings.activation = Some(Named::from_spelling(value)?),
             "beam" => self.settings.beam = Some(value.parse().ok()?),
             "step" => self.mark.step = Some(value.parse().ok()?),
             "word" => {
@@ -85,10 +85,6 @@ impl Link {
         }
         Some(())
     }
-}
-
-fn spelling(value: impl ValueEnum) -> Option<String> {
-    Some(value.to_possible_value()?.get_name().to_owned())
 }
 
 fn source_name(source: &LinkedSource) -> Option<String> {
@@ -118,8 +114,8 @@ fn system_name((source, options): &(LinkedSource, DecodeOptions)) -> Option<Stri
         [
             source_name(source)?,
             options.beam.to_string(),
-            spelling(options.flow)?,
-            spelling(options.endings)?,
+            options.flow.spelling().to_owned(),
+            options.endings.spelling().to_owned(),
             lambda,
         ]
         .join("_"),
@@ -131,8 +127,8 @@ fn named_system(name: &str) -> Option<(LinkedSource, DecodeOptions)> {
         Vec::from_iter(name.rsplitn(5, '_')).try_into().ok()?;
     let options = DecodeOptions {
         beam: beam.parse().ok()?,
-        flow: ValueEnum::from_str(flow, true).ok()?,
-        endings: ValueEnum::from_str(endings, true).ok()?,
+        flow: Named::from_spelling(flow)?,
+        endings: Named::from_spelling(endings)?,
         lambda: (!lambda.is_empty()).then(|| lambda.parse()).transpose().ok()?,
         ..DecodeOptions::default()
     };

@@ -7,7 +7,7 @@ use boustro_core::{
     data::TableKind,
     formats::{generated::CaptionFormat, table::TableFormat},
 };
-use clap::ValueEnum;
+use boustro_ops::Named;
 
 use super::View;
 
@@ -75,7 +75,8 @@ pub enum TableSubject {
 }
 
 /// A part of a view that can be a figure by itself.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, strum::EnumIter, strum::EnumMessage)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Panel {
     /// A heat map for each word.
     Attention,
@@ -112,12 +113,6 @@ pub enum Panel {
 }
 
 impl Panel {
-    /// As `--panel` takes it, and what it shows.
-    pub fn names(self) -> (String, String) {
-        let value = self.to_possible_value().unwrap_or_default();
-        (value.get_name().to_owned(), value.get_help().map(ToString::to_string).unwrap_or_default())
-    }
-
     /// The view that has it. `None` if any will do.
     pub fn view(self) -> Option<View> {
         use Panel::*;
@@ -138,7 +133,7 @@ impl Panel {
     /// The remedy for a chart without data.
     pub fn what_it_needs(self) -> &'static str {
         match self.view() {
-            Some(View::Train) => "Name a run that has logged it, with --run",
+            Some(View::Train) => boustro_core::advice::NAME_A_RUN,
             Some(View::Flows) => "Use a model with two flows, on images with references",
             _ => "Use images with references",
         }
@@ -159,7 +154,7 @@ impl Artefact {
         let (what, file) = match self {
             Self::View(format) => return figure("the view", "figure", format),
             Self::Screenshot => return figure("the window", "figure", FigureFormat::Png),
-            Self::Figure(panel, format) => return figure("the figure", &panel.names().0, format),
+            Self::Figure(panel, format) => return figure("the figure", panel.spelling(), format),
             Self::Table(subject, format) => {
                 let (_, name, extension) = TableFormat::ALL[format as usize];
                 let stem = format!("{subject:?}").to_lowercase();

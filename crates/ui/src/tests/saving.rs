@@ -114,7 +114,7 @@ fn two_windows_keep_each_others_runs_and_recent_files() {
     for (window, run) in [(&mut first, &first_run), (&mut second, &second_run)] {
         fs::create_dir(run).unwrap();
         let Workspace { runs, engine, .. } = window.workspace();
-runs.watch(engine, run);
+        runs.watch(engine, run);
         window.drop_files(&[&write_results(&run.join("r.json"), &[("cows.jpg", "cows")])]);
     }
     first.press(Key::T);
@@ -125,7 +125,7 @@ runs.watch(engine, run);
     );
 
     let Workspace { runs, engine, .. } = first.workspace();
-runs.command(engine,  boustro_engine::RunCommand::Forget(first_run));
+    runs.command(engine, boustro_engine::RunCommand::Forget(first_run));
     first.settle();
     second.press(Key::T);
     assert_eq!(Settings::read(&file).unwrap().runs, [second_run]);

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{CaptionsFile, DescribedImage, available::AvailableImages};
 use crate::{
-    Error, ImageId, Result,
+    Error, ImageId, Result, advice,
     data::{file_log::FileLog, inventory::folder_of, names},
     formats::listing,
     images::image_id::has_photo_extension,
@@ -83,7 +83,7 @@ pub fn merge_files(
             own.iter().zip(&repeats).find(is_alternative)
         {
             let cause = format!("image {} is in another captions file too", image.id);
-            let error = Error::new(cause, "Choose one with --captions").in_file(&found.path);
+            let error = Error::new(cause, advice::CHOOSE_CAPTIONS).in_file(&found.path);
             log.tolerate::<()>(Err(error), found.named)?;
             continue;
         }

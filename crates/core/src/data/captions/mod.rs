@@ -15,7 +15,7 @@ use super::{
     splits::{self, SplitList},
 };
 use crate::{
-    Error, ImageId, InFile, Result,
+    Error, ImageId, InFile, Result, advice,
     formats::{
         FileKind, captions,
         captions::{CaptionedImage, Captions},
@@ -169,10 +169,7 @@ pub fn read(
         Some(CaptionsFile { found, .. }) => log.ignore(&found.path, found.kind),
         None => {}
     }
-    log.warn(listing(
-        "other captions are used, and not these (choose with --captions)",
-        passed_over,
-    ));
+    log.warn(listing(advice::OTHER_CAPTIONS, passed_over));
     merge::merge_files(chosen, &available, log)
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    DataPaths, InFile,
+    DataPaths, InFile, advice,
     data::{
         ImageRecord, Reference,
         file_log::FileLog,
@@ -218,8 +218,11 @@ pub fn unread_texts(images: &[ImageRecord], log: &FileLog) -> Option<String> {
     };
     texts.iter().take(5).any(has_captions).then_some(())?;
     listing(
-        "these files are named after photos, and are not read (if they are captions, end them in \
-         .txt or .json, and name their folder with --captions and the photos' with --images)",
+        &format!(
+            "these files are named after photos, and are not read (if they are captions, end them in \
+         .txt or .json, and {})",
+            advice::NAME_SIDECARS
+        ),
         texts.iter().map(|path| path.display()),
     )
 }

@@ -16,7 +16,7 @@ use super::{
     splits,
 };
 use crate::{
-    Error, ImageId, Regions, Result,
+    Error, ImageId, Regions, Result, advice,
     formats::{FileKind, Source, features::BOX_COLUMNS, listing, pack::PhotoDigest},
 };
 
@@ -69,9 +69,7 @@ impl Caveat {
             Self::TooManyRegions => {
                 "only the first 50 of VinVL's regions are used, and these images have more"
             }
-            Self::UnknownSize => {
-                "the boxes are in pixels and no photo or size is known (use --images), so the boxes' extent stands in for these images"
-            }
+            Self::UnknownSize => advice::UNKNOWN_SIZE,
         }
     }
 }
@@ -316,10 +314,7 @@ fn open_stores(inventory: &mut Inventory) -> Result<Vec<(Store, Content, Form)>>
             stores.push(opened);
         }
     }
-    inventory.log.warn(listing(
-        "features in another format are used, and not these (choose with --features)",
-        passed_over,
-    ));
+    inventory.log.warn(listing(advice::OTHER_FEATURES, passed_over));
     Ok(stores)
 }
 
@@ -353,6 +348,6 @@ impl Form {
         } else {
             return Ok(());
         };
-        Err(Error::new(cause, "Choose one set with --features"))
+        Err(Error::new(cause, advice::CHOOSE_FEATURES))
     }
 }

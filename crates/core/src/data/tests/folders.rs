@@ -243,7 +243,7 @@ fn captions_that_lie_with_their_photos_are_read_or_named() {
         ],
     );
     assert_warns(&dataset, "e.txt");
-    assert_warns(&dataset, "name their folder with --captions");
+    assert_warns(&dataset, crate::advice::NAME_SIDECARS);
     let root = folder(&[("b.jpg", ""), ("b.json", r#"{"caption": "a cat"}"#)]);
     let guess = [(0, "a guess".to_owned())];
     assert_eq!(open(root.path()).write_generated_sidecars(&guess, "model").unwrap(), 0);

@@ -4,7 +4,7 @@
 //! beside its question. Where the names do not settle which is meant, the user has to choose.
 
 use super::{Author, Wanted, columns::plain};
-use crate::{Error, images::image_id::has_photo_extension, text::characters};
+use crate::{Error, advice, images::image_id::has_photo_extension, text::characters};
 
 /// The number of rows whose content is examined.
 pub const SAMPLE_ROWS: usize = 100;
@@ -262,16 +262,17 @@ fn named(names: &[&str], wanted: &str) -> Vec<usize> {
 pub fn unsettled(candidates: &[String], author: Author) -> Error {
     let names = Vec::from_iter(candidates.iter().map(|name| format!("`{name:.40}`")));
     let noun = if author == Author::Model { "results" } else { "captions" };
-    Error::new(
-        format!("the {noun} could be in the column {}", names.join(" or ")),
-        format!("{CHOOSE} {}", author.column_flag()),
-    )
+    Error::new(format!("the {noun} could be in the column {}", names.join(" or ")), remedy(author))
 }
 
-const CHOOSE: &str = "Choose the column with";
+fn remedy(author: Author) -> &'static str {
+    match author {
+        Author::People => advice::CHOOSE_CAPTION_COLUMN,
+        Author::Model => advice::CHOOSE_RESULTS_COLUMN,
+    }
+}
 
 /// Whether `error` is that of [`unsettled`], and for whose captions.
 pub fn asks_for_column(error: &Error) -> Option<Author> {
-    let flag = error.remedy().strip_prefix(CHOOSE)?.trim();
-    [Author::People, Author::Model].into_iter().find(|author| author.column_flag() == flag)
+    [Author::People, Author::Model].into_iter().find(|&author| remedy(author) == error.remedy())
 }

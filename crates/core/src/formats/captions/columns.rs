@@ -6,7 +6,7 @@ use super::{
     choice::{Choice, Content},
     rows::RowLocation,
 };
-use crate::Error;
+use crate::{Error, advice};
 
 // Names are compared in the form that `plain` gives. Earlier ones in a list are preferred.
 const FILE: &[&str] = &[
@@ -144,9 +144,12 @@ pub fn no_columns(place: RowLocation, names: &[impl AsRef<str>], wanted: Wanted)
 }
 
 pub fn no_caption(place: RowLocation, names: &[impl AsRef<str>], wanted: Wanted) -> Error {
-    let remedy = format!("Name the column of captions with {}", wanted.author.column_flag());
+    let remedy = match wanted.author {
+        super::Author::People => advice::NAME_CAPTION_COLUMN,
+        super::Author::Model => advice::NAME_RESULTS_COLUMN,
+    };
     let missing = wanted.column.map_or("caption".to_owned(), |name| format!("`{name}`"));
-    refusal(place, names, &missing, remedy)
+    refusal(place, names, &missing, remedy.into())
 }
 
 /// Names the keys that were found.

@@ -31,20 +31,10 @@ use super::{FileKind, Source, limits, text};
 use crate::{Error, ImageId, Result, text::special_tokens};
 
 /// The part of a data set that an image belongs to.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    clap::ValueEnum,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[derive(strum::EnumIter, strum::EnumMessage)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Split {
     /// For training. Karpathy's `restval` counts as this.
     Train,
@@ -188,15 +178,6 @@ pub enum Author {
     People,
     /// Results. A blank is an empty caption, which scores nothing.
     Model,
-}
-
-impl Author {
-    fn column_flag(self) -> &'static str {
-        match self {
-            Self::People => "--caption-column",
-            Self::Model => "--results-column",
-        }
-    }
 }
 
 /// Which captions to read from a file.

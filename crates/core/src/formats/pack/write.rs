@@ -9,7 +9,7 @@ use half::f16;
 use serde_json::json;
 
 use super::{FORMAT, PhotoDigest};
-use crate::{Error, ImageId, Regions, Result};
+use crate::{Error, ImageId, Regions, Result, advice};
 
 /// Writes one pack, with 16-bit features.
 #[cfg(test)]
@@ -82,7 +82,7 @@ impl<Spool: Read + Write + Seek> Writer<Spool> {
             features.flat_map(|&value| f16::from_f32(value).to_le_bytes()).collect()
         } else {
             let cause = format!("image {id} has features too large for 16 bits");
-            return Err(Error::new(cause, "Use --precision f32"));
+            return Err(Error::new(cause, advice::USE_FULL_PRECISION));
         };
         self.spool.write_all(&bytes)?;
         self.photos.push(photo);

@@ -3,7 +3,7 @@
 
 use boustro_core::evaluate::failures::{Arrangement, CIDER_BINS, Filter, Order};
 use boustro_engine::queries::{FailureReport, Partial};
-use clap::ValueEnum;
+use boustro_ops::Named;
 use egui::{
     Button, PopupCloseBehavior, RichText, Ui,
     containers::menu::{MenuButton, MenuConfig},
@@ -94,8 +94,8 @@ pub fn least_sure_button(ui: &mut Ui, listing: &mut Listing) {
 
 fn arrange(ui: &mut Ui, arrangement: &mut Arrangement, has_search: bool) {
     ui.label(soft(ui, "Sort"));
-    let orders = Order::value_variants().iter().filter(|order| has_search || !order.needs_search());
-    let orders = orders.map(|&order| (Some(order), order.name().to_owned()));
+    let orders = Order::all().filter(|order| has_search || !order.needs_search());
+    let orders = orders.map(|order| (Some(order), order.name().to_owned()));
     let orders = orders.chain([(None, "As in the data".to_owned())]);
     picker(ui, "Order", 160.0, &mut arrangement.order, orders).on_hover_text(HELP);
     let reverse = egui::Checkbox::new(&mut arrangement.is_reversed, "Reverse");
@@ -110,8 +110,7 @@ fn arrange(ui: &mut Ui, arrangement: &mut Arrangement, has_search: bool) {
     let config = MenuConfig::new().close_behavior(PopupCloseBehavior::CloseOnClickOutside);
     let button = Button::new(text).selected(!chosen.is_empty());
     let (response, _) = MenuButton::from_button(button).config(config).ui(ui, |ui| {
-        for &filter in Filter::value_variants().iter().filter(|it| has_search || !it.needs_search())
-        {
+        for filter in Filter::all().filter(|it| has_search || !it.needs_search()) {
             let mut is_on = chosen.contains(&filter);
             if ui.checkbox(&mut is_on, filter.name()).changed() {
                 chosen.retain(|other| *other != filter);
