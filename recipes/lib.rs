@@ -7,6 +7,7 @@ macro_rules! bundled {
 /// The name and the TOML text of each recipe.
 pub static RECIPES: &[(&str, &str)] = bundled![
     "fine-tune",
+    "fine-tune-pretrained",
     "cbtrans",
     "cbtrans-wider",
     "cbtrans-sc",

@@ -3,10 +3,12 @@
 use boustro_core::{
     Captioner, Dataset, DecodeOptions, Regions, Result,
     checkpoint::DEFAULT_MODEL,
-    decode::{Searches, model_for, open_model},
+    decode::{Job, Searches, model_for, open_model},
     devices::Devices,
     evaluate::Batcher,
+    extract::Extractor,
     model::{Architecture, ModelCard, Tensors, initial_tensors},
+    pretrained::{Files, KNOWN},
     text::Vocabulary,
     train::{BatchConfig, timed_step, training_device},
 };
@@ -60,6 +62,8 @@ enum Work {
     Split,
     /// The extractor, on the bundled photos.
     Extract,
+    /// SmolVLM-256M, which must be downloaded: a photo with 20 tokens, an edit, and evidence.
+    Pretrained,
     /// The explorer, on the bundled model: launch, λ, idling, memory, and scrolling 123,000 images.
     #[cfg(feature = "gui")]
     Feel,
@@ -76,6 +80,7 @@ pub fn run(args: Args) -> Result<()> {
         #[cfg(feature = "gui")]
         Some(Work::Serve) => boustro_ui::desktop::measure_server(devices, args.compute.device)?,
         Some(Work::Split) => time_split(devices)?,
+        Some(Work::Pretrained) => time_pretrained(devices)?,
         Some(Work::Extract) => time_extraction()?,
         _ => json!({ "size": args.size }),
     };
@@ -188,6 +193,49 @@ fn time_extraction() -> Result<Value> {
     let ms = median_ms(5, || extractor.extract(&photos).map(drop))?;
     let rate = rounded(1e3 * photos.len() as f64 / ms);
     Ok(json!({ "device": extractor.device().name(), "photos_per_s": rate }))
+}
+
+/// `scripts/transformers/benchmark.py` times the same photo and prompt in `transformers`.
+fn time_pretrained(devices: &Devices) -> Result<Value> {
+    const TOKENS: usize = 20;
+    let source = KNOWN[0].name.as_ref();
+    let tower = Extractor::tower(&Files::find(source)?, devices)?;
+    let captioner = Captioner::from(open_model(Searches::One, source, devices)?);
+    let photo = [Dataset::bundled()?.photo(0)?];
+    let for_steps = |steps| DecodeOptions {
+        beam: 1,
+        max_length: Some(steps),
+        prompt: Some("Describe this image in one sentence.".into()),
+        run_all_steps: true,
+        ..DecodeOptions::default()
+    };
+    let (options, regions) = (&for_steps(TOKENS), &tower.extract(&photo)?.remove(0));
+    let photo_ms =
+        median_ms(3, || captioner.caption(&tower.extract(&photo)?[0], options).map(drop))?;
+
+    let encoded = captioner.encode(std::slice::from_ref(regions))?;
+    let search_ms = |steps| {
+        median_ms(5, || {
+            captioner.decode(&encoded, &[Job::default()], &for_steps(steps), false).map(drop)
+        })
+    };
+    let token_ms = (search_ms(TOKENS)? - search_ms(1)?) / (TOKENS - 1) as f64;
+    // Hiding a region is the slowest edit, since the image tokens are read again.
+    let mut hiding = options.clone();
+    hiding.edits.hidden = vec![0];
+    let edit_ms = median_ms(5, || captioner.trace(regions, &hiding).map(drop))?;
+    let words = captioner.caption(regions, options)?.winner().words.clone();
+    let first_evidence_ms = median_ms(3, || {
+        let mut estimate = captioner.start_evidence(regions, options, &words, None)?;
+        captioner.refine_evidence(&mut estimate).map(|()| drop(estimate.weights()))
+    })?;
+    Ok(json!({
+        "device": captioner.model().device().name(),
+        "photo_ms": photo_ms,
+        "token_ms": rounded(token_ms),
+        "edit_ms": edit_ms,
+        "first_evidence_ms": first_evidence_ms,
+    }))
 }
 
 /// The number of weights that multiply each region, or each word.

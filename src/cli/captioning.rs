@@ -178,7 +178,7 @@ impl CaptionOptions {
         let options = self.decoding(&captioner);
         options.validate()?;
         options.edits.check()?;
-        options.edits.tokens(captioner.card())?;
+        options.edits.check_words(captioner.card())?;
         Ok(captioner)
     }
 

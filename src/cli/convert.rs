@@ -13,6 +13,7 @@ use boustro_core::{
         Destination, files_in, folder_of, rename, temporary, temporary::Staging, write_atomically,
     },
     formats::pack::Writer,
+    model::peft_adapter,
     outputs::OutputKind,
     outputs::{Inputs, check_folder},
     process::{signals, terminal::note},
@@ -26,10 +27,11 @@ use super::{
     output::{progress_bar, warn},
 };
 
-/// Turn a checkpoint, or features in any format, into Boustro's own format.
+/// Turn a checkpoint, or features in any format, into Boustro's own format, or a fine-tuned
+/// pretrained model into a PEFT adapter.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .safetensors file, or for features a new folder to fill with region packs.
+    /// A .safetensors file, or a new folder for region packs or an adapter.
     #[arg(long, value_name = "PATH")]
     out: PathBuf,
     /// How numbers are stored. Only f32 loses nothing; int8 is for checkpoints.
@@ -45,9 +47,13 @@ const PACK_FEATURES: usize = 64 << 20;
 
 pub fn run(Args { out, precision, data }: Args) -> Result<()> {
     let paths = data.required()?;
+    let is_one_file = out.extension().is_some_and(|extension| extension == "safetensors");
     if let [path] = &paths.data[..]
         && Checkpoint::is_at(path)
     {
+        if Checkpoint::is_pretrained(path) && !is_one_file {
+            return write_adapter(path, &out);
+        }
         Inputs::default().model(path).check_file(&out, OutputKind::Checkpoint)?;
         Checkpoint::open(path)?.into_model(&Device::Cpu).in_file(path)?;
         Checkpoint::open(path)?.save(&out, precision)?;
@@ -61,9 +67,8 @@ pub fn run(Args { out, precision, data }: Args) -> Result<()> {
         ));
     }
     let destination = Destination::of(&out)?;
-    let is_one_pack = out.extension().is_some_and(|extension| extension == "safetensors");
     let folder = match &destination {
-        Destination::Disk(folder) if !is_one_pack => Some(folder),
+        Destination::Disk(folder) if !is_one_file => Some(folder),
         _ => None,
     };
     folder.into_iter().try_for_each(|folder| check_empty(folder))?;
@@ -86,6 +91,19 @@ pub fn run(Args { out, precision, data }: Args) -> Result<()> {
     warnings.iter().for_each(warn);
     outcome?;
     note!("wrote the features of {} images to {}", converter.written, out.display());
+    Ok(())
+}
+
+/// Writes a fine-tuned pretrained model as a folder that PEFT loads.
+fn write_adapter(run: &Path, folder: &Path) -> Result<()> {
+    let Checkpoint { card, tensors, .. } = Checkpoint::open(run)?;
+    let files = peft_adapter(&card, &tensors).in_file(run)?;
+    check_empty(folder)?;
+    for (name, content) in files {
+        write_atomically(&folder.join(name), |file| Ok(file.write_all(&content)?))?;
+    }
+    let prompt = card.pretrained.map(|it| it.prompt).unwrap_or_default();
+    note!("wrote a PEFT adapter to {}; it was trained with the prompt: {prompt}", folder.display());
     Ok(())
 }
 

@@ -3,6 +3,8 @@
 
 mod bundled;
 mod native;
+#[cfg(not(target_arch = "wasm32"))]
+mod pretrained;
 #[cfg(test)]
 mod tests;
 mod upstream;
@@ -46,7 +48,8 @@ pub struct TrainingState {
 }
 
 impl Checkpoint {
-    /// Opens a bundled name, a Boustro checkpoint, a run folder, or the authors' `.pth` or folder.
+    /// Opens a bundled name, a Boustro checkpoint, a run folder, the authors' `.pth` or folder, or a
+    /// pretrained model that has been downloaded.
     pub fn open(source: &Path) -> Result<Self> {
         if bundled_names().any(|name| source.as_os_str() == name) {
             // A web page has downloaded the file under that name.
@@ -55,9 +58,16 @@ impl Checkpoint {
             checkpoint.card.photo_clusters = bundled::photo_clusters();
             return Ok(checkpoint);
         }
+        #[cfg(not(target_arch = "wasm32"))]
+        if crate::pretrained::is_named(source) {
+            return pretrained::open(source);
+        }
         let path = &Self::file_of(source)?;
         let bytes = Bytes::open(path)?;
         match formats::recognise(&bytes).in_file(path)? {
+            #[cfg(not(target_arch = "wasm32"))]
+            FileKind::Checkpoint => native::read(&bytes).and_then(pretrained::attach),
+            #[cfg(target_arch = "wasm32")]
             FileKind::Checkpoint => native::read(&bytes),
             FileKind::TorchCheckpoint => upstream::import(path, &bytes),
             other => Err(Error::new(
@@ -91,6 +101,15 @@ impl Checkpoint {
             || matches!(kind, Ok(FileKind::Checkpoint | FileKind::TorchCheckpoint))
     }
 
+    /// Whether `source` is a pretrained model, or a checkpoint or run of adapters for one.
+    #[cfg(not(target_arch = "wasm32"))]
+    pub fn is_pretrained(source: &Path) -> bool {
+        let bytes = || Bytes::open(&Self::file_of(source)?);
+        bundled::find(source).is_none()
+            && (crate::pretrained::is_named(source)
+                || bytes().is_ok_and(|it| native::has_adapters(&it)))
+    }
+
     /// The training state is kept only at full precision, where resuming is exact.
     pub fn save(&self, path: &Path, precision: Precision) -> Result<()> {
         let bytes = self.to_bytes(precision).in_file(path)?;
@@ -108,6 +127,9 @@ impl Checkpoint {
         let mut hash = Sha256::new_with_prefix(
             json!([card.architecture, card.vocabulary, card.max_length, card.decoding]).to_string(),
         );
+        if let Some(pretrained) = &card.pretrained {
+            hash.update(json!([pretrained.digest, pretrained.prompt, card.extractor]).to_string());
+        }
         for tensor in self.tensors.values() {
             with_values(tensor, |values| hash.update(bytemuck::cast_slice(values)))?;
         }
@@ -130,6 +152,7 @@ impl Checkpoint {
             "tokens": card.vocabulary.size(),
             "training_images": card.training_images.len(),
             "history": card.history,
+            "pretrained": card.pretrained,
             "resumable": self.training.is_some(),
         })
     }
@@ -137,7 +160,8 @@ impl Checkpoint {
 
 impl Model {
     /// Opens a bundled model by name (`"cbtrans"`), a Boustro checkpoint, a run folder, or one of
-    /// the CBTrans authors' `.pth` files with its `infos_*.pkl` beside it.
+    /// the CBTrans authors' `.pth` files with its `infos_*.pkl` beside it. It also opens a pretrained
+    /// model (`"smolvlm-256m"`, a name on Hugging Face or a folder), but does not download one.
     pub fn open(source: impl AsRef<Path>) -> Result<Self> {
         Self::open_on(source.as_ref(), &Device::Cpu)
     }

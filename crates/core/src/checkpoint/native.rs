@@ -14,7 +14,8 @@ use crate::{
 };
 
 const FORMAT: &str = "boustro-checkpoint";
-const VERSION: &str = "1";
+/// Version 2 holds the adapters of a pretrained model. Any other model is written as version 1.
+const VERSIONS: [&str; 2] = ["1", "2"];
 /// Opens the names of the optimiser's tensors.
 const TRAINING_PREFIX: &str = "training.";
 /// Closes the name of an 8-bit matrix's `[rows]` multipliers.
@@ -36,9 +37,9 @@ pub fn read(bytes: &[u8]) -> Result<Checkpoint> {
     let entry = |key: &str| header.metadata().as_ref().and_then(|metadata| metadata.get(key));
     let required = |key| entry(key).ok_or_else(|| Error::damaged(format!("it has no {key}")));
     let version = required("version")?;
-    if version != VERSION {
+    if !VERSIONS.contains(&version.as_str()) {
         let cause =
-            format!("the checkpoint has format version {version}; this program reads {VERSION}");
+            format!("the checkpoint has format version {version}; this program reads 1 and 2");
         return Err(Error::new(cause, "Update Boustro"));
     }
     let mut card: ModelCard = serde_json::from_str(required("card")?).map_err(Error::damaged)?;
@@ -76,6 +77,14 @@ pub fn read_progress(bytes: &[u8]) -> Option<String> {
     SafeTensors::read_metadata(bytes).ok()?.1.metadata().as_ref()?.get("training").cloned()
 }
 
+/// Whether the checkpoint holds adapters for a pretrained model, without reading any tensor.
+#[cfg(not(target_arch = "wasm32"))]
+pub fn has_adapters(bytes: &[u8]) -> bool {
+    let version =
+        || SafeTensors::read_metadata(bytes).ok()?.1.metadata().as_ref()?.get("version").cloned();
+    version().is_some_and(|version| version == VERSIONS[1])
+}
+
 pub(super) fn finite_tensor(name: &str, shape: &[usize], values: Vec<f32>) -> Result<Tensor> {
     if !values.iter().fold(true, |all, value| all & value.is_finite()) {
         let cause = format!("the tensor {name} holds values that are not finite");
@@ -96,7 +105,8 @@ fn floats(name: &str, view: &TensorView<'_>) -> Result<Vec<f32>> {
 
 pub fn write(checkpoint: &Checkpoint, precision: Precision) -> Result<Vec<u8>> {
     let card = serde_json::to_string(&checkpoint.card).expect("a card is plain data");
-    let mut metadata = vec![("format", FORMAT.into()), ("version", VERSION.into()), ("card", card)];
+    let version = VERSIONS[usize::from(checkpoint.card.pretrained.is_some())];
+    let mut metadata = vec![("format", FORMAT.into()), ("version", version.into()), ("card", card)];
     let mut stored = Vec::new();
     for (name, tensor) in &checkpoint.tensors {
         store(name.clone(), tensor, precision, &mut stored)?;

@@ -11,6 +11,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::{
     DecodeOptions, Endings, LengthPenalty, Sentence,
+    edits::EditTokens,
     pattern::Constraint,
     predictions::{Next, PENALTY, Prediction, Request},
     trace::{Candidate, Fate, FlowTrace, Slot, Step},
@@ -18,7 +19,7 @@ use super::{
 use crate::{
     Direction,
     model::ModelCard,
-    text::{EOS, Vocabulary, is_content_word},
+    text::{Vocabulary, is_content_word},
 };
 
 /// The fewest hypotheses for each count of a pattern's words, so that the flows have a choice.
@@ -56,7 +57,9 @@ struct Extension {
 pub struct StepRules<'a> {
     pub options: &'a DecodeOptions,
     pub vocabulary: &'a Vocabulary,
-    pub banned: &'a [u32],
+    edits: &'a EditTokens,
+    /// The tokens that would make a typed word a longer one, or add to a pattern's word at all.
+    continuations: Vec<u32>,
     /// The steps after this one.
     pub steps_left: usize,
     /// The hypotheses that are kept, for each count of a pattern's words.
@@ -76,19 +79,26 @@ impl<'a> StepRules<'a> {
     pub fn new(
         card: &'a ModelCard,
         options: &'a DecodeOptions,
-        banned: &'a [u32],
-        steps_left: usize,
+        edits: &'a EditTokens,
         is_filling: bool,
     ) -> Self {
         let card_blocks = options.endings == Endings::Auto && card.decoding.block_endings;
         let widens = is_filling && options.sample.is_none();
         let pads_after_end =
             card.architecture.capabilities().pads_after_end && options.slots() == 1;
+        let continuations = match card.vocabulary.subwords() {
+            Some(_) if is_filling => card.vocabulary.continuations(|_| true),
+            Some(_) if !edits.is_open => {
+                card.vocabulary.continuations(|rest| rest.starts_with(char::is_alphanumeric))
+            }
+            _ => Vec::new(),
+        };
         Self {
             options,
             vocabulary: &card.vocabulary,
-            banned,
-            steps_left,
+            edits,
+            continuations,
+            steps_left: 0,
             width: options.slots().max(if widens { LEAST_FILL_WIDTH } else { 1 }),
             repeat_penalty: options.penalty(card),
             blocks_stops: card_blocks || options.endings == Endings::Block,
@@ -145,6 +155,12 @@ impl Beam {
         &self.hypothesis(slot).tokens
     }
 
+    /// The tokens of the hypothesis that is ahead, without its start and end tokens.
+    pub fn leader(&self, end: u32) -> &[u32] {
+        let tokens = &self.slots[0].tokens[1..];
+        tokens.split(|&token| token == end).next().unwrap_or(tokens)
+    }
+
     /// Whether the search can stop: no unfinished hypothesis can still beat the best finished one.
     /// Without a length penalty, a score can only fall.
     pub fn is_settled(&self, penalty: LengthPenalty) -> bool {
@@ -166,14 +182,19 @@ impl Beam {
     ) -> Request {
         let hypothesis = self.hypothesis(slot);
         let mut penalised = Vec::from_iter(rules.vocabulary.unknown().filter(|_| rules.width > 1));
-        penalised.extend(rules.vocabulary.start_tokens().chain(rules.banned.iter().copied()));
+        penalised.extend(rules.vocabulary.input_tokens());
+        penalised.extend(rules.edits.bans.after(rules.vocabulary, &hypothesis.tokens[1..]));
+        let last_typed = hypothesis.pattern_steps.last().map_or(self.pinned.len(), |step| step + 1);
+        if last_typed > 0 && last_typed == hypothesis.logps.len() {
+            penalised.extend(&rules.continuations);
+        }
         self.block_dangling(rules, hypothesis, &mut penalised);
         let mut repeats = hypothesis.tokens[1..].to_vec();
         repeats.retain(|&token| rules.penalty(hypothesis, token) > 0.0);
         repeats.sort_unstable();
         repeats.dedup();
         let next = match sampler {
-            _ if rules.pads_after_end && hypothesis.has_ended => Next::End,
+            _ if rules.pads_after_end && hypothesis.has_ended => Next::End(rules.vocabulary.end()),
             Some(sampler) => Next::Sample(sampler.random()),
             None => Next::Best,
         };
@@ -247,7 +268,7 @@ impl Beam {
                     || word(extension.token),
                     |it| it.words[parent.pattern_steps.len()].clone(),
                 ),
-                is_end: extension.token == EOS,
+                is_end: extension.token == rules.vocabulary.end(),
                 logp: extension.logp,
                 penalty: rules.penalty(parent, extension.token),
                 sum: extension.sum,
@@ -277,7 +298,7 @@ impl Beam {
         extensions.retain(|it| constraint.allows(met(it), it.token, rules.steps_left));
         extensions.extend(predictions.iter().enumerate().filter_map(|(parent, prediction)| {
             let next = self.extension(parent, 0, prediction.pinned?);
-            Some(Extension { meets_pattern: next.token != EOS, ..next })
+            Some(Extension { meets_pattern: next.token != rules.vocabulary.end(), ..next })
         }));
         // Without a length penalty a score can only fall, so these cannot join the best sentences.
         let can_fall = rules.options.length_penalty == LengthPenalty::None;
@@ -337,7 +358,7 @@ impl Beam {
         };
         let own = self.record.direction;
         if rules.blocks_stops && slot.tokens.last().is_some_and(|&last| dangles(own, last)) {
-            penalised.push(EOS);
+            penalised.push(rules.vocabulary.end());
         }
         if rules.blocks_stops && rules.steps_left == 0 {
             penalised.extend(all(own));
@@ -361,7 +382,7 @@ impl Beam {
         child.path.push(slot);
         child.sum = by.sum;
         child.has_ended |= by.is_copy;
-        let ends = by.token == EOS || rules.steps_left == 0;
+        let ends = by.token == rules.vocabulary.end() || rules.steps_left == 0;
         let fate = match (child.has_ended, ends) {
             (true, _) => Fate::Filler,
             (false, true) => Fate::Finished,
@@ -378,9 +399,9 @@ impl Beam {
     }
 
     fn finish(&mut self, rules: &StepRules<'_>, hypothesis: &Hypothesis) {
-        let tokens = hypothesis.tokens[1..].iter().take_while(|&&token| token != EOS);
-        let mut words: Vec<_> =
-            tokens.map(|&token| rules.vocabulary.word(token).to_owned()).collect();
+        let tokens = &hypothesis.tokens[1..];
+        let tokens = tokens.strip_suffix(&[rules.vocabulary.end()]).unwrap_or(tokens);
+        let mut words = rules.vocabulary.pieces(tokens);
         if let Some(constraint) = &self.constraint {
             for (&step, typed) in hypothesis.pattern_steps.iter().zip(&constraint.words) {
                 words[step].clone_from(typed);

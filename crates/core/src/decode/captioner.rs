@@ -1,7 +1,7 @@
 //! [`Captioner`], the entry point for decoding: it encodes images and runs searches with one model
 //! or an ensemble.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, ops::ControlFlow, sync::Arc};
 
 use boustro_ops::{on_spinning_workers, on_worker};
 use serde::{Deserialize, Serialize};
@@ -45,13 +45,6 @@ pub struct Encoded {
     familiarities: Vec<Option<Familiarity>>,
 }
 
-impl Encoded {
-    /// The first model's encoding.
-    pub(super) fn memory(&self) -> &Memory {
-        &self.memories[0]
-    }
-}
-
 /// One search in a batch.
 #[derive(Default)]
 pub struct Job {
@@ -63,7 +56,11 @@ pub struct Job {
     pub name: String,
     /// For each flow, the tokens that it must write first. Overrides the options' pinned words.
     pub pinned: Option<[Vec<u32>; 2]>,
+    pub on_step: Option<StepWatcher>,
 }
+
+/// Gets the first flow's best text so far after each step, and can abandon the search.
+pub type StepWatcher = Arc<dyn Fn(&str) -> ControlFlow<()> + Send + Sync>;
 
 impl From<Model> for Captioner {
     fn from(model: Model) -> Self {
@@ -157,7 +154,7 @@ impl Captioner {
         let mut traces = self.decode(&self.encode(&visible)?, jobs, options, record)?;
         for (trace, job) in traces.iter_mut().zip(jobs) {
             if options.evidence {
-                self.explain(&visible[job.image], trace)?;
+                self.explain(&visible[job.image], options, trace)?;
             }
             if record && !hidden.is_empty() {
                 trace.restore_hidden(&images[job.image].places);
@@ -185,15 +182,29 @@ impl Captioner {
         Ok(Encoded { memories, places: Vec::new(), familiarities: Vec::new() })
     }
 
-    fn members<'a>(&'a self, encoded: &'a Encoded) -> impl Iterator<Item = EnsembleMember<'a>> {
-        let members = self.members.iter().zip(&encoded.memories);
-        members.map(|((model, weight), memory)| EnsembleMember { model, memory, weight: *weight })
+    /// Each model, with its encoding of the images and of the prompt.
+    fn members(
+        &self,
+        encoded: &Encoded,
+        options: &DecodeOptions,
+    ) -> Result<Vec<EnsembleMember<'_>>> {
+        let members =
+            self.members.iter().zip(&encoded.memories).map(|((model, weight), memory)| {
+                let memory = model.with_prompt(memory.clone(), options.prompt.as_deref())?;
+                Ok(EnsembleMember { model, memory, weight: *weight })
+            });
+        members.collect()
     }
 
     /// The models that score a given sentence: all that vote word by word, or else the first.
-    pub(super) fn scorers<'a>(&'a self, encoded: &'a Encoded) -> Vec<EnsembleMember<'a>> {
-        let count = if self.ensemble == Ensemble::Word { self.members.len() } else { 1 };
-        self.members(encoded).take(count).collect()
+    pub(super) fn scorers(
+        &self,
+        encoded: &Encoded,
+        options: &DecodeOptions,
+    ) -> Result<Vec<EnsembleMember<'_>>> {
+        let mut members = self.members(encoded, options)?;
+        members.truncate(if self.ensemble == Ensemble::Word { members.len() } else { 1 });
+        Ok(members)
     }
 
     /// Runs the jobs as one batch. Without `record`, the traces hold results but no steps.
@@ -210,7 +221,8 @@ impl Captioner {
         let wanted = options.flow.directions();
         let has_wanted_flow =
             |member: &EnsembleMember<'_>| member.directions().iter().any(|it| wanted.contains(it));
-        let members: Vec<_> = self.members(encoded).filter(has_wanted_flow).collect();
+        let mut members = self.members(encoded, options)?;
+        members.retain(has_wanted_flow);
         if members.is_empty() {
             let cause = format!("the model has no {} flow", wanted[0]);
             return Err(Error::new(cause, advice::ALLOW_BOTH_FLOWS));

@@ -3,15 +3,17 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::bans::{Bans, exact_token};
 use crate::{
     Error, Result,
     model::ModelCard,
-    text::{EOS, EOS_WORD},
+    text::{EOS_WORD, JOINER, Vocabulary},
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Edits {
     /// For each flow, what it must write first, in generation order. This may close with the EOS.
+    /// A model that writes pieces may continue the last word only if that ends with [`JOINER`].
     pub pinned: [Vec<String>; 2],
     /// Words that no flow may choose, unless they are pinned.
     pub banned: Vec<String>,
@@ -22,7 +24,9 @@ pub struct Edits {
 /// The words of some [`Edits`] as tokens.
 pub struct EditTokens {
     pub pinned: [Vec<u32>; 2],
-    pub banned: Vec<u32>,
+    /// Whether the last pinned word may be continued.
+    pub is_open: bool,
+    pub bans: Bans,
 }
 
 impl Edits {
@@ -54,22 +58,47 @@ impl Edits {
     }
 
     /// Fails on a word that the model cannot write, and on more words than it can.
-    pub fn tokens(&self, card: &ModelCard) -> Result<EditTokens> {
-        let token = |word: &String| match card.vocabulary.token(word) {
-            _ if word == EOS_WORD => Ok(EOS),
-            Some(token) if card.vocabulary.word(token) == word => Ok(token),
-            _ => Err(Error::new(format!("the model does not know “{word}”"), "Use another word")),
-        };
-        if self.pinned.iter().any(|words| words.len() > card.max_length) {
+    pub fn check_words(&self, card: &ModelCard) -> Result<()> {
+        // A pretrained model can spell any word.
+        if card.pretrained.is_some() {
+            Ok(())
+        } else {
+            self.tokens(card, card.max_length).map(drop)
+        }
+    }
+
+    pub(super) fn tokens(&self, card: &ModelCard, max_length: usize) -> Result<EditTokens> {
+        let vocabulary = &card.vocabulary;
+        let [first, second] = self.pinned.each_ref().map(|words| pinned_tokens(vocabulary, words));
+        let pinned = [first?, second?];
+        if pinned.iter().any(|tokens| tokens.len() > max_length) {
+            let unit = if card.pretrained.is_some() { "tokens" } else { "words" };
             return Err(Error::new(
-                format!("a flow writes at most {} words", card.max_length),
+                format!("a flow writes at most {max_length} {unit}"),
                 "Pin fewer",
             ));
         }
-        let [first, second, banned] = [&self.pinned[0], &self.pinned[1], &self.banned]
-            .map(|words| words.iter().map(token).collect::<Result<_>>());
-        Ok(EditTokens { pinned: [first?, second?], banned: banned? })
+        let is_open = self.pinned[0].last().is_some_and(|last| last.ends_with(JOINER));
+        Ok(EditTokens { pinned, is_open, bans: Bans::new(vocabulary, &self.banned)? })
     }
+}
+
+/// A piece that the vocabulary has is kept as it is, so that pinning a hypothesis repeats it.
+fn pinned_tokens(vocabulary: &Vocabulary, words: &[String]) -> Result<Vec<u32>> {
+    let mut tokens = Vec::new();
+    for word in words {
+        let word = word.trim_end_matches(JOINER);
+        match (exact_token(vocabulary, word), vocabulary.subwords()) {
+            (Ok(token), _) => tokens.push(token),
+            (Err(unknown), None) => return Err(unknown),
+            (Err(_), Some(_)) if word.is_empty() => {}
+            (Err(_), Some(subwords)) => tokens.extend(match word.strip_prefix(JOINER) {
+                Some(rest) => subwords.tokeniser.encode(rest)?,
+                None => vocabulary.typed_tokens(word)?,
+            }),
+        }
+    }
+    Ok(tokens)
 }
 
 impl super::Trace {

@@ -40,6 +40,8 @@ pub struct DecodeOptions {
     /// as they are typed and in this order, and `...` stands for any words or none. The flows then
     /// write independently, whatever λ is, and both score every sentence that either found.
     pub fill: Option<String>,
+    /// The instruction for a pretrained captioner, such as `"What colour is the car?"`.
+    pub prompt: Option<String>,
     /// Whether to fill in [`Caption::confidence`](super::Caption::confidence).
     pub confidence: bool,
     /// Whether to fill in [`Caption::evidence`](super::Caption::evidence) and
@@ -66,6 +68,7 @@ impl Default for DecodeOptions {
             sample: None,
             repeat_penalty: None,
             fill: None,
+            prompt: None,
             confidence: false,
             evidence: false,
             edits: Edits::default(),

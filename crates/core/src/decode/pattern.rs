@@ -1,11 +1,7 @@
 //! Patterns such as "a dog ... in the snow": words that a caption must have, in order, with gaps
 //! between them that hold any words or none.
 
-use crate::{
-    Direction, Error, Result,
-    model::MAX_LENGTH,
-    text::{EOS, Vocabulary},
-};
+use crate::{Direction, Error, Result, model::MAX_LENGTH, text::Vocabulary};
 
 /// The words of a pattern as they were typed, and its gaps.
 #[derive(Debug, Clone, PartialEq)]
@@ -65,32 +61,38 @@ impl Pattern {
         direction: Direction,
         vocabulary: &Vocabulary,
     ) -> Result<Constraint> {
-        let words = direction.reorder(self.words.iter().cloned());
-        let tokens =
-            words.iter().map(|word| typed_token(vocabulary, word)).collect::<Result<_>>()?;
-        Ok(Constraint { words, tokens, gaps: direction.reorder(self.gaps.iter().copied()) })
+        let (mut words, mut tokens, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
+        let word_gaps = direction.reorder(self.gaps.iter().copied());
+        for (word, &gap) in direction.reorder(&self.words).into_iter().zip(&word_gaps) {
+            let own = vocabulary.typed_tokens(word)?;
+            gaps.extend((0..own.len()).map(|piece| gap && piece == 0));
+            words.extend(match vocabulary.subwords() {
+                Some(_) => vocabulary.pieces(&own),
+                None => vec![word.clone()],
+            });
+            tokens.extend(own);
+        }
+        gaps.extend(word_gaps.last());
+        Ok(Constraint { words, tokens, gaps, end: vocabulary.end() })
     }
 }
 
-/// Fails only for a word that is unknown to a model without `UNK`.
-pub(super) fn typed_token(vocabulary: &Vocabulary, word: &str) -> Result<u32> {
-    let unknown = || Error::new(format!("the model does not know “{word}”"), "Use another word");
-    vocabulary.typed_token(word).ok_or_else(unknown)
-}
-
-/// A [`Pattern`] in one flow's generation order. A hypothesis's progress is `met`, the number of
-/// its words that it has written.
+/// A [`Pattern`] in one flow's generation order, token by token. A hypothesis's progress is `met`,
+/// the number of these tokens that it has written.
+#[derive(Clone)]
 pub struct Constraint {
+    /// How each token is written in the caption: a word as it was typed, or a piece of it.
     pub words: Vec<String>,
     tokens: Vec<u32>,
     gaps: Vec<bool>,
+    end: u32,
 }
 
 impl Constraint {
     /// The token that takes a hypothesis further: the next word, or the EOS where no gap follows
     /// the last.
     pub fn next_token(&self, met: usize) -> Option<u32> {
-        self.tokens.get(met).copied().or((!self.gaps[met]).then_some(EOS))
+        self.tokens.get(met).copied().or((!self.gaps[met]).then_some(self.end))
     }
 
     /// Whether a hypothesis may put `token` into a gap, if it has `steps_left` after that.
@@ -98,7 +100,7 @@ impl Constraint {
         let missing = self.tokens.len() - met;
         // Where a gap follows the next word, it is never worse to count that word as met.
         let is_next = missing > 0 && token == self.tokens[met] && self.gaps[met + 1];
-        self.gaps[met] && missing <= steps_left && (token != EOS || missing == 0) && !is_next
+        self.gaps[met] && missing <= steps_left && (token != self.end || missing == 0) && !is_next
     }
 }
 

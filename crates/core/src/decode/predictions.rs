@@ -6,7 +6,6 @@ use boustro_ops::{Choice, Tensor, choices, download_all, penalise, pick, sample,
 use crate::{
     Error, Result,
     model::{Attention, AttentionMaps},
-    text::EOS,
 };
 
 /// Subtracted from the log-probability of a token that must not be chosen. A finished hypothesis
@@ -23,7 +22,7 @@ pub enum Next {
     /// One sample, with this uniform random number.
     Sample(f32),
     /// The end token.
-    End,
+    End(u32),
 }
 
 /// What a hypothesis asks of its row of log-probabilities.
@@ -68,12 +67,14 @@ pub fn predict(
     if repeats.iter().any(|tokens| !tokens.is_empty()) {
         penalise(&mut logps, &repeats, repeat_penalty)?;
     }
-    let pinned_tokens = Vec::from_iter(pins.iter().map(|token| token.unwrap_or(EOS)));
+    let pinned_tokens = Vec::from_iter(pins.iter().map(|token| token.unwrap_or(0)));
     let pinned =
         pins.iter().any(Option::is_some).then(|| pick(&logps, &pinned_tokens)).transpose()?;
     penalise(&mut logps, &penalised, PENALTY)?;
     let best = nexts.contains(&Next::Best).then(|| top_k(&logps, width)).transpose()?;
-    let ends = nexts.contains(&Next::End).then(|| pick(&logps, &vec![EOS; rows])).transpose()?;
+    let end =
+        nexts.iter().find_map(|next| if let Next::End(end) = next { Some(*end) } else { None });
+    let ends = end.map(|end| pick(&logps, &vec![end; rows])).transpose()?;
     let uniforms = Vec::from_iter(nexts.iter().map(|next| uniform(next).unwrap_or(0.0)));
     let is_sampled = nexts.iter().any(|next| uniform(next).is_some());
     let samples = is_sampled.then(|| sample(&logps, 1.0, &uniforms)).transpose()?;
@@ -91,7 +92,7 @@ pub fn predict(
         let next = of_row(match next {
             Next::Best => &best,
             Next::Sample(_) => &samples,
-            Next::End => &ends,
+            Next::End(_) => &ends,
         });
         check_finite(next[0].1)?;
         let attention = attention.as_mut().and_then(Iterator::next);

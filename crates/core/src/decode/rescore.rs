@@ -29,6 +29,10 @@ impl Captioner {
     ) -> Result<Vec<Rescored>> {
         let (card, trained) = (self.card(), self.card().architecture.coupling());
         let directions = card.architecture.flows.directions();
+        if card.vocabulary.subwords().is_some() {
+            return self.rescore_pieces(encoded, options, typed);
+        }
+        let memory = &self.scorers(encoded, options)?[0].memory;
         let force = |sentences: &[Vec<String>], lambda: f32| -> Result<Vec<Vec<f32>>> {
             let tokens = |words: &Vec<String>| {
                 words.iter().filter_map(|word| card.vocabulary.token(word)).collect()
@@ -37,11 +41,8 @@ impl Captioner {
                 Coupling { lambda, activation: options.activation.unwrap_or(trained.activation) };
             let pair =
                 Pair { image: 0, sentences: sentences.iter().map(tokens).collect(), coupling };
-            let output = self.model().teacher_force(
-                encoded.memory(),
-                &[pair],
-                &mut Pass::without_dropout(),
-            )?;
+            let output =
+                self.model().teacher_force(memory, &[pair], &mut Pass::without_dropout())?;
             let picked = pick(&log_softmax(&output.logits)?, &output.targets)?.download()?;
             let mut each = choices(&picked).into_iter().map(|(_, logp)| logp);
             Ok(sentences
@@ -79,5 +80,22 @@ impl Captioner {
             Rescored { direction, words: direction.reorder(words.into_iter().zip(probabilities)) }
         });
         Ok(rescored.collect())
+    }
+
+    /// A model that writes pieces has no partner, so a word's two probabilities are the same.
+    fn rescore_pieces(
+        &self,
+        encoded: &Encoded,
+        options: &DecodeOptions,
+        typed: Option<&str>,
+    ) -> Result<Vec<Rescored>> {
+        let text = match typed {
+            Some(text) => text.to_owned(),
+            None => self.decode(encoded, &[Job::default()], options, false)?.remove(0).caption.text,
+        };
+        let words = Vec::from_iter(text.split_whitespace().map(str::to_owned));
+        let probabilities = self.confidence(encoded, options, &words)?;
+        let words = words.into_iter().zip(probabilities).map(|(word, it)| (word, [it; 2]));
+        Ok(vec![Rescored { direction: Direction::L2r, words: words.collect() }])
     }
 }

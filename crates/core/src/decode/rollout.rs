@@ -54,8 +54,12 @@ impl Rollout {
     pub fn beams(model: &Model, memory: &Memory, images: usize, count: usize) -> Result<Vec<Self>> {
         let jobs: Vec<_> = (0..images).map(|image| Job { image, ..Job::default() }).collect();
         let options = DecodeOptions { beam: count, run_all_steps: true, ..DecodeOptions::plain() };
-        let traces =
-            search(&[EnsembleMember { model, memory, weight: 1.0 }], &jobs, &options, false)?;
+        let traces = search(
+            &[EnsembleMember { model, memory: memory.clone(), weight: 1.0 }],
+            &jobs,
+            &options,
+            false,
+        )?;
         let mut rollouts = Vec::new();
         for (image, trace) in traces.iter().enumerate() {
             for sentence in trace.flows[0].finished.iter().take(count) {
@@ -84,7 +88,12 @@ pub fn complete_alone(
         ..Job::default()
     }));
     let options = DecodeOptions { lambda: Some(0.0), ..DecodeOptions::for_model(model.card()) };
-    let traces = search(&[EnsembleMember { model, memory, weight: 1.0 }], &jobs, &options, false)?;
+    let traces = search(
+        &[EnsembleMember { model, memory: memory.clone(), weight: 1.0 }],
+        &jobs,
+        &options,
+        false,
+    )?;
     let tokens = |words: &[String]| {
         Vec::from_iter(words.iter().filter_map(|word| model.card().vocabulary.token(word)))
     };

@@ -1,22 +1,23 @@
-//! Scores whole sentences by every flow of a model: the best way to fill a pattern, the confidence
-//! of each word, and the words that could stand in its place.
+//! Scores whole sentences by every flow of a model, for the best way to fill a pattern and for the
+//! confidence of each word.
 //!
 //! The flows score independently, at λ = 0, because coupled flows could copy the sentence from each
 //! other. L2R gives a word's probability after the words to its left, and R2L before those to its
 //! right. A word's *confidence* is the geometric mean of the two.
 
-use boustro_ops::{Tensor, best_tokens, choices, log_softmax, on_worker, pick};
+use std::ops::Range;
+
+use boustro_ops::{Tensor, choices, log_softmax, on_worker, pick};
 
 use super::{
-    Caption, Captioner, DecodeOptions, Encoded, Job, Sentence, Trace,
-    pattern::typed_token,
+    Captioner, DecodeOptions, Encoded, Job, LengthPenalty, Sentence, Trace,
     search::{EnsembleMember, average},
     trace::FlowTrace,
 };
 use crate::{
     Direction, Error, Result,
     model::{Coupling, MAX_LENGTH, Pair, Pass},
-    text::{EOS, Vocabulary, is_content_word, is_repeat},
+    text::{Vocabulary, is_content_word, is_repeat, join_pieces},
 };
 
 /// A content word with a lower confidence is doubted.
@@ -25,7 +26,7 @@ pub const DOUBT_THRESHOLD: f32 = 0.1;
 /// Whether a caption's word, which has this confidence, is marked as doubtful. Function words are
 /// not, since it matters little which of them was chosen.
 pub fn is_doubted(word: &str, confidence: f32) -> bool {
-    confidence < DOUBT_THRESHOLD && is_content_word(&word.to_lowercase())
+    confidence < DOUBT_THRESHOLD && is_content_word(word)
 }
 
 /// The lowest of the `confidences` of a caption's content words, or 1 if it has none.
@@ -41,48 +42,43 @@ pub(super) struct FlowScore {
     pub end: f32,
 }
 
-/// A caption's tokens in reading order, and the word of the caption that each belongs to.
-#[derive(Default)]
+/// A caption's tokens in reading order.
+#[derive(Clone, Default)]
 pub(super) struct Tokenised {
     pub tokens: Vec<u32>,
-    words: Vec<usize>,
+    /// The tokens of each word.
+    pub words: Vec<Range<usize>>,
 }
 
 impl Tokenised {
-    /// Each of `pieces` is a word, or with `@@` at its end a part of one (byte-pair encoding).
-    pub fn new<'a>(
-        vocabulary: &Vocabulary,
-        pieces: impl IntoIterator<Item = &'a str>,
-    ) -> Result<Self> {
-        let (mut tokenised, mut word) = (Self::default(), 0);
-        for piece in pieces {
-            tokenised.tokens.push(typed_token(vocabulary, piece)?);
-            tokenised.words.push(word);
-            word += usize::from(!piece.ends_with("@@"));
+    /// `pieces` are words, or [parts of them](crate::text::join_pieces), in reading order.
+    pub fn new(vocabulary: &Vocabulary, pieces: &[impl AsRef<str>]) -> Result<Self> {
+        let (mut tokenised, words) = (Self::default(), join_pieces(pieces));
+        Error::unless_within("the number of words", words.len(), 0..=MAX_LENGTH)?;
+        for (word, range) in words {
+            let start = tokenised.tokens.len();
+            if vocabulary.subwords().is_some() {
+                tokenised.tokens.extend(vocabulary.typed_tokens(&word)?);
+            } else {
+                for piece in &pieces[range] {
+                    tokenised.tokens.extend(vocabulary.typed_tokens(piece.as_ref())?);
+                }
+            }
+            tokenised.words.push(start..tokenised.tokens.len());
         }
-        Error::unless_within("the number of words", tokenised.tokens.len(), 0..=MAX_LENGTH)?;
+        // A word may be spelt in more tokens here than the model took to write it.
+        let most = if vocabulary.subwords().is_some() { 4 * MAX_LENGTH } else { MAX_LENGTH };
+        Error::unless_within("the number of tokens", tokenised.tokens.len(), 0..=most)?;
         Ok(tokenised)
-    }
-
-    /// The words of `caption.text`, which may be fewer than the winner's if it was trimmed.
-    pub fn of_caption(vocabulary: &Vocabulary, caption: &Caption) -> Result<Self> {
-        let (direction, words) = (caption.winner().direction, &caption.winner().words);
-        let kept = words[..caption.kept_words()].iter().map(String::as_str);
-        Self::new(vocabulary, direction.reorder(kept))
-    }
-
-    /// For each word, the index of its first token.
-    pub fn word_starts(&self) -> impl Iterator<Item = usize> {
-        (0..self.words.len()).filter(|&at| at == 0 || self.words[at - 1] != self.words[at])
     }
 
     /// Each word's confidence, by the scores of some `flows`.
     pub fn confidence(&self, flows: &[FlowScore]) -> Vec<f32> {
-        let mut logps = vec![0.0; self.words.last().map_or(0, |last| last + 1)];
-        for flow in flows {
-            self.words.iter().zip(&flow.tokens).for_each(|(&word, logp)| logps[word] += logp);
-        }
-        logps.into_iter().map(|sum: f32| (sum / flows.len() as f32).exp()).collect()
+        let of_word = |word: &Range<usize>| {
+            let sum: f32 = flows.iter().flat_map(|flow| &flow.tokens[word.clone()]).sum();
+            (sum / flows.len() as f32).exp()
+        };
+        self.words.iter().map(of_word).collect()
     }
 }
 
@@ -91,7 +87,10 @@ pub(super) type Scored<'a> = (usize, &'a [u32]);
 
 /// The ensemble's log-probabilities, `[targets, vocabulary]`. The rows go by sentence, then flow,
 /// then step, with the EOS as each flow's last.
-fn log_probabilities(members: &[EnsembleMember<'_>], sentences: &[Scored<'_>]) -> Result<Tensor> {
+pub(super) fn log_probabilities(
+    members: &[EnsembleMember<'_>],
+    sentences: &[Scored<'_>],
+) -> Result<Tensor> {
     let directions = members[0].directions();
     let pairs = Vec::from_iter(sentences.iter().map(|&(image, tokens)| Pair {
         image,
@@ -109,11 +108,11 @@ pub(super) fn score(
     members: &[EnsembleMember<'_>],
     sentences: &[Scored<'_>],
 ) -> Result<Vec<Vec<FlowScore>>> {
-    let directions = members[0].directions();
+    let (directions, end) = (members[0].directions(), members[0].model.card().vocabulary.end());
     let mut targets = Vec::new();
     for (_, tokens) in sentences {
         for direction in directions {
-            targets.extend(direction.reorder(tokens.iter().copied()).into_iter().chain([EOS]));
+            targets.extend(direction.reorder(tokens.iter().copied()).into_iter().chain([end]));
         }
     }
     let picked = pick(&log_probabilities(members, sentences)?, &targets)?.download()?;
@@ -129,7 +128,7 @@ pub(super) fn score(
 
 /// The log-probability of a whole sentence with its EOS, averaged over the flows, less the repeat
 /// penalty.
-fn joint_log_probability(flows: &[FlowScore], words: &[String], penalty: f32) -> f32 {
+pub(super) fn joint_log_probability(flows: &[FlowScore], words: &[String], penalty: f32) -> f32 {
     let sum: f32 = flows.iter().flat_map(|flow| flow.tokens.iter().chain([&flow.end])).sum();
     let repeats = (0..words.len()).filter(|&index| is_repeat(words, index)).count();
     sum / flows.len() as f32 - penalty * repeats as f32
@@ -145,7 +144,7 @@ pub(super) fn add_confidence(
     traces: &mut [Trace],
 ) -> Result<()> {
     let vocabulary = &members[0].model.card().vocabulary;
-    let captions = traces.iter().map(|trace| Tokenised::of_caption(vocabulary, &trace.caption));
+    let captions = traces.iter().map(|trace| Tokenised::new(vocabulary, &trace.caption.pieces()));
     let captions: Vec<_> = captions.collect::<Result<_>>()?;
     let sentences = jobs.iter().zip(&captions).map(|(job, it)| (job.image, &it.tokens[..]));
     let scores = score(members, &Vec::from_iter(sentences))?;
@@ -165,14 +164,18 @@ pub(super) fn rank_by_all_flows(
     flows: &[FlowTrace],
     options: &DecodeOptions,
 ) -> Result<Vec<Sentence>> {
+    // The search has ranked a single flow's sentences in just this way.
+    if let ([flow], LengthPenalty::None) = (flows, options.length_penalty) {
+        let best = &flow.finished[0];
+        return Ok(vec![Sentence { choice_score: best.beam_score, ..best.clone() }]);
+    }
     let card = members[0].model.card();
     let best_of = |flow: &FlowTrace| {
         let candidates =
             &flow.finished[..flow.finished.len().min(options.slots().max(RANKED_SENTENCES))];
-        let tokenised = candidates.iter().map(|sentence| {
-            let words = flow.direction.reorder(sentence.words.iter().map(String::as_str));
-            Tokenised::new(&card.vocabulary, words)
-        });
+        let tokenised = candidates
+            .iter()
+            .map(|it| Tokenised::new(&card.vocabulary, &flow.direction.reorder(&it.words)));
         let tokenised: Vec<_> = tokenised.collect::<Result<_>>()?;
         let sentences = Vec::from_iter(tokenised.iter().map(|it| (job.image, &it.tokens[..])));
         let ranked =
@@ -189,62 +192,18 @@ pub(super) fn rank_by_all_flows(
     flows.iter().map(best_of).collect()
 }
 
-/// How many words are tried in the place of another.
-const TRIED_WORDS: usize = 16;
-
 impl Captioner {
-    /// The confidence of each of `words`, which are in reading order, for the first image.
+    /// The confidence of each word of `pieces`, which are in reading order, for the first image.
     #[doc(hidden)]
-    pub fn confidence(&self, encoded: &Encoded, words: &[String]) -> Result<Vec<f32>> {
-        let sentence = Tokenised::new(&self.card().vocabulary, words.iter().map(String::as_str))?;
-        let scores = on_worker(|| score(&self.scorers(encoded), &[(0, &sentence.tokens)]))?;
-        Ok(sentence.confidence(&scores[0]))
-    }
-
-    /// The words that fit between both neighbours of word `index` of `caption`, for the first
-    /// image. They come best first, with their shares of the probability, and that word is among them.
-    #[doc(hidden)]
-    pub fn alternatives(
+    pub fn confidence(
         &self,
         encoded: &Encoded,
         options: &DecodeOptions,
-        caption: &str,
-        index: usize,
-    ) -> Result<Vec<(String, f32)>> {
-        let (members, vocabulary) = (&self.scorers(encoded), &self.card().vocabulary);
-        let words = Vec::from_iter(caption.split_whitespace().map(str::to_owned));
-        Error::unless_within("the word's number", index + 1, 1..=words.len())?;
-        let tokens = Tokenised::new(vocabulary, words.iter().map(String::as_str))?.tokens;
-
-        // Each flow proposes from its own side, and then whole sentences are scored.
-        let logps = on_worker(|| log_probabilities(members, &[(0, &tokens)]))?.download()?;
-        let mut sums = vec![0.0; vocabulary.size()];
-        for (flow, direction) in members[0].directions().iter().enumerate() {
-            let step = direction.reorder(0..tokens.len())[index];
-            let row = &logps[(flow * (tokens.len() + 1) + step) * sums.len()..];
-            sums.iter_mut().zip(row).for_each(|(sum, logp)| *sum += logp);
-        }
-        let is_other = |&token: &u32| {
-            let is_banned = options.edits.banned.iter().any(|word| word == vocabulary.word(token));
-            token != tokens[index] && vocabulary.is_word(token) && !is_banned
-        };
-        let others =
-            best_tokens(&sums, TRIED_WORDS.min(sums.len())).into_iter().map(|(token, _)| token);
-        let mut tried = vec![(words.clone(), tokens.clone())];
-        for token in others.filter(is_other) {
-            let (mut words, mut tokens) = (words.clone(), tokens.clone());
-            (words[index], tokens[index]) = (vocabulary.word(token).to_owned(), token);
-            tried.push((words, tokens));
-        }
-        let sentences = Vec::from_iter(tried.iter().map(|(_, tokens)| (0, &tokens[..])));
-        let (scores, penalty) =
-            (on_worker(|| score(members, &sentences))?, options.penalty(self.card()));
-        let mut ranked = Vec::from_iter(tried.iter().zip(scores).map(|((words, _), flows)| {
-            (words[index].clone(), joint_log_probability(&flows, words, penalty))
-        }));
-        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let best = ranked[0].1;
-        let total: f32 = ranked.iter().map(|(_, logp)| (logp - best).exp()).sum();
-        Ok(ranked.into_iter().map(|(word, logp)| (word, (logp - best).exp() / total)).collect())
+        pieces: &[String],
+    ) -> Result<Vec<f32>> {
+        let (sentence, members) =
+            (Tokenised::new(&self.card().vocabulary, pieces)?, self.scorers(encoded, options)?);
+        let scores = on_worker(|| score(&members, &[(0, &sentence.tokens)]))?;
+        Ok(sentence.confidence(&scores[0]))
     }
 }

@@ -13,7 +13,7 @@ use super::{
     trace::reading_order,
 };
 use crate::{
-    Direction, Flows, Model, Result,
+    Direction, Error, Flows, Model, Result,
     model::{Coupling, MAX_LENGTH, Memory, StepInput},
 };
 
@@ -23,7 +23,7 @@ const GAP_STEPS: usize = 8;
 /// A model in a word-level ensemble, with its encoding of the images.
 pub struct EnsembleMember<'a> {
     pub model: &'a Model,
-    pub memory: &'a Memory,
+    pub memory: Memory,
     pub weight: f32,
 }
 
@@ -79,29 +79,37 @@ pub fn search(
     // The authors give an ensemble 40 steps.
     let usual_length = if members.len() > 1 { 40 } else { card.max_length };
     let pattern = options.pattern()?;
-    let pattern_length =
-        pattern.as_ref().map_or(0, |it| (it.words.len() + GAP_STEPS).min(MAX_LENGTH));
+    let for_flow = |&direction: &Direction| {
+        pattern.as_ref().map(|it| it.for_flow(direction, &card.vocabulary)).transpose()
+    };
+    let constraints: Vec<_> = directions.iter().map(for_flow).collect::<Result<_>>()?;
+    let typed = constraints[0].as_ref().map(|it| it.words.len());
+    let pattern_length = typed.map_or(0, |typed| (typed + GAP_STEPS).min(MAX_LENGTH));
     let max_length = options.max_length.unwrap_or(usual_length.max(pattern_length));
+    if let Some(typed) = typed.filter(|&typed| typed > max_length) {
+        let cause =
+            format!("the pattern takes {typed} steps, and the maximum length is {max_length}");
+        return Err(Error::new(cause, "Shorten it, or raise that limit"));
+    }
     // With a pattern, hypotheses of the same rank have nothing in common, so none has a partner.
     let coupling = |member: &EnsembleMember<'_>, job: &Job| match member.coupling(job, options) {
         coupling if pattern.is_some() => Coupling { lambda: 0.0, ..coupling },
         coupling => coupling,
     };
-    let edits = options.edits.tokens(card)?;
+    let edits = options.edits.tokens(card, max_length.max(card.max_length))?;
     let mut searches = Vec::new();
     for job in jobs {
         let pinned = job.pinned.as_ref().unwrap_or(&edits.pinned);
-        let beams = directions.iter().enumerate().map(|(flow, &direction)| {
-            let constraint = pattern.as_ref().map(|it| it.for_flow(direction, &card.vocabulary));
-            Ok(Beam::new(card, flow, &pinned[flow], constraint.transpose()?))
-        });
+        let beams = constraints.iter().enumerate();
+        let beams = beams.map(|(flow, it)| Beam::new(card, flow, &pinned[flow], it.clone()));
         let sampler = options.sample.map(|seed| generator(seed, &job.name, 0));
-        searches.push(SearchState { job, beams: beams.collect::<Result<_>>()?, sampler });
+        searches.push(SearchState { job, beams: beams.collect(), sampler });
     }
     let cache_rows = jobs.len() * directions.len() * options.slots() * max_length.min(24);
     let mut sessions: Vec<_> =
-        members.iter().map(|member| member.model.session(member.memory, cache_rows)).collect();
+        members.iter().map(|member| member.model.session(&member.memory, cache_rows)).collect();
 
+    let mut rules = StepRules::new(card, options, &edits, pattern.is_some());
     let mut active: Vec<usize> = (0..jobs.len()).collect();
     for step in 0..max_length {
         if active.is_empty() {
@@ -120,8 +128,7 @@ pub fn search(
         let logps = average(members, outputs.into_iter().map(|output| output.log_probabilities))?;
 
         // The rows are ordered by search, then slot, then flow.
-        let rules =
-            StepRules::new(card, options, &edits.banned, max_length - 1 - step, pattern.is_some());
+        rules.steps_left = max_length - 1 - step;
         let mut requests = Vec::new();
         for &index in &active {
             let slots = searches[index].slot_count();
@@ -145,6 +152,12 @@ pub fn search(
             }
             for (beam, predictions) in beams.iter_mut().zip(by_flow) {
                 beam.advance(&rules, predictions);
+            }
+            if let Some(on_step) = &jobs[index].on_step {
+                let pieces = card.vocabulary.pieces(beams[0].leader(card.vocabulary.end()));
+                if on_step(&reading_order(directions[0], &pieces)).is_break() {
+                    return Err(Error::new("the search was abandoned", "Start it again"));
+                }
             }
         }
         let is_settled = |beam: &Beam| beam.is_settled(options.length_penalty);

@@ -6,7 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Edits;
 pub use crate::model::Attention;
-use crate::{ImageId, images::regions::Place, model::Familiarity, text::Direction};
+use crate::{
+    ImageId,
+    images::regions::Place,
+    model::Familiarity,
+    text::{Direction, join_pieces},
+};
 
 /// A caption, with each flow's best sentence, its *finalist*.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -38,10 +43,20 @@ pub struct Caption {
 
 impl Caption {
     /// How many of the winner's words `text` has: all, unless it was trimmed.
-    pub(super) fn kept_words(&self) -> usize {
+    fn kept_words(&self) -> usize {
         let Sentence { direction, words, .. } = self.winner();
         let is_text = |count: &usize| reading_order(*direction, &words[..*count]) == self.text;
         (0..words.len()).rev().find(is_text).unwrap_or(words.len())
+    }
+
+    /// The winner's words, or pieces, that `text` has, in reading order.
+    pub(super) fn pieces(&self) -> Vec<&String> {
+        self.winner().direction.reorder(&self.winner().words[..self.kept_words()])
+    }
+
+    /// Whether the length limit ended the caption, before the model did.
+    pub fn is_cut(&self) -> bool {
+        self.winner().logps.len() == self.winner().words.len()
     }
 
     /// The finalist that became the caption.
@@ -56,7 +71,8 @@ impl Caption {
 pub struct Sentence {
     /// The flow that wrote it.
     pub direction: Direction,
-    /// In generation order, without the end token.
+    /// In generation order, without the end token. A pretrained model's are pieces of words, and
+    /// one that continues a word starts with U+2060, the word joiner.
     pub words: Vec<String>,
     /// One for each word, then one for the end token unless the length limit came first. They
     /// include the repeat penalty.
@@ -78,10 +94,10 @@ impl Sentence {
     }
 }
 
-/// A flow's words as a sentence. A piece of byte-pair encoding, which ends in `@@`, joins the next.
+/// A flow's words, or pieces of words, as a sentence.
 pub fn reading_order(direction: Direction, words: &[String]) -> String {
-    let text = direction.reorder(words.iter().map(String::as_str)).join(" ");
-    text.strip_suffix("@@").unwrap_or(&text).replace("@@ ", "")
+    let words = join_pieces(&direction.reorder(words));
+    Vec::from_iter(words.into_iter().map(|(word, _)| word)).join(" ")
 }
 
 /// Every hypothesis, score and attention weight of one search. Serialise it to read it.

@@ -10,6 +10,7 @@ use super::{
     cbtrans::CbtransConfig,
     futurecap::{FuturecapConfig, TeacherKind},
     network::{Capabilities, NetworkConfig, NetworkSize},
+    smolvlm::SmolvlmConfig,
 };
 use crate::{Error, Result, text::Direction};
 
@@ -20,6 +21,7 @@ pub enum Family {
     Cbtrans,
     Cblstm,
     Futurecap,
+    Smolvlm,
 }
 
 /// The flows of a model. A flow is one direction of writing, and one decoder runs all flows at
@@ -87,6 +89,10 @@ pub struct Architecture {
     /// Unless it is 0, an image is one feature vector, which a linear layer expands to this many
     /// regions.
     pub pseudo_regions: usize,
+
+    // SmolVLM, whose other sizes are those of its files
+    /// The rank of the LoRA adapters, or 0 for none.
+    pub adapter_rank: usize,
 }
 
 /// The published CBTrans.
@@ -108,6 +114,7 @@ impl Default for Architecture {
             memory_slots: 40,
             teacher: TeacherKind::SharedEncoder,
             pseudo_regions: 0,
+            adapter_rank: 0,
         }
     }
 }
@@ -118,6 +125,7 @@ impl Architecture {
             Family::Cbtrans => Box::new(CbtransConfig::new(self)),
             Family::Cblstm => Box::new(CblstmConfig::new(self)),
             Family::Futurecap => Box::new(FuturecapConfig::new(self)),
+            Family::Smolvlm => Box::new(SmolvlmConfig(self.clone())),
         }
     }
 
@@ -183,6 +191,7 @@ impl Architecture {
             ("attention-width", self.attention_width, 1..=8192),
             ("memory-slots", self.memory_slots, 0..=1024),
             ("pseudo-regions", self.pseudo_regions, 0..=100),
+            ("adapter-rank", self.adapter_rank, 0..=256),
         ];
         for (name, value, range) in sizes {
             Error::unless_within(name, value, range)?;

@@ -33,6 +33,20 @@ pub struct ModelCard {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub photo_clusters: Option<super::PhotoClusters>,
     pub history: Vec<Stage>,
+    /// Where the weights are, if the checkpoint holds only adapters for them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pretrained: Option<Pretrained>,
+}
+
+/// A model from Hugging Face.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pretrained {
+    /// Its short name, its name on the Hub, or its folder.
+    pub source: String,
+    /// The instruction that it gets unless another is given.
+    pub prompt: String,
+    /// A digest of its decoder's last layer, which tells it from another model of that name.
+    pub digest: String,
 }
 
 /// How a model decodes unless it is told otherwise. The defaults are the papers'.
@@ -78,6 +92,7 @@ impl ModelCard {
             training_images: Vec::new(),
             photo_clusters: None,
             history: Vec::new(),
+            pretrained: None,
         }
     }
 

@@ -5,8 +5,9 @@
 //! - [`cbtrans`] and [`cblstm`]: Song, Zhou et al., *Image Captioning via Compact Bidirectional
 //!   Architecture*. One decoder writes two *flows* at once, left to right and right to left.
 //! - [`futurecap`]: Fei et al., *Efficient Modeling of Future Context for Image Captioning*.
+//! - [`smolvlm`]: Hugging Face's pretrained SmolVLM, a Llama decoder that reads the image as tokens.
 //!
-//! `reference` has each of them once more, in a page of plain candle-nn. Read those first.
+//! `reference` has the first three once more, in a page of plain candle-nn. Read those first.
 //!
 //! [`transformer`] holds the encoder and decoder that CBTrans and FutureCap share. The same layers
 //! serve teacher forcing ([`Model::forward`]) and step-by-step decoding ([`Model::session`]).
@@ -26,6 +27,7 @@ mod photo_clusters;
 #[cfg(test)]
 mod reference;
 mod session;
+mod smolvlm;
 mod synthetic;
 mod teacher_forcing;
 #[cfg(test)]
@@ -35,7 +37,7 @@ mod transformer;
 pub use architecture::{Architecture, Family, Flows};
 pub use attention_maps::{Attention, AttentionMaps};
 use boustro_ops::Device;
-pub use card::{DecodeDefaults, MAX_LENGTH, ModelCard, Stage};
+pub use card::{DecodeDefaults, MAX_LENGTH, ModelCard, Pretrained, Stage};
 pub use features::{FEATURE_MEAN, FEATURE_SCALE};
 pub use futurecap::{FUTURECAP_BEAM, TEACHER_PREFIX, separate_teacher};
 pub use network::Memory;
@@ -45,6 +47,8 @@ pub use parameters::{DeviceTensors, Tensors, initial_tensors};
 pub use pass::{DropoutRates, Pass};
 pub use photo_clusters::{DecodedClusters, Familiarity, PhotoClusters, mean_feature};
 pub use session::{Session, StepInput, StepOutput};
+#[cfg(not(target_arch = "wasm32"))]
+pub use smolvlm::{peft_adapter, pretrained_card};
 pub use teacher_forcing::{DecoderInput, DecoderOutput, FlowInput, MaskedSentence, Pair};
 use tracing::info_span;
 pub use transformer::is_partner_tensor;
@@ -109,6 +113,13 @@ impl Model {
         let _span = info_span!("encoder").entered();
         images.iter().try_for_each(|regions| self.card.check_regions(regions))?;
         self.network.encode(images, pass)
+    }
+
+    /// `memory`, with an `instruction` in place of the card's.
+    #[doc(hidden)]
+    pub fn with_prompt(&self, memory: Memory, instruction: Option<&str>) -> Result<Memory> {
+        let Some(instruction) = instruction else { return Ok(memory) };
+        Ok(Memory { prompt: self.network.prompt(instruction)?, ..memory })
     }
 
     /// Runs the decoder over all positions of `inputs`.

@@ -1,7 +1,9 @@
 //! The two traits that a family of captioners implements: [`NetworkConfig`] for what is known
 //! before any weight is loaded, and [`Network`] for the loaded layers.
 //!
-//! Decoding and training use only these traits and the [`Capabilities`] that they report.
+//! Decoding and training reach them through [`super::Model`], and go by a family's [`Capabilities`]
+//! and its vocabulary, never by its name. Nothing here says how an image reaches the decoder: a
+//! [`Memory`] may be read by cross-attention, or be the start of its key-value cache.
 
 use std::ops::Range;
 
@@ -11,7 +13,7 @@ use super::{
     DecoderInput, DecoderOutput, MaskedSentence, ModelCard, Pass, Session, Tensors,
     parameters::Parameters,
 };
-use crate::{Regions, Result};
+use crate::{Error, Regions, Result};
 
 /// A family's own settings, taken from the stored [`super::Architecture`].
 pub(super) trait NetworkConfig {
@@ -51,6 +53,8 @@ pub struct Capabilities {
     pub pads_after_end: bool,
     /// Whether [`Network::forward`] fills in [`DecoderOutput::saved_attention`].
     pub saves_attention: bool,
+    /// Whether the hidden state is carried from step to step, and so changes little in one.
+    pub is_recurrent: bool,
     /// Whether [`Network::teacher`] returns one.
     pub has_teacher: bool,
     /// If the network takes one feature vector for an image: how many regions it expands that to.
@@ -83,6 +87,11 @@ pub(super) trait Network: Send + Sync {
     /// Starts step-by-step decoding. `expected_rows` is a hint for the size of a key-value cache.
     fn session<'a>(&'a self, memory: &'a Memory, expected_rows: usize) -> Box<dyn Session + 'a>;
 
+    /// The tokens that give the network this instruction, for [`Memory::prompt`].
+    fn prompt(&self, _instruction: &str) -> Result<Vec<u32>> {
+        Err(Error::new("this model takes no prompt", "Use a pretrained one, such as smolvlm-256m"))
+    }
+
     /// The masked decoder that calibrates this network in training, if it has one.
     fn teacher(&self) -> Option<&dyn MaskedDecoder> {
         None
@@ -104,11 +113,14 @@ pub(super) trait MaskedDecoder {
 }
 
 /// The encoder's output for a batch of images, which the decoder attends to.
+#[derive(Clone)]
 pub struct Memory {
     /// `[all regions, d]` in a transformer. In CBLSTM, the global features, `[images, d]`.
     pub(super) encoded: Tensor,
-    /// The cross-attention keys and values of each decoder layer: `[all regions, key + value]`.
+    /// The regions' keys and values in each decoder layer: `[all regions, key + value]`.
     pub(super) keys_values: Vec<Tensor>,
     /// For each image, the rows of its regions.
     pub(super) rows: Vec<Range<usize>>,
+    /// The tokens that a pretrained decoder reads after the image and before the start token.
+    pub(super) prompt: Vec<u32>,
 }

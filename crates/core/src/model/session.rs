@@ -9,7 +9,7 @@ use crate::Result;
 /// serves a whole batch of searches.
 pub trait Session {
     /// Predicts the next token of every prefix. Each prefix is a start token, or extends a prefix
-    /// of the previous call by one token.
+    /// of the previous call by one token. Only a recurrent network depends on that.
     fn step(&mut self, inputs: &[StepInput<'_>], with_attention: bool) -> Result<StepOutput>;
 }
 

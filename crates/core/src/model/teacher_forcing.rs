@@ -4,7 +4,6 @@
 use boustro_ops::Tensor;
 
 use super::{Coupling, ModelCard, transformer::SavedAttention};
-use crate::text::EOS;
 
 /// One training example: an image, and a caption for each flow of the model.
 pub struct Pair {
@@ -46,12 +45,13 @@ impl Pair {
     /// padded with EOS, because the longer one attends to those positions.
     pub fn decoder_input(&self, card: &ModelCard) -> DecoderInput {
         let longest = self.sentences.iter().map(Vec::len).max().unwrap_or(0);
+        let end = card.vocabulary.end();
         let flow_input = |(flow, words): (usize, &Vec<u32>)| {
             let mut tokens = [&[card.start_token(flow)], &words[..]].concat();
             if self.coupling.lambda != 0.0 {
-                tokens.resize(longest + 1, EOS);
+                tokens.resize(longest + 1, end);
             }
-            let targets = words.iter().copied().chain([EOS]).enumerate().collect();
+            let targets = words.iter().copied().chain([end]).enumerate().collect();
             FlowInput { tokens, visible: words.len() + 1, targets }
         };
         let flows = self.sentences.iter().enumerate().map(flow_input).collect();

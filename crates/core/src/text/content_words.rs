@@ -10,8 +10,13 @@ const FUNCTION_WORDS: &[&str] = &[
     "under", "up", "was", "were", "which", "while", "who", "with",
 ];
 
+/// Capitals and the punctuation around a word do not matter. The rest of a word is none.
 pub fn is_content_word(word: &str) -> bool {
-    FUNCTION_WORDS.binary_search(&word).is_err()
+    let bare = word.trim_matches(|it: char| it.is_ascii_punctuation() || it.is_whitespace());
+    let lower_case = || bare.bytes().map(|byte| byte.to_ascii_lowercase());
+    !bare.is_empty()
+        && !word.starts_with(super::JOINER)
+        && FUNCTION_WORDS.binary_search_by(|listed| listed.bytes().cmp(lower_case())).is_err()
 }
 
 /// Whether the word at `index` is a content word that stands before it too.
@@ -32,6 +37,7 @@ mod tests {
     fn only_a_content_word_counts_as_a_repeat() {
         assert!(FUNCTION_WORDS.is_sorted());
         let repeats = |text: &str| has_repeat(&Vec::from_iter(text.split(' ')));
+        assert!(!is_content_word("The") && !is_content_word("it.") && is_content_word("Rex,"));
         assert!(repeats("a bridge over a bridge"));
         assert!(!repeats("a cup of tea on top of a table and a chair and a lamp"));
     }

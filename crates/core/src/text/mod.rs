@@ -6,11 +6,15 @@ mod direction;
 pub mod endings;
 mod labels;
 pub mod objects;
+mod pieces;
 pub mod ptb;
 pub mod special_tokens;
+mod subwords;
 mod vocabulary;
 
 pub use content_words::{has_repeat, is_content_word, is_repeat};
 pub use direction::Direction;
 pub use labels::names;
+pub use pieces::{JOINER, join_pieces, shown_piece};
+pub use subwords::{Subwords, Tokeniser};
 pub use vocabulary::{EOS, EOS_WORD, Vocabulary, plain_words};

@@ -1,26 +1,67 @@
 //! The table between words and token ids.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::Direction;
+use super::{Direction, JOINER, Subwords};
+use crate::{Error, Result};
 
-/// The token that ends a sentence. It also pads the shorter flow of a pair.
+/// The token that ends a sentence in a vocabulary of words. It also pads the shorter flow of a pair.
 pub const EOS: u32 = 0;
 
 pub const EOS_WORD: &str = "<eos>";
 pub(super) const UNKNOWN_WORD: &str = "UNK";
 const START_WORDS: [&str; 2] = ["<l2r>", "<r2l>"];
 
-/// Id 0 is [`EOS`]; then come the words, `UNK`, and the two start tokens.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// In a vocabulary of words, id 0 is [`EOS`]; then come the words, `UNK`, and the two start tokens.
+/// A pretrained model's has the [pieces](super::pieces) of its own tokeniser, which is not
+/// serialised with it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(from = "Vec<String>", into = "Vec<String>")]
 pub struct Vocabulary {
     words: Vec<String>,
     ids: FxHashMap<String, u32>,
+    subwords: Option<Arc<Subwords>>,
+}
+
+impl PartialEq for Vocabulary {
+    fn eq(&self, other: &Self) -> bool {
+        self.words == other.words
+    }
 }
 
 impl Vocabulary {
+    pub fn of_pieces(mut pieces: Vec<String>, subwords: Subwords) -> Self {
+        pieces[subwords.end as usize] = EOS_WORD.to_owned();
+        let ids = pieces.iter().cloned().zip(0..).collect();
+        Self { words: pieces, ids, subwords: Some(Arc::new(subwords)) }
+    }
+
+    /// The tokeniser, if the tokens are pieces of words.
+    pub fn subwords(&self) -> Option<&Subwords> {
+        self.subwords.as_deref()
+    }
+
+    /// The token that ends a sentence.
+    pub fn end(&self) -> u32 {
+        self.subwords().map_or(EOS, |subwords| subwords.end)
+    }
+
+    /// The piece of each of a sentence's `tokens`.
+    pub fn pieces(&self, tokens: &[u32]) -> Vec<String> {
+        let mut pieces = Vec::from_iter(tokens.iter().map(|&token| self.word(token).to_owned()));
+        self.subwords().inspect(|subwords| subwords.join_bytes(tokens, &mut pieces));
+        pieces
+    }
+
+    /// The tokens whose pieces continue a word with a text that `selects` accepts.
+    pub fn continuations(&self, selects: impl Fn(&str) -> bool) -> Vec<u32> {
+        let continues = |piece: &String| piece.strip_prefix(JOINER).is_some_and(&selects);
+        self.words.iter().zip(0..).filter(|(piece, _)| continues(piece)).map(|it| it.1).collect()
+    }
+
     /// `words` take the ids from 1 on.
     pub fn new(words: impl IntoIterator<Item = String>) -> Self {
         std::iter::once(EOS_WORD.to_owned()).chain(words).collect::<Vec<_>>().into()
@@ -69,30 +110,46 @@ impl Vocabulary {
         self.ids.get(word).copied().or_else(|| self.unknown())
     }
 
-    /// The token for a word as people type it, with any capitals and punctuation, or else `UNK`.
-    pub fn typed_token(&self, typed: &str) -> Option<u32> {
+    /// The tokens for a word as people type it, with any capitals and punctuation. A vocabulary of
+    /// words has one, which may be `UNK`, and fails for an unknown word if it has no `UNK`.
+    pub fn typed_tokens(&self, typed: &str) -> Result<Vec<u32>> {
+        if let Some(subwords) = self.subwords() {
+            return subwords.tokeniser.encode(&format!(" {typed}"));
+        }
         let known = |word: &str| self.ids.get(word).copied().filter(|&token| self.is_word(token));
         let plain = || known(&plain_words(typed).collect::<String>());
-        known(typed).or_else(plain).or_else(|| self.unknown())
+        let unknown =
+            || Error::new(format!("the model does not know “{typed}”"), "Use another word");
+        Ok(vec![known(typed).or_else(plain).or_else(|| self.unknown()).ok_or_else(unknown)?])
     }
 
-    /// Whether `token` is neither the EOS, `UNK` nor a start token.
+    /// Whether `token` is a word, or the start of one: not the EOS, `UNK` or another special token.
     pub fn is_word(&self, token: u32) -> bool {
-        token != EOS && !is_special(self.word(token))
+        let piece = self.word(token);
+        token != self.end()
+            && match self.subwords() {
+                Some(subwords) => {
+                    piece.starts_with(|it: char| it != JOINER && !it.is_whitespace())
+                        && subwords.special.binary_search(&token).is_err()
+                }
+                None => !is_special(piece),
+            }
     }
 
     pub fn unknown(&self) -> Option<u32> {
-        self.ids.get(UNKNOWN_WORD).copied()
+        self.ids.get(UNKNOWN_WORD).copied().filter(|_| self.subwords.is_none())
     }
 
-    /// Those of the two start tokens that the vocabulary has. They are inputs, and never output.
-    pub fn start_tokens(&self) -> impl Iterator<Item = u32> {
-        START_WORDS.into_iter().filter_map(|word| self.ids.get(word).copied())
+    /// The tokens that are only inputs, and never output: the start tokens, or a chat's markers.
+    pub fn input_tokens(&self) -> impl Iterator<Item = u32> {
+        let starts = START_WORDS.into_iter().filter_map(|word| self.ids.get(word).copied());
+        starts.chain(self.subwords().into_iter().flat_map(|it| it.special.iter().copied()))
     }
 
     /// The first input of a flow. The authors' one-flow models have no start tokens, and use 0.
     pub fn start(&self, direction: Direction) -> u32 {
-        self.ids.get(START_WORDS[direction as usize]).copied().unwrap_or(EOS)
+        let own = || self.ids.get(START_WORDS[direction as usize]).copied().unwrap_or(EOS);
+        self.subwords().map_or_else(own, |subwords| subwords.start)
     }
 }
 
@@ -102,7 +159,7 @@ fn is_special(word: &str) -> bool {
 
 impl From<Vec<String>> for Vocabulary {
     fn from(words: Vec<String>) -> Self {
-        Self { ids: words.iter().cloned().zip(0..).skip(1).collect(), words }
+        Self { ids: words.iter().cloned().zip(0..).skip(1).collect(), words, subwords: None }
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{
     data::{Catalog, Reference},
     evaluate::images_in,
     model::{Architecture, Coupling, ModelCard, Pair},
-    text::{Vocabulary, has_repeat},
+    text::{Vocabulary, has_repeat, special_tokens},
 };
 
 /// The images to learn from: the train split, or all that have no split where there is none.
@@ -113,8 +113,14 @@ pub struct Batch {
 
 impl Examples {
     pub fn new(catalog: &Catalog, images: &[usize], vocabulary: &Vocabulary) -> Self {
-        let tokens = |reference: &Reference| {
-            reference.words().filter_map(|word| vocabulary.token(&word)).collect()
+        // A pretrained model learns a caption as it was written, with its capitals and punctuation.
+        let tokens = |reference: &Reference| match vocabulary.subwords() {
+            Some(_) => {
+                let text = special_tokens::removed(reference.text());
+                let words = text.split_whitespace().flat_map(|word| vocabulary.typed_tokens(word));
+                words.flatten().collect()
+            }
+            None => reference.words().filter_map(|word| vocabulary.token(&word)).collect(),
         };
         let captions = |index: usize| {
             let captions = catalog.images[index].references.iter().map(tokens);

@@ -61,6 +61,8 @@ pub struct RunSettings {
     pub keep_lambda: bool,
     /// Whether each feature column is scaled to mean 0 and deviation 1 over the training images.
     pub standardise_features: bool,
+    /// Unless it is empty, the instruction with which a pretrained model is trained, and then used.
+    pub prompt: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,6 +92,7 @@ impl Default for RunSettings {
             add_words: false,
             keep_lambda: false,
             standardise_features: false,
+            prompt: String::new(),
         }
     }
 }
@@ -160,6 +163,17 @@ impl Recipe {
                 .map(move |(name, value)| (format!("{section}.{name}"), text(value)))
         });
         settings.collect()
+    }
+
+    /// The recipe for a run that starts `from` a model. Adapters need settings of their own, so for
+    /// a pretrained model `fine-tune` means `fine-tune-pretrained`.
+    pub fn open_for(source: &Path, from: Option<&Path>) -> Result<Self> {
+        #[cfg(not(target_arch = "wasm32"))]
+        let is_pretrained = crate::checkpoint::Checkpoint::is_pretrained;
+        #[cfg(target_arch = "wasm32")]
+        let is_pretrained = |_| false;
+        let has_own = source.as_os_str() == "fine-tune" && from.is_some_and(is_pretrained);
+        Self::open(if has_own { "fine-tune-pretrained".as_ref() } else { source })
     }
 
     /// Opens a bundled recipe by name, or a TOML file.

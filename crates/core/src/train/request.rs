@@ -29,7 +29,7 @@ pub struct RunRequest {
 
 impl RunRequest {
     pub fn config(&self) -> Result<RunConfig> {
-        let mut recipe = Recipe::open(&self.recipe)?;
+        let mut recipe = Recipe::open_for(&self.recipe, self.from.as_deref())?;
         recipe.change(&self.changes)?;
         let usual_start = Some(&recipe.run.from).filter(|from| !from.is_empty()).map(PathBuf::from);
         let name = self.recipe.file_stem().unwrap_or_default().to_string_lossy().into_owned();

@@ -65,10 +65,10 @@ impl Trainer {
     ) -> Result<Self> {
         let fixed = |Recipe { model, run, .. }: &Recipe| {
             let vocabulary = (run.min_word_count, run.add_words, run.by_characters);
-            (model.clone(), run.stage, vocabulary, run.standardise_features)
+            (model.clone(), run.stage, run.prompt.clone(), vocabulary, run.standardise_features)
         };
         if fixed(&config.recipe) != fixed(&recipe) {
-            let cause = "the stage, the model, its vocabulary and its feature scaling cannot change during a run";
+            let cause = "the stage, the model, its prompt, its vocabulary and its feature scaling cannot change during a run";
             return Err(Error::new(cause, "Start a new run"));
         }
         config.data.all().try_for_each(|path| roots::check(path))?;

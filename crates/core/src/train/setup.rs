@@ -274,6 +274,28 @@ fn describe_photos(
     Ok(())
 }
 
+/// Gives a pretrained model the recipe's adapters and prompt. If it has adapters, those go on learning.
+fn add_adapters(
+    Checkpoint { card, tensors, .. }: &mut Checkpoint,
+    recipe: &mut Recipe,
+) -> Result<()> {
+    let (rank, run) = (recipe.model.adapter_rank, &recipe.run);
+    if rank == 0 || run.stage != StageKind::CrossEntropy || run.add_words {
+        let cause =
+            "a pretrained model learns only adapters, by cross-entropy, and keeps its tokens";
+        return Err(Error::new(cause, "Use the recipe fine-tune"));
+    }
+    if let Some(pretrained) = card.pretrained.as_mut().filter(|_| !run.prompt.is_empty()) {
+        pretrained.prompt.clone_from(&run.prompt);
+    }
+    if card.architecture.adapter_rank == 0 {
+        card.architecture.adapter_rank = rank;
+        *tensors = initial_tensors(card, run.seed)?;
+    }
+    recipe.model = card.architecture.clone();
+    Ok(())
+}
+
 /// The model before the first step: a fresh one, or `origin`, whose shape then overrides the recipe's.
 fn first_checkpoint(
     config: &mut RunConfig,
@@ -287,6 +309,15 @@ fn first_checkpoint(
     let is_self_critical = recipe.run.stage == StageKind::SelfCritical;
     let is_fresh = origin.is_none();
     let (mut card, mut tensors, training) = match origin {
+        Some(mut start) if start.card.pretrained.is_some() => {
+            add_adapters(&mut start, recipe)?;
+            fits(&start.card, recipe)?;
+            (start.card, start.tensors, start.training.filter(|_| recipe.optimiser.inherit))
+        }
+        _ if recipe.model.adapter_rank > 0 || !recipe.run.prompt.is_empty() => {
+            let cause = "only a pretrained model has adapters and a prompt";
+            return Err(Error::new(cause, "Start from one, such as smolvlm-256m"));
+        }
         Some(Checkpoint { mut card, mut tensors, mut training }) => {
             card.architecture = recipe.architecture_from(&card.architecture);
             if recipe.run.stage == StageKind::Tandem && card.architecture.partner_width == 0 {

@@ -339,7 +339,10 @@ impl Trainer {
                 self.progress.best_cider = Some(cider);
                 self.progress.best_step = Some(step);
             }
-            self.card.pointing_layer = pointing.as_ref().and_then(|scores| scores.best_layer());
+            // A pretrained model's regions have no labels to point at.
+            if self.card.pretrained.is_none() {
+                self.card.pointing_layer = pointing.as_ref().and_then(|scores| scores.best_layer());
+            }
             if let Some(stage) = self.card.history.last_mut() {
                 stage.val_cider = Some(cider);
             }

@@ -54,6 +54,8 @@ pub struct ReadRecipe {
     /// A bundled name or a file.
     pub recipe: PathBuf,
     /// Where new runs go.
+    /// The starting model, if one is named.
+    pub from: Option<PathBuf>,
     pub runs_folder: PathBuf,
     /// The folders of queued runs, which may not exist yet.
     pub queued: Vec<PathBuf>,
@@ -77,7 +79,8 @@ impl Query for ReadRecipe {
 
     fn run(&self, _: &mut Worker) -> Reply<Self::Answer> {
         roots::check(&self.runs_folder)?;
-        let settings = Recipe::open(&self.recipe).map(|recipe| recipe.settings());
+        let settings =
+            Recipe::open_for(&self.recipe, self.from.as_deref()).map(|recipe| recipe.settings());
         let name = self.recipe.file_stem().unwrap_or("run".as_ref()).to_string_lossy();
         let is_free = |folder: &PathBuf| {
             let is_unqueued = |it: PathBuf| !self.queued.iter().any(|run| run.starts_with(&it));

@@ -68,7 +68,7 @@ impl Query for WordConfidences {
 
     fn run(&self, worker: &mut Worker) -> Reply<Vec<f32>> {
         let image = self.search.encode(worker)?;
-        Ok(image.captioner.confidence(&image.encoded, &self.words)?)
+        Ok(image.captioner.confidence(&image.encoded, &self.search.options, &self.words)?)
     }
 }
 
@@ -117,7 +117,8 @@ impl Query for Evidence {
         let Search { image, model, options } = &self.search;
         let (regions, hidden) = (worker.session.regions(*image)?, &options.edits.hidden);
         let captioner = worker.session.captioner(*model)?;
-        let evidence = captioner.evidence(&regions.without(hidden)?, &self.words, self.flow)?;
+        let evidence =
+            captioner.evidence(&regions.without(hidden)?, options, &self.words, self.flow)?;
         Ok(evidence.iter().map(|row| with_zeros_at(hidden, row, regions.count())).collect())
     }
 }

@@ -89,7 +89,7 @@ impl Editing<'_> {
         let mut edits = self.current();
         change(&mut edits);
         if let Some(card) = self.card {
-            edits.tokens(card)?;
+            edits.check_words(card)?;
         }
         edits.check()?;
         Ok(edits)

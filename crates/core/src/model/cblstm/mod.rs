@@ -47,6 +47,7 @@ impl NetworkConfig for CblstmConfig {
             default_beam: 2,
             pads_after_end: true,
             saves_attention: false,
+            is_recurrent: true,
             has_teacher: false,
             pseudo_regions: None,
         }

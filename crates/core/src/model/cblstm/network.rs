@@ -163,7 +163,7 @@ impl Network for Cblstm {
         let values = project(&self.projection, features)?;
         let keys_values =
             vec![concatenate(Axis::Columns, &[&self.key.forward(&values)?, &values])?];
-        Ok(Memory { encoded, keys_values, rows })
+        Ok(Memory { encoded, keys_values, rows, prompt: Vec::new() })
     }
 
     fn forward(

@@ -62,6 +62,7 @@ impl NetworkConfig for CbtransConfig {
             default_beam: 2,
             pads_after_end: self.0.partner_width > 0,
             saves_attention: true,
+            is_recurrent: false,
             has_teacher: false,
             pseudo_regions: None,
         }

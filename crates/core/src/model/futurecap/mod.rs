@@ -80,6 +80,7 @@ impl NetworkConfig for FuturecapConfig {
             default_beam: FUTURECAP_BEAM,
             pads_after_end: false,
             saves_attention: true,
+            is_recurrent: false,
             has_teacher: self.teacher != TeacherKind::None,
             pseudo_regions: self.transformer.pseudo_regions,
         }

@@ -33,6 +33,7 @@ fn reference_logits(
     let all = match shape.family {
         Family::Cbtrans => cbtrans::logits(features, &flows, shape, weights)?,
         Family::Cblstm => cblstm::logits(features, &flows, shape, weights)?,
+        Family::Smolvlm => unreachable!("it is compared with `transformers` instead"),
         Family::Futurecap => {
             let memory = futurecap::encode(features, shape, weights)?;
             let mask_token = card.vocabulary.size() as u32;

@@ -142,7 +142,12 @@ impl Decoder {
     pub fn cross_attention_kv(&self, encoded: Tensor, rows: Vec<Range<usize>>) -> Result<Memory> {
         let keys_values =
             self.layers.iter().map(|layer| layer.cross_attention.keys_values(&encoded));
-        Ok(Memory { keys_values: keys_values.collect::<Result<_>>()?, encoded, rows })
+        Ok(Memory {
+            keys_values: keys_values.collect::<Result<_>>()?,
+            encoded,
+            rows,
+            prompt: Vec::new(),
+        })
     }
 
     /// With a `cache`, the new keys and values are appended to it.

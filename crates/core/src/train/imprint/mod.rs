@@ -25,10 +25,7 @@ use self::{
     tables::TokenTables,
 };
 use super::{data::TrainingData, examples::Examples};
-use crate::{
-    Model, Result,
-    model::{Family, Tensors},
-};
+use crate::{Model, Result, model::Tensors};
 
 /// A word of `n` photos is trusted by `n / (n + PRIOR_PHOTOS)`, within [`TRUST`].
 const PRIOR_PHOTOS: f32 = 2.0;
@@ -85,7 +82,7 @@ pub fn imprint_words(
         let lift = (wanted - tables.logit(token, &word.state)).max(0.0);
         let [mut away, after] = [&word, &after]
             .map(|it| Vec::from_iter(it.state.iter().zip(&mean).map(|(own, mean)| own - mean)));
-        if model.card().architecture.family != Family::Cblstm {
+        if !model.card().architecture.capabilities().is_recurrent {
             let overlap = dot(&away, &after).max(0.0) / dot(&after, &after).max(least);
             add_scaled(&mut away, -overlap, &after);
         }

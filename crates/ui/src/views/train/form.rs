@@ -123,6 +123,15 @@ impl Form {
         opened.model.as_ref().filter(|_| is_fine_tuning)
     }
 
+    fn start_source(&self, opened: &Opened) -> Option<PathBuf> {
+        match &self.start {
+            Start::Model(source) => Some(source.clone()),
+            Start::Other => self.start_path.path(),
+            Start::Usual => self.usual_start(opened).map(|model| model.path.clone()),
+            Start::Scratch => None,
+        }
+    }
+
     /// What the run would do. Opening another folder could take long, so that is left to the run.
     /// Returns false if the run is known to fail.
     fn show_plan(
@@ -180,12 +189,10 @@ impl Form {
         let edits = self.edits.iter().filter(|(key, text)| self.usual(key) != Some(text));
         let mut changes: Vec<_> =
             edits.map(|(key, text)| format!("{key}={}", text.trim())).collect();
-        let from = match &self.start {
-            Start::Model(source) => Some(source.clone()),
-            Start::Other => Some(named(self.start_path.path(), "starting model")?),
-            Start::Usual => self.usual_start(opened).map(|model| model.path.clone()),
-            Start::Scratch => None,
-        };
+        let from = self.start_source(opened);
+        if self.start == Start::Other {
+            named(from.clone(), "starting model")?;
+        }
         if self.start == Start::Scratch {
             changes.push(format!("{FROM}="));
         }
@@ -202,7 +209,7 @@ impl Form {
     }
 
     /// Takes the recipe's settings and a free folder from the engine.
-    fn read_recipe(&mut self, ui: &Ui, engine: &mut Connection, runs: &Runs) {
+    fn read_recipe(&mut self, ui: &Ui, engine: &mut Connection, opened: &Opened, runs: &Runs) {
         let frame = ui.ctx().cumulative_frame_nr();
         if ui.input(|input| input.focused)
             && std::mem::replace(&mut self.last_seen, frame) + 1 < frame
@@ -216,6 +223,7 @@ impl Form {
         let Some(recipe) = recipe else { return };
         let query = ReadRecipe {
             recipe: recipe.clone(),
+            from: self.start_source(opened),
             runs_folder: self.runs_folder.clone(),
             queued: runs.queued(),
             revision: self.revision,
@@ -229,7 +237,7 @@ impl Form {
     }
 
     pub fn show(&mut self, ui: &mut Ui, engine: &mut Connection, opened: &Opened, runs: &mut Runs) {
-        self.read_recipe(ui, engine, runs);
+        self.read_recipe(ui, engine, opened, runs);
         let before = self.request(opened);
         title(
             ui,
