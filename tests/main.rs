@@ -2,6 +2,7 @@
 
 use boustro_ops::testing;
 
+mod adapters;
 mod bundled_models;
 mod captioning;
 mod experiments;

@@ -2,7 +2,7 @@
 
 use boustro_ops::{
     Device,
-    testing::{assert_agrees, idle_gpu, on_each_device},
+    testing::{assert_agrees, idle_gpu, on_each_device, project},
 };
 
 use super::{Captioner, DecodeOptions, Edits, Endings, Ensemble, Trace};
@@ -61,6 +61,22 @@ fn searches_agree(device: &Device) {
     }
 }
 on_each_device!(searches_agree);
+
+fn a_pretrained_search_agrees(device: &Device) {
+    let tiny = project("tests/fixtures/tiny-smolvlm");
+    let options = DecodeOptions { max_length: Some(6), ..DecodeOptions::default() };
+    let [(text, actual), (expected_text, expected)] = [device, &Device::Cpu].map(|device| {
+        let captioner = captioner(&[tiny.to_str().unwrap()], device);
+        let regions = &captioner.card().random_images(1, 16)[0];
+        finalists(&captioner.trace(regions, &options).unwrap()).remove(0)
+    });
+    assert_eq!(text, expected_text);
+    actual
+        .iter()
+        .zip(&expected)
+        .for_each(|(actual, expected)| assert_agrees(&text, actual, expected));
+}
+on_each_device!(a_pretrained_search_agrees);
 
 #[test]
 fn a_traced_step_waits_for_a_gpu_once() {

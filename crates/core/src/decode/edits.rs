@@ -91,11 +91,7 @@ fn pinned_tokens(vocabulary: &Vocabulary, words: &[String]) -> Result<Vec<u32>> 
         match (exact_token(vocabulary, word), vocabulary.subwords()) {
             (Ok(token), _) => tokens.push(token),
             (Err(unknown), None) => return Err(unknown),
-            (Err(_), Some(_)) if word.is_empty() => {}
-            (Err(_), Some(subwords)) => tokens.extend(match word.strip_prefix(JOINER) {
-                Some(rest) => subwords.tokeniser.encode(rest)?,
-                None => vocabulary.typed_tokens(word)?,
-            }),
+            (Err(_), Some(_)) => tokens.extend(vocabulary.typed_tokens(word)?),
         }
     }
     Ok(tokens)

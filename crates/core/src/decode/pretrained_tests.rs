@@ -4,11 +4,13 @@
 use std::{
     collections::HashMap,
     ops::ControlFlow,
-    path::PathBuf,
     sync::{Arc, Mutex},
 };
 
-use boustro_ops::{HostTensor, Tensor, log_softmax, testing::assert_close};
+use boustro_ops::{
+    HostTensor, Tensor, log_softmax,
+    testing::{assert_close, project},
+};
 use safetensors::SafeTensors;
 
 use super::{Captioner, DecodeOptions, Edits, Job, Pattern};
@@ -30,8 +32,7 @@ struct Tiny {
 
 impl Tiny {
     fn new() -> Self {
-        let folder =
-            PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/tiny-smolvlm");
+        let folder = project("tests/fixtures/tiny-smolvlm");
         let bytes = std::fs::read(folder.join("expected.safetensors")).unwrap();
         let notes = SafeTensors::read_metadata(&bytes).unwrap().1.metadata().clone().unwrap();
         let tensors = candle_core::safetensors::load_buffer(&bytes, &candle_core::Device::Cpu);
@@ -123,7 +124,8 @@ fn pins_and_bans_act_on_whole_words() {
         assert!(plain_words(&text).all(|it| it != word), "{text}");
     }
     let pinned = |last: String| {
-        let words = ["to", "rock", "pho"].map(String::from).into_iter().chain([last]).collect();
+        let words =
+            ["\u{2060}to", "rock", "pho"].map(String::from).into_iter().chain([last]).collect();
         tiny.text(|it| it.edits = Edits { pinned: [words, vec![]], ..Edits::default() })
     };
     assert_eq!(pinned(format!("near{JOINER}")), free);
@@ -155,13 +157,17 @@ fn confidence_evidence_and_candidates_are_by_word() {
     for table in [&caption.evidence, &caption.attention] {
         assert!(table.len() == words.len() && table.iter().all(|row| row.len() == 16));
     }
-    assert_close(&caption.confidence[..1], &[caption.winner().logps[0].exp()], 1e-4);
+    let searched =
+        words.iter().map(|(_, at)| caption.winner().logps[at.clone()].iter().sum::<f32>());
+    assert_close(&caption.confidence, &Vec::from_iter(searched.map(f32::exp)), 1e-4);
 
     let encoded = captioner.encode(&[regions]).unwrap();
     let candidates = captioner.masked_word(&encoded, &options, &caption.text, 1).unwrap();
     assert!(candidates.len() > 2 && candidates.is_sorted_by(|a, b| a.rest >= b.rest));
     let own = candidates.iter().find(|it| it.word == words[1].0).unwrap();
-    assert_close(&[own.from_left], &caption.confidence[1..2], 1e-4);
+    let typed = Vec::from_iter(words.into_iter().map(|(word, _)| word));
+    let confidence = captioner.confidence(&encoded, &options, &typed).unwrap();
+    assert_close(&[own.from_left.ln()], &[confidence[1].ln()], 1e-4);
     assert_close(&[candidates.iter().map(|it| it.share).sum()], &[1.0], 1e-4);
 }
 

@@ -55,14 +55,10 @@ impl Tokenised {
     pub fn new(vocabulary: &Vocabulary, pieces: &[impl AsRef<str>]) -> Result<Self> {
         let (mut tokenised, words) = (Self::default(), join_pieces(pieces));
         Error::unless_within("the number of words", words.len(), 0..=MAX_LENGTH)?;
-        for (word, range) in words {
+        for (_, range) in words {
             let start = tokenised.tokens.len();
-            if vocabulary.subwords().is_some() {
-                tokenised.tokens.extend(vocabulary.typed_tokens(&word)?);
-            } else {
-                for piece in &pieces[range] {
-                    tokenised.tokens.extend(vocabulary.typed_tokens(piece.as_ref())?);
-                }
+            for piece in &pieces[range] {
+                tokenised.tokens.extend(vocabulary.typed_tokens(piece.as_ref())?);
             }
             tokenised.words.push(start..tokenised.tokens.len());
         }

@@ -31,6 +31,15 @@ impl Subwords {
         }
     }
 
+    /// The inverse of [`Self::piece`].
+    pub(super) fn text(piece: &str) -> String {
+        match piece.strip_prefix(JOINER) {
+            Some(rest) => rest.to_owned(),
+            None if piece.trim().is_empty() => piece.to_owned(),
+            None => format!(" {piece}"),
+        }
+    }
+
     /// Mends the `pieces` of `tokens` that hold parts of one character's bytes: the first of them
     /// gets the character, and the others nothing.
     pub(super) fn join_bytes(&self, tokens: &[u32], pieces: &mut [String]) {

@@ -110,11 +110,11 @@ impl Vocabulary {
         self.ids.get(word).copied().or_else(|| self.unknown())
     }
 
-    /// The tokens for a word as people type it, with any capitals and punctuation. A vocabulary of
-    /// words has one, which may be `UNK`, and fails for an unknown word if it has no `UNK`.
+    /// The tokens for a piece, or for a word as people type it, with any capitals and punctuation. A
+    /// vocabulary of words has one, which may be `UNK`, and fails for an unknown word if it has no `UNK`.
     pub fn typed_tokens(&self, typed: &str) -> Result<Vec<u32>> {
         if let Some(subwords) = self.subwords() {
-            return subwords.tokeniser.encode(&format!(" {typed}"));
+            return subwords.tokeniser.encode(&Subwords::text(typed));
         }
         let known = |word: &str| self.ids.get(word).copied().filter(|&token| self.is_word(token));
         let plain = || known(&plain_words(typed).collect::<String>());

@@ -1,6 +1,8 @@
 //! Training for every model family: recipes, batches, losses, the optimiser, and run folders that
 //! can be resumed. A run's result depends only on its recipe, seed and data.
 
+#[cfg(test)]
+mod adapter_tests;
 mod comparison;
 mod data;
 mod device_choice;
