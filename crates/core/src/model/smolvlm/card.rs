@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// Chosen on val photos, as `docs/pretrained.md` reports.
-const DEFAULT_PROMPT: &str = "Describe this image in one sentence.";
+const DEFAULT_PROMPT: &str = "Give a short description of the image in one sentence.";
 /// In tokens. One sentence takes about 20.
 const MAX_LENGTH: usize = 80;
 
