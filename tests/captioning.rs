@@ -266,6 +266,8 @@ fn figures_come_as_svg_png_and_a_gif_with_a_frame_for_each_step() {
     }
     let png = image::open(folder.path().join("a.png")).expect(&errors);
     figure("a.gif").succeeds();
+    // It is known as a figure, so it may be replaced.
+    figure("a.gif").succeeds();
     let gif = gif::Decoder::new(fs::File::open(folder.path().join("a.gif")).unwrap()).unwrap();
     assert_eq!((u32::from(gif.width()), u32::from(gif.height())), (png.width(), png.height()));
     boustro().args(["caption", "--trace"]).arg(folder.path()).succeeds();

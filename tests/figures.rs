@@ -49,6 +49,13 @@ fn attention_has_a_heat_map_for_each_chosen_word_in_three_formats() {
     figure(folder, &format!("{panel} --width 300 --out a.png")).succeeds();
     let picture = image::open(folder.join("a.png")).unwrap().into_rgb8();
     assert_eq!((picture.width(), picture.get_pixel(0, 0).0), (2500, [255; 3]));
+    // A figure replaces an earlier figure, and no photo.
+    figure(folder, &format!("{panel} --out a.png")).succeeds();
+    picture.save(folder.join("photo.png")).unwrap();
+    assert!(
+        figure(folder, &format!("{panel} --out photo.png")).fails().contains("would overwrite")
+    );
+    assert!(image::open(folder.join("photo.png")).unwrap().into_rgb8() == picture);
     figure(folder, &format!("{panel} --out a.pdf")).succeeds();
     let pdf = String::from_utf8_lossy(&fs::read(folder.join("a.pdf")).unwrap()).into_owned();
     assert!(pdf.starts_with("%PDF") && pdf.contains("Inter") && pdf.contains("/ToUnicode"));

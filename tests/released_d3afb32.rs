@@ -91,7 +91,7 @@ fn its_corrections_and_its_list_of_generated_texts_apply() {
         (blue.texts(), blue.split),
         (vec![r#"a blue square, "plain""#], Some(boustro::Split::Val))
     );
-    assert!(json!(corrected.labels()[&0]).to_string().to_lowercase().contains("right"));
+    assert!(json!(corrected.corrected().labels()[&0]).to_string().to_lowercase().contains("right"));
 
     let folder = files.0.path().join("sidecars");
     for extension in ["jpg", "txt"] {

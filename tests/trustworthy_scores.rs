@@ -17,6 +17,25 @@ use crate::{
 const TINY: &str = "--from model.safetensors --device cpu --steps 2 --set validate-every=1";
 
 #[test]
+fn a_malformed_table_of_corrections_is_named_as_the_reason_for_no_score() {
+    let folder = tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name);
+    fs::create_dir(path("photos")).unwrap();
+    fs::copy(project("assets/photos/cows.jpg"), path("photos/cows.jpg")).unwrap();
+    fs::write(path("r.json"), r#"[{"image_id": "cows.jpg", "caption": "a cow"}]"#).unwrap();
+    let score = |row: &str| {
+        fs::write(path("photos/boustro-captions.csv"), format!("file_name,caption\n{row}"))
+            .unwrap();
+        in_folder(folder.path(), "score r.json --captions photos")
+    };
+    let errors = score("cows.jpg,a cow, grazing").fails();
+    let error = errors.lines().last().unwrap();
+    assert!(error.starts_with("error") && error.contains("more cells than the header"), "{errors}");
+    let table = score("cows.jpg,a cow").output().unwrap().stdout;
+    assert!(table.starts_with(b"1 image\n"));
+}
+
+#[test]
 fn a_repeated_command_cannot_relabel_a_run() {
     let folder = tempdir().unwrap();
     copy_folder(&project("tests/fixtures/d3afb32"), folder.path());

@@ -6,6 +6,7 @@ use boustro_core::{
     formats::generated::{CaptionFormat, as_sentence},
     outputs::{Inputs, OutputKind},
     process::terminal::note,
+    text::counted,
 };
 
 use super::{captioning::CaptionOptions, options::DataOptions, output::emit};
@@ -30,7 +31,7 @@ pub fn run(Args { sidecars, sentence_case, paths, options }: Args) -> Result<()>
     let dataset = paths.open_or_bundled()?;
     options.check_outputs(OutputKind::Captions, &dataset, Inputs::default())?;
     if sidecars {
-        dataset.check_takes_sidecars()?;
+        dataset.corrected().check_takes_sidecars()?;
     }
     let images = options.images(&dataset)?;
     let searches =
@@ -52,9 +53,13 @@ pub fn run(Args { sidecars, sentence_case, paths, options }: Args) -> Result<()>
         emit(options.out.as_deref(), format.write(results, &model))?;
     }
     if sidecars {
-        let written = dataset.write_generated_sidecars(&captions, &model)?;
+        let written = dataset.corrected().write_generated_sidecars(&captions, &model)?;
         let others = captions.len() - written;
-        note!("Wrote {written} sidecars. {others} images had one already, or have no photo.");
+        note!(
+            "Wrote {}. {} had one already, or had no photo.",
+            counted(written, "sidecar"),
+            counted(others, "image")
+        );
     }
     Ok(())
 }

@@ -17,6 +17,7 @@ use boustro_core::{
     outputs::OutputKind,
     outputs::{Inputs, check_folder},
     process::{signals, terminal::note},
+    text::counted,
 };
 use boustro_ops::Device;
 use indicatif::ProgressBar;
@@ -90,7 +91,7 @@ pub fn run(Args { out, precision, data }: Args) -> Result<()> {
     converter.problems.add_warnings(&mut warnings, true);
     warnings.iter().for_each(warn);
     outcome?;
-    note!("wrote the features of {} images to {}", converter.written, out.display());
+    note!("wrote the features of {} to {}", counted(converter.written, "image"), out.display());
     Ok(())
 }
 
@@ -151,7 +152,7 @@ impl<'a> Converter<'a> {
     fn read_next(&mut self) -> Result<()> {
         for index in self.unread.by_ref() {
             self.progress.inc(1);
-            if let Some(regions) = self.dataset.examine_regions(index, &mut self.problems) {
+            if let Some(regions) = self.problems.read_regions(self.dataset, index) {
                 self.next = Some((index, regions));
                 break;
             }

@@ -8,7 +8,7 @@ use boustro_core::{
     metrics::{Scorer, Scores},
     outputs::Inputs,
     outputs::OutputKind,
-    text::{characters, endings},
+    text::{characters, counted, endings},
 };
 use serde_json::{Value, json};
 
@@ -59,7 +59,8 @@ pub fn run(args: Args) -> Result<()> {
     if let Some(interaction) = &outcome.interaction {
         if let Some(share) = interaction.following() {
             let (percent, count) = (100.0 * share, interaction.pinned);
-            text += &format!("\n{:<12}{percent:>6.1}% (of {count} images)", "L2R follows");
+            text +=
+                &format!("\n{:<12}{percent:>6.1}% (of {})", "L2R follows", counted(count, "image"));
         }
         text += &format!("\n{:<12}{:>6.1}%", "flows agree", 100.0 * interaction.agreement());
     }
@@ -147,7 +148,10 @@ impl Evaluation {
             return Err(Error::new(cause, "Name the references with --captions"));
         }
         if !unscorable.is_empty() {
-            warn(format!("{} images have no reference caption and are left out", unscorable.len()));
+            warn(format!(
+                "left out, with no reference caption: {}",
+                counted(unscorable.len(), "image")
+            ));
         }
         if images.len() == 1 {
             warn(
@@ -205,10 +209,10 @@ impl Evaluation {
     }
 
     pub fn heading(&self, outcome: &Outcome) -> String {
-        let split = self.args.options.split.map_or(String::new(), |split| format!(" {split}"));
+        let split = self.args.options.split.map_or(String::new(), |split| format!("{split} "));
         format!(
-            "{}{split} images of {}, beam {}, {}",
-            outcome.images.len(),
+            "{} of {}, beam {}, {}",
+            counted(outcome.images.len(), &format!("{split}image")),
             self.dataset.catalog().name,
             self.beam(),
             self.dataset.describe_features()

@@ -23,6 +23,7 @@ use boustro_core::{
     },
     outputs::{Inputs, OutputKind},
     process::terminal::note,
+    text::counted,
 };
 use serde_json::{Value, json};
 
@@ -234,8 +235,8 @@ impl Args {
                 [] => {}
                 [first, ..] if faults.len() == images.len() => return Err(first.clone()),
                 [first, ..] => warn(format!(
-                    "{} images are left out, the first because of {first}",
-                    faults.len()
+                    "{} could not be read, the first because of {first}",
+                    counted(faults.len(), "image")
                 )),
             }
         }
@@ -248,7 +249,7 @@ impl Args {
 }
 
 fn overview(summary: &FailureSummary, count: usize) -> String {
-    let mut lines = vec![format!("{count} images")];
+    let mut lines = vec![counted(count, "image")];
     lines.extend(summary.chair.as_ref().map(|chair| chair.describe()));
     if let Some(cider) = summary.cider {
         lines.push(format!("CIDEr {:.1}, distributed as:", 100.0 * cider));

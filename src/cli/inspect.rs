@@ -251,10 +251,10 @@ fn data(args: &Args) -> Result<(Value, Vec<String>)> {
 
     let progress = progress_bar(regions_read.len() + photos_read.len(), "read");
     let (regions, in_regions) = examine(&regions_read, &progress, |index, problems| {
-        dataset.examine_regions(index, problems).map_or(0, |regions| regions.count())
+        problems.read_regions(&dataset, index).map_or(0, |regions| regions.count())
     });
     let (_, in_photos) = examine(&photos_read, &progress, |index, problems| {
-        dataset.examine_photo(index, problems);
+        problems.check_photo(&dataset, index);
         0
     });
     progress.finish_and_clear();
@@ -297,8 +297,8 @@ fn data(args: &Args) -> Result<(Value, Vec<String>)> {
         "width": dataset.feature_width(),
         "extractor": dataset.extractor(),
         "splits": (!splits.is_empty()).then_some(splits),
-        "used": files(dataset.files_used()),
-        "ignored": files(dataset.files_ignored()),
+        "used": files(&dataset.files().used),
+        "ignored": files(&dataset.files().ignored),
         "sample": is_sample.then(|| format!("the features of {} images and {} photos were read; --all reads the rest", regions_read.len(), photos_read.len())),
     });
     let mut warnings = dataset.catalog().warnings.clone();

@@ -13,7 +13,7 @@ use boustro_core::{
     formats,
     metrics::{Interval, Scores},
     outputs::{Inputs, OutputKind},
-    text::characters,
+    text::{characters, counted},
 };
 use serde_json::{Value, json};
 
@@ -81,6 +81,12 @@ pub fn run(args: Args) -> Result<()> {
     let inputs = Inputs::default().files(named).dataset(&references);
     args.out.iter().try_for_each(|out| inputs.check_file(out, OutputKind::Scores))?;
     let catalog = references.catalog();
+    // Without any reference, a file that could not be read is the reason.
+    if let Some(fault) = references.files().skipped.last()
+        && catalog.images.iter().all(|image| image.references.is_empty())
+    {
+        return Err(fault.clone());
+    }
     catalog.warnings.iter().for_each(warn);
     let Matched { captions: results, left_out, .. } = read_results(&args.results, catalog, &args)?;
     let images: Vec<_> = results.iter().map(|(image, _)| *image).collect();
@@ -109,7 +115,7 @@ pub fn run(args: Args) -> Result<()> {
     let java = args.java.score(texts);
 
     if !args.json {
-        let mut text = format!("{} images\n{}", results.len(), table(&overall, &java));
+        let mut text = format!("{}\n{}", counted(results.len(), "image"), table(&overall, &java));
         for ((_, name), Interval { mean, low, high }) in gains {
             let [mean, low, high] = [mean, low, high].map(|value| 100.0 * value);
             text += &format!("\n{:<12}{mean:>+6.1}", format!("{name} gain"));

@@ -16,6 +16,7 @@ use boustro_core::{
         signals,
         terminal::{note, quote_path},
     },
+    text::counted,
     train::{Event, Hooks, RunRequest, Trainer},
 };
 use indicatif::{HumanDuration, ProgressBar};
@@ -157,7 +158,10 @@ fn train(mut trainer: Trainer, folder: &Path) -> Result<()> {
             "no checkpoint beat the starting model on the val split, so --model {run} has the starting weights; the trained ones are in its last.safetensors"
         ));
     }
-    note!("Trained for {} steps. Use the model with --model {run}", trainer.step());
+    note!(
+        "Trained for {}. Use the model with --model {run}",
+        counted(trainer.step() as usize, "step")
+    );
     Ok(())
 }
 

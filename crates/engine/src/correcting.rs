@@ -1,6 +1,6 @@
 //! Stores the user's corrections, and takes in those of other clients, processes and programs.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use boustro_core::{
     Result,
@@ -55,7 +55,7 @@ impl Worker {
         if !Arc::ptr_eq(&data, &before) {
             let info = Box::new(data.info());
             self.session.data = Some(data);
-            let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut shared = self.shared.lock();
             shared.data.clone_from(&self.session.data);
             self.emit(Event::DataChanged(info, warnings));
         }

@@ -11,8 +11,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use boustro_core::{
     Result, Trace,
     files::write_atomically,
-    images::picture::{Picture, as_jpeg, write_png},
-    outputs::{Inputs, OutputKind},
+    images::picture::{Picture, as_jpeg},
+    outputs::{FIGURE_MARK, Inputs, OutputKind},
 };
 use serde::{Deserialize, Serialize};
 
@@ -90,8 +90,8 @@ impl Session {
         let data = self.data(data)?;
         let mut images = captions.iter().map(|(image, _)| image).chain(own);
         images.try_for_each(|image| data.record(*image).map(drop))?;
-        let written = data.dataset.write_own_sidecars(own)?
-            + data.dataset.write_generated_sidecars(captions, model)?;
+        let written = data.dataset.corrected().write_own_sidecars(own)?
+            + data.dataset.corrected().write_generated_sidecars(captions, model)?;
         Ok(Event::WroteSidecars(written, captions.len() + own.len()))
     }
 
@@ -144,11 +144,26 @@ impl Session {
     }
 }
 
+pub(super) fn write_png(file: &mut dyn Write, picture: &Picture) -> Result<()> {
+    let [width, height] = picture.size.map(|side| side as u32);
+    let mut encoder = png::Encoder::new(file, width, height);
+    encoder.set_color(png::ColorType::Rgb);
+    encoder.set_compression(png::Compression::Fast);
+    let write = || {
+        encoder.add_text_chunk("Comment".into(), FIGURE_MARK.into())?;
+        let mut writer = encoder.write_header()?;
+        writer.write_image_data(&picture.rgb)?;
+        writer.finish()
+    };
+    Ok(write().map_err(io::Error::other)?)
+}
+
 /// Each frame holds only the pixels that changed, with a palette of its own.
 fn write_gif(file: &mut dyn Write, frames: &[Picture]) -> Result<(), gif::EncodingError> {
     let [width, height] = frames[0].size.map(|side| side as u16);
     let mut encoder = gif::Encoder::new(file, width, height, &[])?;
     encoder.set_repeat(gif::Repeat::Infinite)?;
+    encoder.write_raw_extension(gif::Extension::Comment.into(), &[FIGURE_MARK.as_bytes()])?;
     for (index, picture) in frames.iter().enumerate() {
         let before = index.checked_sub(1).map(|before| frames[before].rgb.as_chunks::<3>().0);
         let pixels = picture.rgb.as_chunks::<3>().0.iter().enumerate();

@@ -1,10 +1,6 @@
 //! The long commands: extracting the regions of photos, and downloading the extractor or a data set.
 
-use std::{
-    ops::ControlFlow,
-    path::Path,
-    sync::{Arc, PoisonError},
-};
+use std::{ops::ControlFlow, path::Path, sync::Arc};
 
 use boustro_core::{
     Error, Result, extract,
@@ -45,7 +41,7 @@ impl Worker {
     /// Extracts one photo, and returns the rest of the request.
     pub(super) fn extract(&mut self, request: Extract) -> Option<Extract> {
         let data = self.session.data(request.data).ok()?;
-        let claims = || data.in_extraction.lock().unwrap_or_else(PoisonError::into_inner);
+        let claims = || data.in_extraction.lock();
         let mut claimed = claims();
         let is_due = |&image: &usize| {
             image < data.dataset.len()

@@ -2,12 +2,13 @@
 //! extraction.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Weak},
     time::{Duration, Instant},
 };
 
 use boustro_core::devices::Devices;
 use boustro_ops::mark_as_background;
+use parking_lot::Mutex;
 
 use super::{
     Command, Host, Lane, QueryKind, Session, Worker, mailbox::Mailbox, query::AnyQuery,
@@ -68,18 +69,17 @@ impl Lanes {
     /// A function that gives the session's devices at the time of the call.
     pub(super) fn devices_getter(&self) -> impl Fn() -> Devices + Send + use<> {
         let session = self.session.clone();
-        move || session.lock().unwrap_or_else(PoisonError::into_inner).devices.clone()
+        move || session.lock().devices.clone()
     }
 }
 
 /// Has the open data refreshed whenever its files have changed, until the session ends. It polls,
 /// because network file systems report no changes.
 fn watch_corrections(session: &Weak<Mutex<Session>>, mailbox: &Mailbox) {
-    let open_data =
-        || Some(session.upgrade()?.lock().unwrap_or_else(PoisonError::into_inner).data.clone());
+    let open_data = || Some(session.upgrade()?.lock().data.clone());
     while let Some(data) = open_data() {
         let start = Instant::now();
-        if data.is_some_and(|data| data.dataset.has_changed_files())
+        if data.is_some_and(|data| data.dataset.corrected().has_changed_files())
             && !mailbox.should_stop(&Command::Refresh)
         {
             mailbox.put_command(Command::Refresh);

@@ -1,10 +1,9 @@
 //! The queue of one lane (worker thread): commands in the order of their arrival, and the newest
 //! list of each kind of query.
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    sync::{Condvar, Mutex, MutexGuard, PoisonError},
-};
+use std::collections::{BTreeMap, VecDeque};
+
+use parking_lot::{Condvar, Mutex};
 
 use super::{Command, Lane, QueryKind, query::AnyQuery};
 
@@ -58,13 +57,9 @@ impl State {
 }
 
 impl Mailbox {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// A lane of extraction or downloads does one thing, so there the newest command stands alone.
     pub fn put_command(&self, command: Command) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if matches!(command.lane(), Lane::Extraction | Lane::Network) {
             state.commands.retain(|earlier| earlier.lane() != command.lane());
         }
@@ -73,7 +68,7 @@ impl Mailbox {
     }
 
     pub fn put_queries(&self, kind: QueryKind, queries: Vec<AnyQuery>) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if queries.is_empty() {
             state.queries.remove(&kind);
         } else {
@@ -85,7 +80,8 @@ impl Mailbox {
     /// Waits for the most urgent task. `None` once the mailbox is closed.
     pub fn take(&self) -> Option<Task> {
         let must_wait = |state: &mut State| state.is_empty() && !state.is_closed;
-        let mut state = self.changed.wait_while(self.state(), must_wait).ok()?;
+        let mut state = self.state.lock();
+        self.changed.wait_while(&mut state, must_wait);
         if state.is_closed {
             return None;
         }
@@ -102,7 +98,7 @@ impl Mailbox {
         is_command_ready: impl Fn(&Command) -> bool,
         is_query_ready: impl Fn(&AnyQuery) -> bool,
     ) -> Option<Task> {
-        self.state().next(is_command_ready, is_query_ready)
+        self.state.lock().next(is_command_ready, is_query_ready)
     }
 
     /// Shows `look` all that waits.
@@ -111,13 +107,13 @@ impl Mailbox {
         &self,
         look: impl FnOnce(&VecDeque<Command>, &BTreeMap<QueryKind, Vec<AnyQuery>>) -> T,
     ) -> T {
-        let state = self.state();
+        let state = self.state.lock();
         look(&state.commands, &state.queries)
     }
 
     /// Ends a task. The `rest` of a command goes back, unless a newer command has come for that lane.
     pub fn finish(&self, rest: Option<Command>) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if let Some(rest) = rest
             && state.commands.iter().all(|newer| newer.lane() != rest.lane())
         {
@@ -130,7 +126,7 @@ impl Mailbox {
 
     /// The unfinished queries of the batch go to the back of their list, so that they take turns.
     pub fn remove_finished(&self, kind: QueryKind, batch: &[AnyQuery], finished: &[AnyQuery]) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if let Some(queries) = state.queries.get_mut(&kind) {
             // A query that holds a NaN equals nothing, not even itself, and would run for ever.
             queries.retain(|query| query.eq(query));
@@ -144,16 +140,16 @@ impl Mailbox {
 
     /// Whether a long download should give up: `cancel` has arrived, or the engine is closing.
     pub fn should_stop(&self, cancel: &Command) -> bool {
-        let state = self.state();
+        let state = self.state.lock();
         state.is_closed || state.commands.contains(cancel)
     }
 
     pub fn waiting_commands(&self) -> usize {
-        self.state().commands.len()
+        self.state.lock().commands.len()
     }
 
     pub fn is_idle(&self) -> bool {
-        let state = self.state();
+        let state = self.state.lock();
         state.is_empty() && !state.is_working
     }
 
@@ -161,18 +157,18 @@ impl Mailbox {
     pub fn wait_until_idle(&self) {
         let is_busy =
             |state: &mut State| (state.is_working || !state.is_empty()) && !state.is_closed;
-        drop(self.changed.wait_while(self.state(), is_busy));
+        self.changed.wait_while(&mut self.state.lock(), is_busy);
     }
 
     pub fn wait_until_saved(&self) {
         let has_unsaved = |state: &mut State| {
             state.is_saving || state.commands.iter().any(Command::is_correction)
         };
-        drop(self.changed.wait_while(self.state(), has_unsaved));
+        self.changed.wait_while(&mut self.state.lock(), has_unsaved);
     }
 
     pub fn close(&self) {
-        self.state().is_closed = true;
+        self.state.lock().is_closed = true;
         self.changed.notify_all();
     }
 }

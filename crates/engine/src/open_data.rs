@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     hash::{Hash, Hasher},
     path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
 };
 
 use boustro_core::{
@@ -18,6 +18,7 @@ use boustro_core::{
     extract,
     images::picture::{Picture, THUMBNAIL_SIDE, shrink},
 };
+use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use serde::{Deserialize, Serialize};
 
@@ -214,7 +215,9 @@ impl OpenData {
         let size = |split| images.iter().filter(|image| image.split == Some(split)).count();
         let splits = [Split::Train, Split::Val, Split::Test].map(|split| (split, size(split)));
         let mut own_captioned = BTreeMap::<_, usize>::new();
-        for image in (0..images.len()).filter(|&it| !self.dataset.own_captions(it).is_empty()) {
+        for image in
+            (0..images.len()).filter(|&it| !self.dataset.corrected().own_captions(it).is_empty())
+        {
             *own_captioned.entry(images[image].split).or_default() += 1;
         }
         DataInfo {
@@ -226,9 +229,9 @@ impl OpenData {
             image_count: images.len(),
             uncaptioned: images.iter().filter(|image| image.references.is_empty()).count(),
             own_captioned: own_captioned.into_iter().collect(),
-            labels: Arc::new(self.dataset.labels().clone()),
-            stale_path: self.dataset.stale_path().map(PathBuf::from),
-            stores_changes: self.dataset.stores_changes(),
+            labels: Arc::new(self.dataset.corrected().labels().clone()),
+            stale_path: self.dataset.corrected().stale_path().map(PathBuf::from),
+            stores_changes: self.dataset.corrected().stores_changes(),
             splits: splits.into_iter().filter(|(_, size)| *size > 0).collect(),
             first_split: self.first_split(),
             features: self.dataset.describe_features(),
@@ -241,7 +244,7 @@ impl OpenData {
 
     /// The outcome for each photo that extraction has dealt with.
     pub fn extracted(&self) -> MutexGuard<'_, FxHashMap<usize, Result<()>>> {
-        self.extracted.lock().unwrap_or_else(PoisonError::into_inner)
+        self.extracted.lock()
     }
 
     pub fn regions(&self, image: usize) -> Reply<Regions> {

@@ -4,7 +4,7 @@ use std::{
     hash::BuildHasher,
     ops::Range,
     path::{Path, PathBuf},
-    sync::{Arc, PoisonError},
+    sync::Arc,
 };
 
 use boustro_core::{
@@ -128,7 +128,7 @@ impl Worker {
         request.sort(self.session.data.is_some());
         let outcome = self.session.open(request);
         // Under the lock, so that the interface hears of the change before any query fails by it.
-        let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shared = self.shared.lock();
         *shared = self.session.clone();
         self.emit(Event::Opened(Box::new(outcome)));
     }
@@ -158,7 +158,7 @@ impl Session {
         let has_read_data = data.is_some();
         let has_new_pairing = has_read_data || model.is_some();
         let skipped =
-            data.as_ref().map(|it| it.dataset.files_skipped().to_vec()).unwrap_or_default();
+            data.as_ref().map(|it| it.dataset.files().skipped.clone()).unwrap_or_default();
         if let Some(data) = data {
             warnings.extend(data.catalog().warnings.iter().cloned());
             self.data = Some(data);

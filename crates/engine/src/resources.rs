@@ -3,7 +3,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Weak},
 };
 
 use boustro_core::{
@@ -15,6 +15,7 @@ use boustro_core::{
     formats::{Source, Stamp},
 };
 use boustro_ops::DeviceChoice;
+use parking_lot::Mutex;
 
 use super::{
     DataSource, ModelSource, OpenData,
@@ -87,18 +88,21 @@ impl Resources {
     }
 
     fn known_data(&self) -> Option<Arc<OpenData>> {
-        self.data.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.data.lock().clone()
     }
 
     /// The served data, with the latest corrections. For a reload, all its files are read again.
     pub(super) fn data(&self, is_reload: bool) -> Result<Arc<OpenData>> {
-        let _updating = self.updating.lock().unwrap_or_else(PoisonError::into_inner);
+        let _updating = self.updating.lock();
         let none = || Error::new("the server was started without data", "Open a folder");
         let (mut data, _) = self.known_data().ok_or_else(none)?.refreshed();
-        if is_reload || data.dataset.stale_path().is_some() || data.dataset.has_new_photos() {
+        if is_reload
+            || data.dataset.corrected().stale_path().is_some()
+            || data.dataset.has_new_photos()
+        {
             data = open_served(data.paths.clone())?;
         }
-        *self.data.lock().unwrap_or_else(PoisonError::into_inner) = Some(data.clone());
+        *self.data.lock() = Some(data.clone());
         Ok(data)
     }
 
@@ -108,12 +112,12 @@ impl Resources {
         own: &Arc<OpenData>,
         update: impl FnOnce(&Arc<OpenData>) -> Result<(Arc<OpenData>, T)>,
     ) -> Result<(Arc<OpenData>, T)> {
-        let _updating = self.updating.lock().unwrap_or_else(PoisonError::into_inner);
+        let _updating = self.updating.lock();
         let Some(served) = self.known_data().filter(|it| it.is_same_opening(own)) else {
             return update(own);
         };
         let (data, value) = update(&served)?;
-        *self.data.lock().unwrap_or_else(PoisonError::into_inner) = Some(data.clone());
+        *self.data.lock() = Some(data.clone());
         Ok((data, value))
     }
 
@@ -129,7 +133,7 @@ impl Resources {
             let file = Checkpoint::file_of(path)?;
             (file.canonicalize()?, Source::open(&file)?.stamp())
         };
-        let models = || self.models.lock().unwrap_or_else(PoisonError::into_inner);
+        let models = || self.models.lock();
         let known = models().iter().find(|(known, _)| *known == key).map(|(_, it)| it.clone());
         let mut model = match known {
             Some(model) => model,
@@ -157,7 +161,7 @@ impl Resources {
         &self,
         load: impl FnOnce() -> Result<Option<Arc<Extractor>>>,
     ) -> Result<Option<Arc<Extractor>>> {
-        let mut shared = self.extractor.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shared = self.extractor.lock();
         let extractor = shared.upgrade().map_or_else(load, |known| Ok(Some(known)))?;
         *shared = extractor.as_ref().map_or_else(Weak::new, Arc::downgrade);
         Ok(extractor)

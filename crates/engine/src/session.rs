@@ -3,10 +3,7 @@
 //! An id always means the same content, so a query about something that has been replaced is another query
 //! than one about its replacement.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{path::PathBuf, sync::Arc};
 
 use boustro_core::{
     Captioner, DecodeOptions, Error, Regions, Result, Split,
@@ -17,6 +14,7 @@ use boustro_core::{
     model::{ModelCard, Tensors},
 };
 use boustro_ops::{DeviceChoice, Graphics};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -257,7 +255,7 @@ impl Session {
             return Ok(model.captioner.clone());
         }
         let ModelSource::Bundled(index) = id.source else { return Err(replaced()) };
-        let loaded = || self.bundled_models.lock().unwrap_or_else(PoisonError::into_inner);
+        let loaded = || self.bundled_models.lock();
         if let Some(captioner) = loaded().get(&index) {
             return Ok(captioner.clone());
         }

@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use boustro_assets::fonts;
-use boustro_core::{Error, Result};
+use boustro_core::{Error, Result, images::picture::Picture};
 use krilla::{Document, geom::Size, page::PageSettings};
 use krilla_svg::{SurfaceExt, SvgSettings};
 use resvg::{
@@ -59,7 +59,11 @@ fn png(tree: &Tree) -> Result<Vec<u8>> {
     let mut pixels = Pixmap::new(width, height).ok_or_else(|| failed("it is empty"))?;
     pixels.fill(Color::WHITE);
     resvg::render(tree, Transform::from_scale(scale, scale), &mut pixels.as_mut());
-    pixels.encode_png().map_err(failed)
+    // On white, every pixel is opaque.
+    let rgb = pixels.pixels().iter().flat_map(|it| [it.red(), it.green(), it.blue()]).collect();
+    let mut png = Vec::new();
+    super::export::write_png(&mut png, &Picture { size: [width as usize, height as usize], rgb })?;
+    Ok(png)
 }
 
 fn pdf(tree: &Tree) -> Result<Vec<u8>> {

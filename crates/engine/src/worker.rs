@@ -3,10 +3,11 @@
 use std::{
     any::{Any, TypeId},
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
 };
 
 use boustro_core::{Error, extract::Extractor};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -40,7 +41,7 @@ impl Worker {
     }
 
     pub(super) fn run(&mut self, task: Task) {
-        let current = self.shared.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let current = self.shared.lock().clone();
         let both = current.data.as_ref().zip(self.session.data.as_ref());
         if !both.is_some_and(|(now, before)| now.is_same_opening(before)) {
             self.memos.clear();

@@ -5,21 +5,7 @@
 
 use std::{fs, path::Path, time::SystemTime};
 
-use super::Dataset;
 use crate::{Error, InFile, Result, files::received};
-
-impl Dataset {
-    /// Fails if the file that an image's regions come from, its features or else its photo, has
-    /// changed or vanished since the data was opened.
-    #[doc(hidden)]
-    pub fn check_unchanged(&self, index: usize) -> Result<()> {
-        match (self.entries[index], &self.catalog.images[index].photo) {
-            (Some(entry), _) => self.features.check_unchanged(entry, self.opened),
-            (None, Some(photo)) if self.memory.is_empty() => check_file(photo, self.opened),
-            (None, _) => Ok(()),
-        }
-    }
-}
 
 /// The time at which a data set is opened. A browser has no clock for files, and its files are fixed.
 pub fn now() -> Option<SystemTime> {

@@ -1,12 +1,12 @@
 //! Reads every feature and photo of a data set, for `inspect` and `convert`, and collects the
 //! faults that opening alone does not find.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::collections::BTreeMap;
 
 use super::{Dataset, features::Caveat, file_log::grouped};
 use crate::{
     Error, ImageId, InFile, Regions,
-    formats::{FileKind, listing, pack::PhotoDigest, photo},
+    formats::{listing, photo},
 };
 
 /// The errors and caveats of the images that have been read so far.
@@ -37,61 +37,24 @@ impl ReadProblems {
         }
         self
     }
-}
 
-impl Dataset {
-    #[doc(hidden)]
-    pub fn examine_regions(&self, index: usize, problems: &mut ReadProblems) -> Option<Regions> {
+    /// An image's regions, or `None` if they have a fault.
+    pub fn read_regions(&mut self, dataset: &Dataset, index: usize) -> Option<Regions> {
         let (regions, caveats) =
-            self.regions_and_caveats(index).map_err(|error| problems.faults.push(error)).ok()?;
+            dataset.regions_and_caveats(index).map_err(|error| self.faults.push(error)).ok()?;
         for caveat in caveats {
-            problems.caveats.entry(caveat).or_default().push(self.catalog.images[index].id.clone());
+            self.caveats
+                .entry(caveat)
+                .or_default()
+                .push(dataset.catalog().images[index].id.clone());
         }
         Some(regions)
     }
 
-    #[doc(hidden)]
-    pub fn examine_photo(&self, index: usize, problems: &mut ReadProblems) {
-        if let Some(path) = &self.catalog.images[index].photo {
-            problems.faults.extend(
-                self.bytes(path).and_then(|bytes| photo::check(&bytes)).in_file(path).err(),
-            );
+    pub fn check_photo(&mut self, dataset: &Dataset, index: usize) {
+        if let Some(path) = &dataset.catalog().images[index].photo {
+            let checked = dataset.bytes(path).and_then(|bytes| photo::check(&bytes));
+            self.faults.extend(checked.in_file(path).err());
         }
-    }
-
-    /// The number of regions in all, if the feature files tell without being read.
-    #[doc(hidden)]
-    pub fn region_count(&self) -> Option<usize> {
-        self.entries.iter().flatten().map(|&entry| self.features.region_count(entry)).sum()
-    }
-
-    /// The photo that an image's features were extracted from, if their file says.
-    #[doc(hidden)]
-    pub fn source_photo(&self, index: usize) -> Option<PhotoDigest> {
-        self.features.photo(self.entries[index]?)
-    }
-
-    /// The files of captions and features that were read.
-    #[doc(hidden)]
-    pub fn files_used(&self) -> &[(PathBuf, FileKind)] {
-        &self.log.used
-    }
-
-    /// The `.txt` files beside photos that hold their captions.
-    #[doc(hidden)]
-    pub fn sidecar_files(&self) -> &[PathBuf] {
-        &self.log.sidecars
-    }
-
-    /// Why files in the folders could not be read.
-    #[doc(hidden)]
-    pub fn files_skipped(&self) -> &[Error] {
-        &self.log.skipped
-    }
-
-    /// The files in the folders that add nothing to the data set.
-    #[doc(hidden)]
-    pub fn files_ignored(&self) -> &[(PathBuf, FileKind)] {
-        &self.log.ignored
     }
 }

@@ -12,6 +12,7 @@ use rustc_hash::FxHashSet;
 use super::{DataPaths, TableKind, file_log::FileLog, splits::SplitList};
 use crate::{
     Error, InFile, Result,
+    files::folder_of,
     files::{Bytes, disk, is_file, roots},
     formats::{FileKind, Source, limits, recognise_source},
     images::image_id::without_photo_extension,
@@ -272,10 +273,6 @@ fn is_camera_raw(path: &Path) -> bool {
     const EXTENSIONS: [&str; 10] =
         ["dng", "cr2", "cr3", "nef", "nrw", "arw", "orf", "rw2", "raf", "pef"];
     path.extension().is_some_and(|end| EXTENSIONS.iter().any(|it| end.eq_ignore_ascii_case(it)))
-}
-
-pub fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
 }
 
 /// The absolute path as a name, with `/` between its parts.

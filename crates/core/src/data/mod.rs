@@ -5,7 +5,6 @@
 //! which images are held out. `identity` decides which image a name means, there and everywhere
 //! else. Features and photos stay on disk. Last, `corrections` applies what a person has changed.
 
-mod bundled;
 mod captions;
 mod catalog;
 mod changes;
@@ -31,10 +30,12 @@ use std::{
     sync::Arc,
 };
 
-pub use bundled::FEATURED_PHOTO;
 pub use catalog::{Catalog, ImageRecord};
-pub use corrections::{Change, Edit, Labels, OnConflict, Rating, Snapshot, TableKind};
+pub use corrections::{
+    Change, CorrectedCatalog, Edit, Labels, OnConflict, Rating, Snapshot, TableKind,
+};
 pub use examine::ReadProblems;
+pub use file_log::FileLog;
 pub use identity::{Key, Match, Numbers};
 use image::RgbImage;
 #[cfg(not(target_arch = "wasm32"))]
@@ -47,15 +48,20 @@ use serde::{Deserialize, Serialize};
 pub use self::inventory::DataPart;
 use self::{
     captions::Sidecars,
-    corrections::Corrections,
     features::{Caveat, Features},
-    file_log::FileLog,
     inventory::{ANY_PART, Inventory},
     join::{gaps, join_photos},
     join_features::join_features,
 };
 pub use crate::formats::captions::{Reference, Split};
-use crate::{Error, InFile, Regions, Result, advice, files::Bytes, formats::photo};
+use crate::{
+    Error, InFile, Regions, Result, advice,
+    files::Bytes,
+    formats::{pack::PhotoDigest, photo},
+};
+
+/// The photo that the explorer opens first. It was chosen because the two flows disagree about it.
+pub const FEATURED_PHOTO: &str = "polar-bear.jpg";
 
 /// Where a data set's parts are. Each is optional, but there must be one.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -89,14 +95,13 @@ impl DataPaths {
 /// Images with their captions, regions and photos. Regions and photos are read when asked for.
 #[derive(Clone)]
 pub struct Dataset {
-    catalog: Arc<Catalog>,
+    corrected: CorrectedCatalog,
     features: Arc<Features>,
     /// For each image, its position in `features`.
     entries: Vec<Option<usize>>,
     /// The files of a data set that is not on disk.
     memory: FxHashMap<PathBuf, Bytes>,
     log: Arc<FileLog>,
-    corrections: Corrections,
     opened: Option<std::time::SystemTime>,
     /// The layout of the data's files, if it is read from a web site.
     #[doc(hidden)]
@@ -120,8 +125,32 @@ impl Dataset {
         Self::assemble(&name, Inventory::of(paths)?, paths).in_file(first)
     }
 
+    /// The photos that come with Boustro.
+    pub fn bundled() -> Result<Self> {
+        if cfg!(target_arch = "wasm32") {
+            return Self::published(BUNDLED_FOLDER.as_ref());
+        }
+        let files =
+            boustro_assets::PHOTOS.iter().map(|&(name, bytes)| (name.into(), Bytes::new(bytes)));
+        Self::from_memory("bundled photos", files.collect())
+    }
+
+    /// The data in a folder of a static web site.
     #[doc(hidden)]
-    pub fn from_memory(name: &str, files: Vec<(PathBuf, Bytes)>) -> Result<Self> {
+    pub fn published(folder: &Path) -> Result<Self> {
+        let listing = Listing::read(folder)?;
+        Ok(Self {
+            features: Arc::new(listing.features(folder)),
+            entries: (0..listing.catalog.images.len()).map(Some).collect(),
+            corrected: CorrectedCatalog::of_site(listing.catalog),
+            memory: FxHashMap::default(),
+            log: Arc::default(),
+            opened: None,
+            layout: Some(listing.layout),
+        })
+    }
+
+    fn from_memory(name: &str, files: Vec<(PathBuf, Bytes)>) -> Result<Self> {
         let dataset = Self::assemble(name, Inventory::of_memory(&files)?, &DataPaths::default())?;
         Ok(Self { memory: files.into_iter().collect(), ..dataset })
     }
@@ -157,16 +186,15 @@ impl Dataset {
         let sidecars = sidecars.read_into(&mut images, &mut log);
         let mut catalog = Catalog::new(name.to_owned(), images, Vec::new());
         catalog.photos_have_names = true;
-        let corrections = Corrections::read(&mut catalog, paths, sidecars, &mut log);
+        let mut corrected = CorrectedCatalog::read(catalog, paths, sidecars, &mut log);
+        let catalog = Arc::make_mut(&mut corrected.catalog);
         log.warn(captions::unread_texts(&catalog.images, &log));
         log.warn(gaps(&catalog.images));
         log.warn(unspaced::warning(&catalog.images));
         catalog.warnings = log.take_warnings();
-        let catalog = Arc::new(catalog);
         Ok(Self {
-            catalog,
+            corrected,
             features: Arc::new(features),
-            corrections,
             entries,
             memory: FxHashMap::default(),
             log: Arc::new(log),
@@ -177,17 +205,62 @@ impl Dataset {
 
     /// The number of images.
     pub fn len(&self) -> usize {
-        self.catalog.images.len()
+        self.catalog().images.len()
     }
 
     /// Whether there are no images.
     pub fn is_empty(&self) -> bool {
-        self.catalog.images.is_empty()
+        self.catalog().images.is_empty()
     }
 
     #[doc(hidden)]
     pub fn catalog(&self) -> &Arc<Catalog> {
-        &self.catalog
+        &self.corrected.catalog
+    }
+
+    #[doc(hidden)]
+    pub fn corrected(&self) -> &CorrectedCatalog {
+        &self.corrected
+    }
+
+    #[doc(hidden)]
+    pub fn corrected_mut(&mut self) -> &mut CorrectedCatalog {
+        &mut self.corrected
+    }
+
+    /// The data set with these changes, which are stored at once, and the changes that undo them.
+    #[doc(hidden)]
+    pub fn with_changes(
+        &self,
+        changes: &[Change],
+        on_conflict: OnConflict,
+    ) -> Result<(Self, Vec<Change>)> {
+        let (corrected, undo) = self.corrected.with_changes(changes, on_conflict)?;
+        Ok((Self { corrected, ..self.clone() }, undo))
+    }
+
+    /// The data set with what others have stored meanwhile, and warnings. `None` if nothing has changed.
+    #[doc(hidden)]
+    pub fn refreshed(&self) -> Option<(Self, Vec<String>)> {
+        let (corrected, warnings) = self.corrected.refreshed()?;
+        Some((Self { corrected, ..self.clone() }, warnings))
+    }
+
+    #[doc(hidden)]
+    pub fn has_new_photos(&self) -> bool {
+        self.corrected.has_new_photos(self.opened)
+    }
+
+    /// Makes each character a word, in captions that have no spaces.
+    #[doc(hidden)]
+    pub fn split_into_characters(&mut self) -> Result<()> {
+        unspaced::split_into_characters(Arc::make_mut(&mut self.corrected.catalog))
+    }
+
+    /// What became of each file that opening found.
+    #[doc(hidden)]
+    pub fn files(&self) -> &FileLog {
+        &self.log
     }
 
     /// The length of each region's feature vector, if there are features.
@@ -223,7 +296,7 @@ impl Dataset {
     }
 
     fn regions_and_caveats(&self, index: usize) -> Result<(Regions, Vec<Caveat>)> {
-        let image = &self.catalog.images[index];
+        let image = &self.catalog().images[index];
         let entry = self.entries[index].ok_or_else(|| {
             Error::new(format!("image {} has no features", image.id), advice::NAME_FEATURES)
         })?;
@@ -234,7 +307,7 @@ impl Dataset {
 
     #[doc(hidden)]
     pub fn photo(&self, index: usize) -> Result<RgbImage> {
-        let image = &self.catalog.images[index];
+        let image = &self.catalog().images[index];
         let path = image.photo.as_ref().ok_or_else(|| {
             Error::new(format!("image {} has no photo", image.id), advice::NAME_PHOTOS)
         })?;
@@ -253,8 +326,33 @@ impl Dataset {
     /// The photo of an image that has no stored regions.
     #[doc(hidden)]
     pub fn photo_to_extract(&self, index: usize) -> Option<&Path> {
-        let image = &self.catalog.images[index];
+        let image = &self.catalog().images[index];
         image.photo.as_deref().filter(|_| !image.has_regions)
+    }
+
+    /// The number of regions in all, if the feature files tell without being read.
+    #[doc(hidden)]
+    pub fn region_count(&self) -> Option<usize> {
+        self.entries.iter().flatten().map(|&entry| self.features.region_count(entry)).sum()
+    }
+
+    /// The photo that an image's features were extracted from, if their file says.
+    #[doc(hidden)]
+    pub fn source_photo(&self, index: usize) -> Option<PhotoDigest> {
+        self.features.photo(self.entries[index]?)
+    }
+
+    /// Fails if the file that an image's regions come from, its features or else its photo, has
+    /// changed or vanished since the data was opened.
+    #[doc(hidden)]
+    pub fn check_unchanged(&self, index: usize) -> Result<()> {
+        match (self.entries[index], &self.catalog().images[index].photo) {
+            (Some(entry), _) => self.features.check_unchanged(entry, self.opened),
+            (None, Some(photo)) if self.memory.is_empty() => {
+                changes::check_file(photo, self.opened)
+            }
+            (None, _) => Ok(()),
+        }
     }
 
     fn bytes(&self, path: &Path) -> Result<Bytes> {
@@ -278,5 +376,5 @@ pub fn open_references_in(path: &Path, caption_column: Option<String>) -> Result
 
 #[cfg(test)]
 pub fn read_references(path: &Path) -> Result<Catalog> {
-    Ok(Arc::unwrap_or_clone(open_references(path)?.catalog))
+    Ok(Arc::unwrap_or_clone(open_references(path)?.corrected.catalog))
 }

@@ -5,14 +5,11 @@
 //! catalog.json   regions/PACK.safetensors   photos/IMAGE.jpg   thumbnails/IMAGE.jpg
 //! ```
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Catalog, Dataset, features::Features};
+use super::{Catalog, features::Features};
 use crate::{
     InFile, Result,
     files::Bytes,
@@ -60,32 +57,21 @@ impl Layout {
     }
 }
 
-impl Dataset {
-    #[doc(hidden)]
-    pub fn published(folder: &Path) -> Result<Self> {
+impl Listing {
+    pub(super) fn read(folder: &Path) -> Result<Self> {
         let path = &Layout::listing(folder);
-        let Listing { catalog, width, extractor, layout } =
-            text::json(&text::decode(&Bytes::open(path)?).in_file(path)?, "a site's catalog")
-                .in_file(path)?;
+        text::json(&text::decode(&Bytes::open(path)?).in_file(path)?, "a site's catalog")
+            .in_file(path)
+    }
+
+    /// The features of all images, in their order. Nothing is downloaded yet.
+    pub(super) fn features(&self, folder: &Path) -> Features {
         let entry = |(image, record): (usize, &super::ImageRecord)| Entry {
             id: record.id.clone(),
             count: None,
-            location: (layout.pack(image), image % layout.images_per_pack),
+            location: (self.layout.pack(image), image % self.layout.images_per_pack),
         };
-        Ok(Self {
-            features: Arc::new(Features::of_packs(
-                folder,
-                catalog.images.iter().enumerate().map(entry).collect(),
-                width,
-                extractor,
-            )),
-            corrections: Default::default(),
-            entries: (0..catalog.images.len()).map(Some).collect(),
-            catalog: Arc::new(catalog),
-            memory: Default::default(),
-            log: Default::default(),
-            opened: None,
-            layout: Some(layout),
-        })
+        let entries = self.catalog.images.iter().enumerate().map(entry).collect();
+        Features::of_packs(folder, entries, self.width, self.extractor.clone())
     }
 }

@@ -1,9 +1,7 @@
 //! Detects captions in a script without spaces between words, such as Chinese, and splits them into
 //! characters on request.
 
-use std::sync::Arc;
-
-use super::{Dataset, ImageRecord};
+use super::{Catalog, ImageRecord};
 use crate::{Result, advice, text::characters};
 
 const PROBLEM: &str = "the captions are not split into words";
@@ -22,17 +20,13 @@ pub fn warning(images: &[ImageRecord]) -> Option<String> {
     })
 }
 
-impl Dataset {
-    /// Makes each character of such captions a word.
-    #[doc(hidden)]
-    pub fn split_into_characters(&mut self) -> Result<()> {
-        let catalog = Arc::make_mut(&mut self.catalog);
-        for reference in catalog.images.iter_mut().flat_map(|image| &mut image.references) {
-            if !reference.text().is_ascii() {
-                *reference = reference.split_into_characters()?;
-            }
+/// Makes each character of such captions a word.
+pub fn split_into_characters(catalog: &mut Catalog) -> Result<()> {
+    for reference in catalog.images.iter_mut().flat_map(|image| &mut image.references) {
+        if !reference.text().is_ascii() {
+            *reference = reference.split_into_characters()?;
         }
-        catalog.warnings.retain(|warning| !warning.starts_with(PROBLEM));
-        Ok(())
     }
+    catalog.warnings.retain(|warning| !warning.starts_with(PROBLEM));
+    Ok(())
 }

@@ -65,7 +65,7 @@ impl KnownObjects {
     pub fn of(dataset: &Dataset) -> Self {
         let mut known = Self::default();
         let files =
-            dataset.files_ignored().iter().filter(|(_, kind)| *kind == FileKind::CocoObjects);
+            dataset.files().ignored.iter().filter(|(_, kind)| *kind == FileKind::CocoObjects);
         for (path, _) in files {
             if let Err(error) = known.add_file(path, dataset.catalog()).in_file(path) {
                 known.warnings.push(error.to_string());

@@ -1,15 +1,12 @@
-//! Photos as plain RGB pixels: scaling them for the screen, and encoding them as JPEG or PNG.
+//! Photos as plain RGB pixels: scaling them for the screen, and encoding them as JPEG.
 
-use std::io::{self, Write};
+use std::io;
 
 use fast_image_resize::{
     PixelType, Resizer,
     images::{Image, ImageRef},
 };
-use image::{
-    ExtendedColorType, ImageEncoder, RgbImage,
-    codecs::{jpeg::JpegEncoder, png::PngEncoder},
-};
+use image::{ExtendedColorType, ImageEncoder, RgbImage, codecs::jpeg::JpegEncoder};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -61,16 +58,10 @@ pub fn as_preview_jpeg(picture: &Picture) -> Result<Vec<u8>> {
 
 fn jpeg_of_quality(picture: &Picture, quality: u8) -> Result<Vec<u8>> {
     let mut jpeg = Vec::new();
-    encode(JpegEncoder::new_with_quality(&mut jpeg, quality), picture)?;
-    Ok(jpeg)
-}
-
-pub fn write_png(file: &mut dyn Write, picture: &Picture) -> Result<()> {
-    encode(PngEncoder::new(file), picture)
-}
-
-fn encode(encoder: impl ImageEncoder, picture: &Picture) -> Result<()> {
     let [width, height] = picture.size.map(|side| side as u32);
-    let written = encoder.write_image(&picture.rgb, width, height, ExtendedColorType::Rgb8);
-    Ok(written.map_err(io::Error::other)?)
+    let encoder = JpegEncoder::new_with_quality(&mut jpeg, quality);
+    encoder
+        .write_image(&picture.rgb, width, height, ExtendedColorType::Rgb8)
+        .map_err(io::Error::other)?;
+    Ok(jpeg)
 }

@@ -14,6 +14,9 @@ use crate::{
 /// How many bytes at the start of a report are searched for its headings.
 const HEAD: usize = 1 << 14;
 
+/// The comment in an exported PNG or GIF that tells it from a photo.
+pub const FIGURE_MARK: &str = "A figure from Boustro";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum OutputKind {
     /// A model's captions, alone or with their symptoms of failure.
@@ -73,8 +76,7 @@ impl OutputKind {
             Self::RegionPack => found == Some(FileKind::RegionPack),
             Self::Export => {
                 match file.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-                    Some("png") => head.starts_with(b"\x89PNG"),
-                    Some("gif") => head.starts_with(b"GIF8"),
+                    Some("png" | "gif") => has(head, FIGURE_MARK),
                     Some("pdf") => head.starts_with(b"%PDF"),
                     Some("svg") => has(head, "<svg"),
                     _ => matches!(

@@ -12,7 +12,7 @@ use std::{
     sync::OnceLock,
 };
 
-pub use self::kind::OutputKind;
+pub use self::kind::{FIGURE_MARK, OutputKind};
 use crate::{
     DataPaths, Dataset, Error, InFile, Result,
     checkpoint::{BEST, CONFIG, EVENTS, LAST, bundled_names},
@@ -45,8 +45,8 @@ impl Inputs {
             use FileKind::*;
             matches!(kind, Results | Trace | CaptionRecords | Json | Text)
         };
-        let ignored = dataset.files_ignored().iter().filter(|(_, kind)| !could_be_output(*kind));
-        let found = dataset.files_used().iter().chain(ignored).flat_map(|(path, _)| {
+        let ignored = dataset.files().ignored.iter().filter(|(_, kind)| !could_be_output(*kind));
+        let found = dataset.files().used.iter().chain(ignored).flat_map(|(path, _)| {
             // A folder stands for its NumPy files.
             let mut arrays = files_in(path).unwrap_or_default();
             arrays.retain(|file| has_extension(file, &["npy", "npz"]));
@@ -54,8 +54,8 @@ impl Inputs {
         });
         let photos = dataset.catalog().images.iter().flat_map(|image| &image.photo);
         self.files(found)
-            .files(dataset.sidecar_files())
-            .files(dataset.caption_files())
+            .files(&dataset.files().sidecars)
+            .files(dataset.corrected().caption_files())
             .files(photos)
     }
 

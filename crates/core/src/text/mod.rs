@@ -2,6 +2,7 @@
 
 pub mod characters;
 mod content_words;
+mod counting;
 mod direction;
 pub mod endings;
 mod labels;
@@ -13,6 +14,7 @@ mod subwords;
 mod vocabulary;
 
 pub use content_words::{has_repeat, is_content_word, is_repeat};
+pub use counting::counted;
 pub use direction::Direction;
 pub use labels::names;
 pub use pieces::{JOINER, join_pieces, shown_piece};

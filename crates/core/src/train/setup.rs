@@ -55,9 +55,11 @@ impl Trainer {
         hooks: Hooks<'_>,
     ) -> Result<Self> {
         let mut data = TrainingData::open(&config.data)?;
-        let current = data.dataset.snapshot();
+        let current = data.dataset.corrected().snapshot();
         let corrected_since = corrections.as_ref().filter(|earlier| **earlier != current);
-        corrected_since.iter().try_for_each(|earlier| data.dataset.go_back_to(earlier))?;
+        corrected_since
+            .iter()
+            .try_for_each(|earlier| data.dataset.corrected_mut().go_back_to(earlier))?;
         if config.recipe.run.by_characters {
             data.dataset.split_into_characters()?;
         }

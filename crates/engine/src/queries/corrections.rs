@@ -105,6 +105,11 @@ impl Query for CorrectionsTable {
 
     fn run(&self, worker: &mut Worker) -> Reply<String> {
         let kind = if self.of_captions { TableKind::Captions } else { TableKind::Labels };
-        Ok(worker.session.data(self.data)?.dataset.corrections_as_text(kind, self.format))
+        Ok(worker
+            .session
+            .data(self.data)?
+            .dataset
+            .corrected()
+            .corrections_as_text(kind, self.format))
     }
 }

@@ -5,7 +5,7 @@ use std::{
     cell::{Cell, RefCell},
     path::{Path, PathBuf},
     sync::{
-        Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -17,6 +17,7 @@ use boustro_core::{
     net::{socket, socket::ServerAddress},
 };
 use futures_util::{SinkExt, StreamExt};
+use parking_lot::{Condvar, Mutex};
 use tokio::{sync::Notify, time::timeout};
 use tokio_tungstenite::tungstenite::Message;
 
@@ -62,14 +63,11 @@ impl Remote {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (own, shown) = (shared.clone(), address.url.to_string());
         std::thread::spawn(move || runtime.block_on(own.stay_connected(address)));
-        let mut client = shared.client();
+        let mut client = shared.client.lock();
         let capabilities = loop {
             match client.first_contact() {
                 Some(outcome) => break outcome.in_file(shown)?,
-                None => {
-                    client = (shared.has_first_contact.wait(client))
-                        .unwrap_or_else(PoisonError::into_inner);
-                }
+                None => shared.has_first_contact.wait(&mut client),
             }
         };
         drop(client);
@@ -112,7 +110,7 @@ impl Remote {
             folders.push(folder);
         }
         self.uploads.update(|count| count + folders.len());
-        uploads.into_iter().for_each(|(name, bytes)| self.shared.client().upload(name, bytes));
+        uploads.into_iter().for_each(|(name, bytes)| self.shared.client.lock().upload(name, bytes));
         Ok(())
     }
 }
@@ -175,13 +173,13 @@ impl Transport for Remote {
             }
             other => other,
         };
-        self.shared.client().send(request);
+        self.shared.client.lock().send(request);
         self.shared.has_outgoing.notify_one();
     }
 
     fn receive(&self) -> Option<Event> {
         loop {
-            let event = self.shared.client().receive()?;
+            let event = self.shared.client.lock().receive()?;
             match event {
                 // A server must not be able to choose which of this computer's files are written.
                 Event::ExportedBytes(path, bytes) => {
@@ -212,7 +210,7 @@ impl Transport for Remote {
     }
 
     fn is_idle(&self) -> bool {
-        self.local.is_idle() && self.shared.client().is_idle()
+        self.local.is_idle() && self.shared.client.lock().is_idle()
     }
 }
 
@@ -224,13 +222,9 @@ impl Drop for Remote {
 }
 
 impl Shared {
-    fn client(&self) -> MutexGuard<'_, Client> {
-        self.client.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Changes the client, and wakes whoever may be waiting for that.
     fn update<T>(&self, change: impl FnOnce(&mut Client) -> T) -> T {
-        let outcome = change(&mut self.client());
+        let outcome = change(&mut self.client.lock());
         self.has_first_contact.notify_all();
         if let Some(wake) = self.wake.get() {
             wake();
@@ -252,14 +246,14 @@ impl Shared {
         let silent = |_| unreachable("it does not answer");
         let socket = timeout(SILENCE, socket::connect(address)).await.map_err(silent)?;
         let (mut sink, mut stream) = socket.map_err(unreachable)?.split();
-        let hello = self.client().hello();
+        let hello = self.client.lock().hello();
         sink.send(Message::text(hello)).await.map_err(unreachable)?;
         let read = async {
             loop {
                 match timeout(SILENCE, stream.next()).await.map_err(silent)? {
                     Some(Ok(Message::Binary(frame))) if frame.is_empty() => {}
                     Some(Ok(Message::Binary(frame))) => self.update(|it| it.on_frame(&frame))?,
-                    Some(Ok(Message::Text(text))) => self.client().on_text(&text),
+                    Some(Ok(Message::Text(text))) => self.client.lock().on_text(&text),
                     Some(Ok(_)) => {}
                     Some(Err(_)) | None => return Err(unreachable("the connection was closed")),
                 }
@@ -267,7 +261,7 @@ impl Shared {
         };
         let write = async {
             loop {
-                let message = self.client().next_message();
+                let message = self.client.lock().next_message();
                 match message {
                     Some(message) => {
                         // The reader then finds out why, and may still get a refusal.

@@ -5,7 +5,7 @@ use std::{
     ops::ControlFlow,
     panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
-    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     thread::JoinHandle,
 };
 
@@ -18,6 +18,7 @@ use boustro_core::{
     train::{Hooks, RunConfig, RunFolder, Trainer},
 };
 use boustro_ops::{YieldHook, preemptible_workers};
+use parking_lot::{Condvar, Mutex};
 
 use super::{RunEvent, RunEventSink, RunState};
 
@@ -91,7 +92,7 @@ impl Queue {
 
     /// The paused job goes first, and any other last.
     pub fn add(&self, run: PathBuf, job: Job) {
-        let mut state = self.shared.state();
+        let mut state = self.shared.state.lock();
         if state
             .waiting
             .iter()
@@ -110,7 +111,7 @@ impl Queue {
     }
 
     pub fn halt(&self, run: &Path, becomes: RunState) {
-        let mut state = self.shared.state();
+        let mut state = self.shared.state.lock();
         if let Some((_, next_state)) = state.current.as_mut().filter(|(current, _)| current == run)
         {
             *next_state = Some(becomes);
@@ -131,7 +132,7 @@ impl Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        let mut state = self.shared.state();
+        let mut state = self.shared.state.lock();
         state.is_closed = true;
         for (run, job) in state.waiting.drain(..) {
             store_unstarted(&run, &job).unwrap_or_else(warn);
@@ -151,10 +152,6 @@ fn store_unstarted(run: &Path, job: &Job) -> Result<()> {
 }
 
 impl Shared {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn announce(&self, run: &Path, run_state: RunState) {
         (self.report)(run, RunEvent::State(run_state));
     }
@@ -163,8 +160,8 @@ impl Shared {
         let is_held = |state: &mut State| {
             !state.is_closed && (state.waiting.is_empty() || state.paused.is_some())
         };
-        let mut state =
-            self.changed.wait_while(self.state(), is_held).unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock();
+        self.changed.wait_while(&mut state, is_held);
         let (run, job) = state.waiting.pop_front()?;
         state.current = Some((run.clone(), None));
         self.announce(&run, RunState::Checking);
@@ -173,7 +170,7 @@ impl Shared {
 
     /// Reports `run_state`, if there is one, unless the current job has been told to halt.
     fn should_continue(&self, run: &Path, run_state: Option<RunState>) -> bool {
-        let state = self.state();
+        let state = self.state.lock();
         let should_continue = !state.is_closed
             && state.current.as_ref().is_some_and(|(_, next_state)| next_state.is_none());
         if should_continue && let Some(run_state) = run_state {
@@ -211,7 +208,7 @@ impl Shared {
             trainer.advance()?;
         }
         // A pause that came too late must not hold up the queue.
-        if let Some((_, next_state)) = &mut self.state().current {
+        if let Some((_, next_state)) = &mut self.state.lock().current {
             *next_state = Some(RunState::Ended(None));
         }
         Ok(())
@@ -231,7 +228,7 @@ impl Shared {
     }
 
     fn finish(&self, run: &Path, outcome: Result<()>) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let next_state = state.current.take().and_then(|(_, next_state)| next_state);
         if let (Err(error), true) = (&outcome, state.is_closed) {
             warn(error);

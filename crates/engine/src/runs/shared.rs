@@ -3,7 +3,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
 };
 
 use boustro_core::{
@@ -11,6 +11,7 @@ use boustro_core::{
     files::{files_in, roots},
     train::RunConfig,
 };
+use parking_lot::Mutex;
 
 use super::{
     RunCommand, RunEvent, RunEventSink, RunState,
@@ -46,10 +47,6 @@ struct Subscriber {
     report: RunEventSink,
     watch: Watch,
     interactive: Arc<Mailbox>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Subscriber {
@@ -92,7 +89,7 @@ impl SharedRuns {
         let (for_reports, for_pauses) = (state.clone(), state.clone());
         let report = move |run: &Path, event| {
             let RunEvent::State(new) = event else { return };
-            let mut state = lock(&for_reports);
+            let mut state = for_reports.lock();
             for client in &state.clients {
                 (client.report)(run, RunEvent::State(new.clone()));
             }
@@ -101,7 +98,7 @@ impl SharedRuns {
             }
         };
         let wait = move || {
-            let lanes = lock(&for_pauses).interactive.clone();
+            let lanes = for_pauses.lock().interactive.clone();
             lanes.iter().for_each(|lane| lane.wait_until_idle());
         };
         let devices = resources.devices.clone();
@@ -116,7 +113,7 @@ impl SharedRuns {
         runs.push(folder.to_owned());
         runs.retain(|run| RunConfig::read(run).is_ok());
         runs.sort_by_cached_key(|run| run.metadata().and_then(|it| it.modified()).ok());
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         for run in &runs[runs.len().saturating_sub(MAX_LISTED_RUNS / 2)..] {
             _ = state.list(run);
         }
@@ -132,27 +129,27 @@ impl SharedRuns {
         });
         let watch = Watch::start(report.clone());
         let subscriber = Subscriber { client, report, watch, interactive: lanes.interactive() };
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.listed.iter().for_each(|(run, job)| subscriber.show(run, job.as_ref()));
         state.clients.push(subscriber);
         state.note_clients();
     }
 
     pub fn unsubscribe(&self, client: u64) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.clients.retain(|subscriber| subscriber.client != client);
         state.note_clients();
     }
 
     /// Whether the client has been sent each listed run's log.
     pub fn are_read_by(&self, client: u64) -> bool {
-        lock(&self.state).clients.iter().all(|it| it.client != client || it.watch.has_read_all())
+        self.state.lock().clients.iter().all(|it| it.client != client || it.watch.has_read_all())
     }
 
     /// An error concerns only the client that asked.
     pub fn handle(&self, command: RunCommand) -> Result<()> {
         roots::check(command.folder())?;
-        let queue = lock(&self.queue);
+        let queue = self.queue.lock();
         let stopping = || Error::new("the server is stopping", "Try again once it is back");
         let queue = queue.as_ref().ok_or_else(stopping)?;
         match command {
@@ -169,10 +166,10 @@ impl SharedRuns {
             RunCommand::Pause(run) => queue.halt(&run, RunState::Paused),
             RunCommand::Stop(run) => queue.halt(&run, RunState::Ended(None)),
             RunCommand::Watch(run) => {
-                if lock(&self.state).jobs().all(|job| *job != run) {
+                if self.state.lock().jobs().all(|job| *job != run) {
                     RunConfig::read(&run)?;
                 }
-                lock(&self.state).list(&run)?;
+                self.state.lock().list(&run)?;
             }
             RunCommand::Forget(run) => self.unlist(&run),
         }
@@ -180,7 +177,7 @@ impl SharedRuns {
     }
 
     fn list_job(&self, run: &Path) -> Result<()> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if state.jobs().filter(|job| *job != run).count() >= MAX_QUEUED_JOBS {
             let cause = format!("the server's queue holds at most {MAX_QUEUED_JOBS} jobs");
             return Err(Error::new(cause, "Stop one, or wait for one to finish"));
@@ -193,7 +190,7 @@ impl SharedRuns {
 
     /// A run that is in the queue stays listed.
     fn unlist(&self, run: &Path) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if state.jobs().any(|job| job == run) {
             return;
         }
@@ -206,8 +203,8 @@ impl SharedRuns {
 
     /// Waits for the running job to save, and stores those that wait as runs at step 0.
     pub fn close(&self) {
-        lock(&self.state).interactive = Arc::default();
-        let queue = lock(&self.queue).take();
+        self.state.lock().interactive = Arc::default();
+        let queue = self.queue.lock().take();
         drop(queue);
     }
 }

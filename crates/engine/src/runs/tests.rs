@@ -2,10 +2,7 @@
 
 use std::{
     fs,
-    sync::{
-        Mutex,
-        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
-    },
+    sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     time::{Duration, Instant},
 };
 
@@ -13,6 +10,7 @@ use boustro_core::{
     checkpoint::{Checkpoint, LAST},
     train::{Event, RunRequest},
 };
+use parking_lot::Mutex;
 
 use super::*;
 
@@ -25,8 +23,7 @@ impl Fixture {
     fn new(wait: impl Fn() + Send + Sync + 'static) -> Self {
         let events = Arc::new(Mutex::new(Vec::new()));
         let own = events.clone();
-        let report =
-            Arc::new(move |run: &Path, item| own.lock().unwrap().push((run.to_owned(), item)));
+        let report = Arc::new(move |run: &Path, item| own.lock().push((run.to_owned(), item)));
         Self { runs: Runs::start(report, Arc::new(wait), Devices::default, None), events }
     }
 
@@ -45,7 +42,6 @@ impl Fixture {
     fn latest<T>(&self, run: &Path, pick: impl Fn(&RunEvent) -> Option<T>) -> Option<T> {
         self.events
             .lock()
-            .unwrap()
             .iter()
             .rev()
             .filter(|(other, _)| other == run)

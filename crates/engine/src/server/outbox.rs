@@ -1,11 +1,9 @@
 //! The messages that wait to be sent to one client. Adding one never waits, so a slow client holds
 //! up neither training nor another client. One that falls too far behind is cut off.
 
-use std::{
-    collections::VecDeque,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::VecDeque;
 
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::{
@@ -35,10 +33,6 @@ struct State {
 }
 
 impl Outbox {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn push(&self, message: &ToClient) {
         let is_urgent = matches!(
             message,
@@ -49,7 +43,7 @@ impl Outbox {
     }
 
     fn push_bytes(&self, bytes: &[u8], is_urgent: bool) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.has_overflowed |= state.bytes > MAX_WAITING_BYTES;
         if !state.has_overflowed {
             let mut parts = bytes.chunks(FRAME_BYTES).peekable();
@@ -67,14 +61,14 @@ impl Outbox {
     }
 
     pub fn next_frame(&self) -> Option<Vec<u8>> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let frame = state.urgent.pop_front().or_else(|| state.ordinary.pop_front())?;
         state.bytes -= frame.len();
         Some(frame)
     }
 
     pub fn has_overflowed(&self) -> bool {
-        self.state().has_overflowed
+        self.state.lock().has_overflowed
     }
 }
 
@@ -99,6 +93,6 @@ mod tests {
             outbox.push_bytes(&megabyte, false);
             assert_eq!(outbox.has_overflowed(), count >= 128);
         }
-        assert!(outbox.state().bytes < MAX_WAITING_BYTES + megabyte.len());
+        assert!(outbox.state.lock().bytes < MAX_WAITING_BYTES + megabyte.len());
     }
 }

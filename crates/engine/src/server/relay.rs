@@ -4,10 +4,12 @@
 use std::{
     io::{self, Read, Write},
     net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream},
-    sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
+    sync::{Arc, mpsc},
     thread,
     time::{Duration, Instant},
 };
+
+use parking_lot::Mutex;
 
 /// Each connection has a network of its own, with these properties in both directions.
 #[derive(Clone, Copy)]
@@ -27,17 +29,13 @@ struct State {
     streams: Vec<TcpStream>,
 }
 
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Relay {
     pub fn start(target: SocketAddr, network: Network) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let state = Arc::new(Mutex::new(State { target: Some(target), streams: Vec::new() }));
         let relay = Self { address: listener.local_addr()?, state: state.clone() };
         let join = move |near: TcpStream| -> io::Result<()> {
-            let mut state = lock(&state);
+            let mut state = state.lock();
             let Some(target) = state.target else { return Ok(()) };
             let far = TcpStream::connect(target)?;
             // The handshake of TCP takes a round trip too.
@@ -52,7 +50,7 @@ impl Relay {
 
     /// Cuts all connections. New ones go to `target`, or nowhere.
     pub fn redirect(&self, target: Option<SocketAddr>) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.target = target;
         state.streams.drain(..).for_each(|stream| _ = stream.shutdown(Shutdown::Both));
     }

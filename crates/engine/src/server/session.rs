@@ -1,11 +1,12 @@
 //! One client's engine, and the rules for what that client may ask of it.
 
 use std::sync::{
-    Arc, Mutex, PoisonError,
+    Arc,
     atomic::{AtomicU64, Ordering},
 };
 
 use boustro_core::{Error, Result, advice};
+use parking_lot::Mutex;
 
 use super::{State, outbox::Outbox, uploads::Receiver};
 use crate::{
@@ -89,7 +90,7 @@ impl Session {
                 }
             }
             ToServer::Upload(piece) => {
-                let mut uploads = self.uploads.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut uploads = self.uploads.lock();
                 if let Err(error) = uploads.receive(&self.state.uploads, &piece) {
                     self.emit(Event::Failed(error.in_file(format!("{:.200}", piece.name))));
                 }
@@ -117,7 +118,7 @@ impl Session {
             }
             Command::Open(open) => {
                 if std::mem::take(&mut open.is_local) {
-                    let uploads = self.uploads.lock().unwrap_or_else(PoisonError::into_inner);
+                    let uploads = self.uploads.lock();
                     open.paths_mut().for_each(|path| *path = uploads.folder().join(&*path));
                 }
             }

@@ -38,8 +38,8 @@ fn companions_of(paths: &DataPaths) -> Result<Vec<PathBuf>> {
         return Ok(Vec::new());
     }
     let dataset = Dataset::open(paths)?;
-    let read = dataset.files_used().iter().map(|(file, _)| file.clone());
-    let sidecars = (0..dataset.len()).filter_map(dataset.sidecar_paths());
+    let read = dataset.files().used.iter().map(|(file, _)| file.clone());
+    let sidecars = (0..dataset.len()).filter_map(dataset.corrected().sidecar_paths());
     let belongs = |file: &Path| {
         folders.contains(&file.parent()) && !is_table(file) && !file.is_dir() && !file.is_symlink()
     };

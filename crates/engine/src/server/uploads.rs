@@ -3,10 +3,11 @@
 use std::{
     io::Write,
     path::{Component, Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
 };
 
 use boustro_core::{Error, Result, files::disk};
+use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
 use crate::remote::wire::{MAX_TOTAL_UPLOAD_BYTES, MAX_UPLOADS, UploadPiece, check_upload_length};
@@ -33,7 +34,7 @@ struct Reservation {
 impl Drop for Reservation {
     fn drop(&mut self) {
         if let Some(used) = &self.used {
-            let (files, bytes) = &mut *used.lock().unwrap_or_else(PoisonError::into_inner);
+            let (files, bytes) = &mut *used.lock();
             *files -= 1;
             *bytes -= self.length;
         }
@@ -73,7 +74,7 @@ impl Uploads {
 
     fn reserve(&self, length: u64) -> Result<Reservation> {
         check_upload_length(length)?;
-        let (files, bytes) = &mut *self.used.lock().unwrap_or_else(PoisonError::into_inner);
+        let (files, bytes) = &mut *self.used.lock();
         if *files >= MAX_UPLOADS || *bytes + length > MAX_TOTAL_UPLOAD_BYTES {
             let gigabytes = MAX_TOTAL_UPLOAD_BYTES >> 30;
             let cause = format!("a server takes at most {MAX_UPLOADS} uploads and {gigabytes} GiB");
@@ -161,7 +162,7 @@ mod tests {
                 receiver.receive(&uploads, &piece(length)).unwrap();
             }
         }
-        assert_eq!(*uploads.used.lock().unwrap(), (20, 60));
-        assert_eq!(*Uploads::new(folder.path()).used.lock().unwrap(), (20, 60));
+        assert_eq!(*uploads.used.lock(), (20, 60));
+        assert_eq!(*Uploads::new(folder.path()).used.lock(), (20, 60));
     }
 }

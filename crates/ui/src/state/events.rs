@@ -1,6 +1,6 @@
 //! Handles the engine's events, which may concern any part of the state.
 
-use boustro_core::DataPaths;
+use boustro_core::{DataPaths, text::counted};
 use boustro_engine::{DataInfo, DataSource, Event, Open, OpenOutcome, Opened};
 use egui::Context;
 
@@ -31,8 +31,9 @@ impl Workspace {
             Event::Exported(path) => self.notices.saved = Some(path.display().to_string()),
             Event::WroteSidecars(written, all) => {
                 self.notices.saved = Some(format!(
-                    "{written} captions beside their photos. {} images had a text already, or have no photo.",
-                    all - written
+                    "{} beside the photos. {} had a text already, or had no photo.",
+                    counted(written, "caption"),
+                    counted(all - written, "image")
                 ));
             }
             Event::ExportedBytes(name, bytes) => {

@@ -9,12 +9,13 @@ use super::DescribedImage;
 use crate::{
     ImageId, Split,
     data::{
-        inventory::{FoundFile, ListedFile, folder_of, full_name},
+        inventory::{FoundFile, ListedFile, full_name},
         moved::{self, Place},
         names,
         names::NameIndex,
         splits,
     },
+    files::folder_of,
 };
 
 /// A photo's position, or `None` where several photos have the same key.

@@ -5,7 +5,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{CaptionsFile, DescribedImage, available::AvailableImages};
 use crate::{
     Error, ImageId, Result, advice,
-    data::{file_log::FileLog, inventory::folder_of, names},
+    data::{file_log::FileLog, names},
+    files::folder_of,
     formats::listing,
     images::image_id::has_photo_extension,
 };

@@ -11,11 +11,12 @@ pub use self::sidecars::{Sidecars, unread_texts};
 use super::{
     Split,
     file_log::FileLog,
-    inventory::{FoundFile, Inventory, folder_of, full_name},
+    inventory::{FoundFile, Inventory, full_name},
     splits::{self, SplitList},
 };
 use crate::{
     Error, ImageId, InFile, Result, advice,
+    files::folder_of,
     formats::{
         FileKind, captions,
         captions::{CaptionedImage, Captions},

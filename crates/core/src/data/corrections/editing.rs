@@ -14,22 +14,21 @@ use rand::seq::SliceRandom;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Change, Edit, Labels, OnConflict, Rating, Table, TableKind,
+    Change, CorrectedCatalog, Edit, Labels, OnConflict, Rating, Table, TableKind,
     lock::{FolderLock, moved},
     parent, references, sidecar_files, stamp, trimmed_texts,
 };
-use crate::{Dataset, Error, Result, Split, files::folder_of};
+use crate::{Error, Result, Split, files::folder_of};
 
 pub(super) struct Editor {
-    pub dataset: Dataset,
+    pub corrected: CorrectedCatalog,
     /// The tables that are being changed, by their path.
     tables: BTreeMap<PathBuf, Table>,
 }
 
-impl Dataset {
-    /// The data set with these changes, and the changes that undo them.
-    #[doc(hidden)]
-    pub fn with_changes(
+impl CorrectedCatalog {
+    /// The catalog with these changes, and the changes that undo them.
+    pub(in crate::data) fn with_changes(
         &self,
         changes: &[Change],
         on_conflict: OnConflict,
@@ -63,7 +62,7 @@ impl Dataset {
             Ok(())
         })?;
         undo.reverse();
-        Ok((editor.dataset, undo))
+        Ok((editor.corrected, undo))
     }
 
     fn original_split(&self, image: usize) -> Option<Split> {
@@ -73,7 +72,7 @@ impl Dataset {
 
     fn edits_to_hold_out(&self, share: f32) -> Result<Vec<(usize, Edit)>> {
         Error::unless_within("the share to hold out", share, 0.0..=0.9)?;
-        let mut images = Vec::from_iter(0..self.len());
+        let mut images = Vec::from_iter(0..self.catalog.images.len());
         images.retain(|&image| {
             !self.catalog.images[image].references.is_empty()
                 && matches!(self.original_split(image), None | Some(Split::Train))
@@ -109,8 +108,8 @@ pub(super) fn caption_rows(texts: &[impl AsRef<str>]) -> Vec<Vec<&str>> {
 }
 
 impl Editor {
-    pub fn new(dataset: &Dataset) -> Self {
-        Self { dataset: dataset.clone(), tables: BTreeMap::new() }
+    pub fn new(corrected: &CorrectedCatalog) -> Self {
+        Self { corrected: corrected.clone(), tables: BTreeMap::new() }
     }
 
     /// Calls `edit` for each image with its item, while the image is up to date and nobody else can
@@ -126,9 +125,9 @@ impl Editor {
         let _writing = WRITING.lock().unwrap_or_else(PoisonError::into_inner);
         let mut by_folders = BTreeMap::<_, Vec<_>>::new();
         for (image, item) in items {
-            let table = self.dataset.table_key(image).0.join(TableKind::Captions.file_name());
+            let table = self.corrected.table_key(image).0.join(TableKind::Captions.file_name());
             let files = [table].into_iter().chain(sidecar_of(image, &item));
-            let files = files.filter(|_| self.dataset.stores_changes());
+            let files = files.filter(|_| self.corrected.stores_changes());
             let folders = Vec::from_iter(files.map(|file| folder_of(&file).to_owned()));
             by_folders.entry(folders).or_default().push((image, item));
         }
@@ -137,11 +136,11 @@ impl Editor {
             let locks = folders.iter().map(|folder| FolderLock::take(folder));
             let _locks = locks.collect::<Result<Vec<_>>>()?;
             let images = items.iter().map(|(image, _)| *image).collect();
-            if let Some(error) = self.dataset.read_again(&images).pop() {
+            if let Some(error) = self.corrected.read_again(&images).pop() {
                 return Err(error);
             }
             for (image, item) in items {
-                let photo = self.dataset.catalog.images[image].photo.as_ref();
+                let photo = self.corrected.catalog.images[image].photo.as_ref();
                 if let Some(photo) = photo.filter(|it| !folders.is_empty() && stamp(it).is_none()) {
                     return Err(moved(photo));
                 }
@@ -156,15 +155,15 @@ impl Editor {
 
     /// Returns the edit that undoes it, unless it has changed nothing.
     fn apply(&mut self, image: usize, edit: Edit, on_conflict: OnConflict) -> Result<Option<Edit>> {
-        let id = self.dataset.catalog.images[image].id.clone();
+        let id = self.corrected.catalog.images[image].id.clone();
         let conflict = |what: String, remedy| match on_conflict {
             OnConflict::Refuse => Err(Error::new(format!("someone else has {what}"), remedy)),
             OnConflict::Override => Ok(()),
         };
-        let mut labels = self.dataset.labels().get(&image).cloned().unwrap_or_default();
+        let mut labels = self.corrected.labels().get(&image).cloned().unwrap_or_default();
         match edit {
             Edit::Reference { old, new, position } => {
-                let mut texts = trimmed_texts(&self.dataset.catalog.images[image].references);
+                let mut texts = trimmed_texts(&self.corrected.catalog.images[image].references);
                 let new = new.trim().to_owned();
                 let at = texts.iter().position(|text| !text.is_empty() && text == old.trim());
                 let (at, old) = match at {
@@ -216,14 +215,14 @@ impl Editor {
     pub fn table(&mut self, kind: TableKind, folder: &Path) -> Result<&mut Table> {
         Ok(match self.tables.entry(folder.join(kind.file_name())) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Table::read(kind, folder, &self.dataset.catalog)?),
+            Entry::Vacant(new) => new.insert(Table::read(kind, folder, &self.corrected.catalog)?),
         })
     }
 
     /// Gives an image these rows in its table of one kind, if the data is on a disk.
     fn set_rows(&mut self, kind: TableKind, image: usize, rows: &[Vec<&str>]) -> Result<()> {
-        if self.dataset.stores_changes() {
-            let (folder, key) = self.dataset.table_key(image);
+        if self.corrected.stores_changes() {
+            let (folder, key) = self.corrected.table_key(image);
             let folder = folder.to_owned();
             self.table(kind, &folder)?.set_rows(image, &key, rows);
         }
@@ -232,7 +231,7 @@ impl Editor {
 
     /// A file that had changed elsewhere keeps its old stamp, so that the change is still noticed.
     fn write(&mut self, file: &Path, write: impl FnOnce() -> Result<()>) -> Result<()> {
-        let known = self.dataset.corrections.stamps.entry(file.to_owned()).or_default();
+        let known = self.corrected.corrections.stamps.entry(file.to_owned()).or_default();
         let was_current = *known == stamp(file);
         write()?;
         if was_current {
@@ -243,8 +242,8 @@ impl Editor {
 
     /// The sidecar that takes an image's references, unless they belong in the table.
     fn sidecar_for(&self, image: usize) -> Option<PathBuf> {
-        let own = &self.dataset.corrections;
-        let now = &self.dataset.catalog.images[image].references;
+        let own = &self.corrected.corrections;
+        let now = &self.corrected.catalog.images[image].references;
         match own.original_references.get(&image) {
             None => own.sidecar(image).filter(|_| !own.sidecars.is_empty()),
             // After an export the sidecar repeats the table, and takes over from it.
@@ -258,31 +257,31 @@ impl Editor {
 
     fn set_references(&mut self, image: usize, texts: &[String]) -> Result<()> {
         let (mut new, sidecar) = (references(texts)?, self.sidecar_for(image));
-        let listed = self.dataset.corrections.original_references.remove(&image);
+        let listed = self.corrected.corrections.original_references.remove(&image);
         if let Some(file) = sidecar {
             if listed.is_some() {
                 self.set_rows(TableKind::Captions, image, &[])?;
             }
             self.store_in_sidecar(image, &file, texts)?;
-            self.dataset.corrections.sidecars.insert(image, file);
+            self.corrected.corrections.sidecars.insert(image, file);
         } else {
             let original =
-                listed.unwrap_or_else(|| self.dataset.catalog.images[image].references.clone());
+                listed.unwrap_or_else(|| self.corrected.catalog.images[image].references.clone());
             if trimmed_texts(&original) == texts {
                 self.set_rows(TableKind::Captions, image, &[])?;
                 // These keep the tokens that their file gave them.
                 new = original;
             } else {
                 self.set_rows(TableKind::Captions, image, &caption_rows(texts))?;
-                self.dataset.corrections.original_references.insert(image, original);
+                self.corrected.corrections.original_references.insert(image, original);
             }
         }
-        Arc::make_mut(&mut self.dataset.catalog).images[image].references = new;
+        Arc::make_mut(&mut self.corrected.catalog).images[image].references = new;
         Ok(())
     }
 
     pub fn store_in_sidecar(&mut self, image: usize, file: &Path, texts: &[String]) -> Result<()> {
-        let photo = self.dataset.catalog.images[image].photo.clone().unwrap_or_default();
+        let photo = self.corrected.catalog.images[image].photo.clone().unwrap_or_default();
         // A person has now decided what the file says.
         self.table(TableKind::Generated, parent(&photo))?.set_rows(image, &Default::default(), &[]);
         self.write(file, || sidecar_files::write(file, texts))
@@ -294,7 +293,7 @@ impl Editor {
     }
 
     fn set_labels(&mut self, image: usize, labels: Labels) -> Result<()> {
-        let all = &mut self.dataset.corrections.labels;
+        let all = &mut self.corrected.corrections.labels;
         if labels == Labels::default() {
             all.remove(&image);
         } else {
@@ -304,24 +303,24 @@ impl Editor {
     }
 
     fn store_labels(&mut self, image: usize) -> Result<()> {
-        let cells = self.dataset.label_cells(image);
+        let cells = self.corrected.label_cells(image);
         let row = cells.as_ref().map(|[split, tags]| vec![split.as_str(), tags]);
         self.set_rows(TableKind::Labels, image, row.as_slice())
     }
 
     /// Returns whether that changed anything.
     fn hold_out(&mut self, image: usize, is_held_out: bool) -> Result<bool> {
-        let original = self.dataset.original_split(image);
+        let original = self.corrected.original_split(image);
         if let Some(split @ (Split::Val | Split::Test)) = original {
             let cause = format!("the data set itself has this image in its {split} split");
             return Err(Error::new(cause, "It is held out already, and stays so"));
         }
         let split = if is_held_out { Some(Split::Val) } else { original };
-        if split == self.dataset.catalog.images[image].split {
+        if split == self.corrected.catalog.images[image].split {
             return Ok(false);
         }
-        Arc::make_mut(&mut self.dataset.catalog).images[image].split = split;
-        let originals = &mut self.dataset.corrections.original_splits;
+        Arc::make_mut(&mut self.corrected.catalog).images[image].split = split;
+        let originals = &mut self.corrected.corrections.original_splits;
         if is_held_out {
             originals.insert(image, original);
         } else {

@@ -3,16 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    Table, TableKind,
+    CorrectedCatalog, Table, TableKind,
     editing::{Editor, caption_rows},
     parent, sidecar_files, trimmed_texts,
 };
-use crate::{Dataset, Result, formats::generated::CaptionFormat};
+use crate::{Result, formats::generated::CaptionFormat};
 
-impl Dataset {
+impl CorrectedCatalog {
     /// The references that a person has written for an image, here or beside its photo. Those of an
     /// annotation file are not among them.
-    #[doc(hidden)]
     pub fn own_captions(&self, image: usize) -> Vec<String> {
         let texts = || trimmed_texts(&self.catalog.images[image].references);
         if self.corrections.sidecars.contains_key(&image) {
@@ -27,14 +26,13 @@ impl Dataset {
 
     /// Writes those captions beside each of the photos that has no text there, or only a model's.
     /// Returns how many texts it wrote.
-    #[doc(hidden)]
     pub fn write_own_sidecars(&self, images: &[usize]) -> Result<usize> {
         self.check_takes_sidecars()?;
         let sidecar_of = self.sidecar_paths();
         let files = images.iter().filter_map(|&image| Some((image, sidecar_of(image)?))).collect();
         let mut written = 0;
         let write = |editor: &mut Editor, image: usize, file: PathBuf| {
-            let texts = editor.dataset.own_captions(image);
+            let texts = editor.corrected.own_captions(image);
             let photo = self.catalog.images[image].photo.clone().unwrap_or_default();
             let table = editor.table(TableKind::Generated, parent(&photo))?;
             let generated = table.cells_of(image, "caption");
@@ -50,7 +48,6 @@ impl Dataset {
     }
 
     /// All the corrections of one kind as a single table.
-    #[doc(hidden)]
     pub fn corrections_as_text(&self, kind: TableKind, format: CaptionFormat) -> String {
         let (mut table, own) = (Table::empty(kind, Path::new("")), &self.corrections);
         for (image, record) in self.catalog.images.iter().enumerate() {

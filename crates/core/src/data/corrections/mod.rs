@@ -1,6 +1,6 @@
 //! What a person changes in a data set: references, tags, ratings, and which images are held out.
 //!
-//! [`Corrections`] owns them. A data set's own annotation file is never rewritten: references go
+//! [`CorrectedCatalog`] owns them. A data set's own annotation file is never rewritten: references go
 //! into the photo's sidecar file where the data has those, and everything else into the tables of
 //! `table`. `reading` applies those files when the data is opened and whenever they change.
 //! `editing` makes a [`Change`] under the `lock`, and `snapshot` keeps a copy for a training run.
@@ -34,11 +34,20 @@ pub use self::{
     snapshot::Snapshot,
     table::TableKind,
 };
-use super::{Dataset, Reference, Split};
-use crate::{Result, formats::Stamp};
+use super::{Catalog, FileLog, Reference, Split};
+use crate::{DataPaths, Result, formats::Stamp};
+
+/// A catalog with the corrections applied, and the record of what they changed.
+#[derive(Clone)]
+pub struct CorrectedCatalog {
+    pub(super) catalog: Arc<Catalog>,
+    corrections: Corrections,
+    /// Whether photos go by their own names. A web site numbers them.
+    has_photo_names: bool,
+}
 
 #[derive(Clone, Default)]
-pub struct Corrections {
+struct Corrections {
     /// `None` if the data is not on a disk. Changes then last only while it is open.
     places: Option<Arc<Places>>,
     /// Each photo's sidecar file, where it has or had one.
@@ -85,26 +94,41 @@ fn trimmed_texts(references: &[Reference]) -> Vec<String> {
     references.iter().map(|reference| reference.text().trim().to_owned()).collect()
 }
 
-impl Dataset {
+impl CorrectedCatalog {
+    /// Applies the corrections that are stored beside the data at `paths`.
+    pub(super) fn read(
+        mut catalog: Catalog,
+        paths: &DataPaths,
+        sidecars: FxHashMap<usize, PathBuf>,
+        log: &mut FileLog,
+    ) -> Self {
+        let corrections = Corrections::read(&mut catalog, paths, sidecars, log);
+        Self { catalog: Arc::new(catalog), corrections, has_photo_names: true }
+    }
+
+    pub(super) fn of_site(catalog: Catalog) -> Self {
+        Self {
+            catalog: Arc::new(catalog),
+            corrections: Corrections::default(),
+            has_photo_names: false,
+        }
+    }
+
     /// The tags and ratings of each image that has any.
-    #[doc(hidden)]
     pub fn labels(&self) -> &BTreeMap<usize, Labels> {
         &self.corrections.labels
     }
 
-    #[doc(hidden)]
     pub fn stores_changes(&self) -> bool {
         self.corrections.places.is_some()
     }
 
     /// The files that have captions or corrections, or would be read as such.
-    #[doc(hidden)]
     pub fn caption_files(&self) -> impl Iterator<Item = &PathBuf> {
         self.corrections.stamps.iter().filter(|(_, stamp)| stamp.is_some()).map(|(file, _)| file)
     }
 
     /// What [`Self::refreshed`] has found changed, and only opening the data again would read.
-    #[doc(hidden)]
     pub fn stale_path(&self) -> Option<&Path> {
         self.corrections.stale_path.as_deref()
     }
@@ -116,8 +140,7 @@ impl Dataset {
         let annotation_folder = places.and_then(|places| places.annotation_folder.as_deref());
         let folder = annotation_folder.or(record.photo.as_deref().map(parent));
         let folder = folder.or(places.map(|places| &*places.first_folder)).unwrap_or(Path::new(""));
-        // A web site numbers its photos, so there only the id is of use.
-        let photo = record.photo.as_ref().filter(|_| self.layout.is_none());
+        let photo = record.photo.as_ref().filter(|_| self.has_photo_names);
         let name = photo.and_then(|photo| photo.strip_prefix(folder).ok()?.to_str());
         let name = name.map(|name| name.replace(std::path::MAIN_SEPARATOR, "/"));
         let has_id = annotation_folder.is_some() || name.is_none();

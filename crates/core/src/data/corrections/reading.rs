@@ -8,11 +8,11 @@ use std::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Corrections, Labels, Places, Rating, Table, TableKind, generated::GeneratedTexts, parent,
-    references, sidecar_files, stamp, trimmed_texts,
+    CorrectedCatalog, Corrections, Labels, Places, Rating, Table, TableKind,
+    generated::GeneratedTexts, parent, references, sidecar_files, stamp, trimmed_texts,
 };
 use crate::{
-    DataPaths, Dataset, Error, InFile, Result, Split,
+    DataPaths, Error, InFile, Result, Split,
     data::{
         Catalog,
         file_log::{FileLog, grouped},
@@ -79,7 +79,7 @@ impl Places {
 
 impl Corrections {
     /// Applies the tables that lie beside the photos and the annotation file, the latter last.
-    pub(in crate::data) fn read(
+    pub(super) fn read(
         catalog: &mut Catalog,
         paths: &DataPaths,
         sidecars: FxHashMap<usize, PathBuf>,
@@ -268,7 +268,7 @@ fn warning(message: &str, mut images: Vec<usize>, catalog: &Catalog) -> Option<S
     listing(message, images.iter().map(|&image| &catalog.images[image].id))
 }
 
-impl Dataset {
+impl CorrectedCatalog {
     /// Reads the sidecars and the table rows of these images as they are now. Returns the errors of
     /// the files that could not be read.
     pub(super) fn read_again(&mut self, images: &FxHashSet<usize>) -> Vec<Error> {
@@ -292,40 +292,40 @@ impl Dataset {
         errors
     }
 
-    /// Whether a photo has been put into one of the data's folders since it was opened.
-    #[doc(hidden)]
-    pub fn has_new_photos(&self) -> bool {
+    /// Whether a photo has been put into one of the data's folders since it was `opened`.
+    pub(in crate::data) fn has_new_photos(&self, opened: Option<std::time::SystemTime>) -> bool {
         let known = FxHashSet::from_iter(self.catalog.images.iter().flat_map(|it| &it.photo));
         let folders = self.corrections.places.iter().flat_map(|places| &places.folders);
-        let changed = folders.filter(|it| stamp(it).is_some_and(|(_, time)| time > self.opened));
+        let changed = folders.filter(|it| stamp(it).is_some_and(|(_, time)| time > opened));
         let mut files = changed.flat_map(|folder| files_in(folder)).flatten();
         files.any(|file| has_photo_extension(&file.to_string_lossy()) && !known.contains(&file))
     }
 
     /// Whether another client, process or program has changed a file of captions or corrections.
-    #[doc(hidden)]
     pub fn has_changed_files(&self) -> bool {
         self.corrections.changed_files().next().is_some()
     }
 
-    /// The data set with those changes, and warnings about what could not be read. `None` if no file
+    /// The catalog with those changes, and warnings about what could not be read. `None` if no file
     /// has changed.
-    #[doc(hidden)]
-    pub fn refreshed(&self) -> Option<(Self, Vec<String>)> {
+    pub(in crate::data) fn refreshed(&self) -> Option<(Self, Vec<String>)> {
         let places = self.corrections.places.as_ref()?;
         let mut changed = FxHashSet::from_iter(self.corrections.changed_files());
         if changed.is_empty() {
             return None;
         }
-        let mut dataset = self.clone();
+        let mut corrected = self.clone();
         // The stamps come first, so that a change during the reading is found the next time.
-        dataset.corrections.stamps.extend(changed.iter().map(|&file| (file.clone(), stamp(file))));
+        corrected
+            .corrections
+            .stamps
+            .extend(changed.iter().map(|&file| (file.clone(), stamp(file))));
         // The corrections in a folder that has been renamed are not gone, so they stay as they were.
         if stamp(&places.first_folder.join(".")).is_none() {
-            dataset.corrections.stale_path = Some(places.first_folder.clone());
-            return Some((dataset, Vec::new()));
+            corrected.corrections.stale_path = Some(places.first_folder.clone());
+            return Some((corrected, Vec::new()));
         }
-        dataset.corrections.stale_path.take_if(|path| *path == places.first_folder);
+        corrected.corrections.stale_path.take_if(|path| *path == places.first_folder);
         let mut folders = Vec::from_iter(&places.folders);
         folders.retain(|folder| table_paths(folder).map(|it| changed.remove(&it)).contains(&true));
         let is_affected = |&image: &usize| {
@@ -333,10 +333,11 @@ impl Dataset {
             self.corrections.sidecar(image).is_some_and(|file| changed.contains(file))
                 || folders.iter().any(|folder| places.concerns(folder, photo))
         };
-        let errors = dataset.read_again(&(0..self.len()).filter(is_affected).collect());
+        let errors =
+            corrected.read_again(&(0..self.catalog.images.len()).filter(is_affected).collect());
         if let Some(file) = places.annotations.iter().find(|file| changed.contains(file)) {
-            dataset.corrections.stale_path = Some(file.clone());
+            corrected.corrections.stale_path = Some(file.clone());
         }
-        Some((dataset, grouped(&errors)))
+        Some((corrected, grouped(&errors)))
     }
 }

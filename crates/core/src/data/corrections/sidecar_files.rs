@@ -7,9 +7,11 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
-use super::{Table, TableKind, generated::GeneratedTexts, lock::FolderLock, parent};
+use super::{
+    CorrectedCatalog, Table, TableKind, generated::GeneratedTexts, lock::FolderLock, parent,
+};
 use crate::{
-    Dataset, Error, InFile, Result,
+    Error, InFile, Result,
     data::Catalog,
     files::{Bytes, disk, write_atomically, write_without_sync},
     formats::{captions::sidecar, text},
@@ -52,15 +54,13 @@ pub fn usual_paths(catalog: &Catalog, images: &[usize]) -> FxHashMap<usize, Path
     images.iter().filter_map(|&it| Some((it, path(catalog.images[it].photo.as_ref()?)))).collect()
 }
 
-impl Dataset {
+impl CorrectedCatalog {
     /// Each photo's sidecar: the one that it has, or else the usual one.
-    #[doc(hidden)]
     pub fn sidecar_paths(&self) -> impl Fn(usize) -> Option<PathBuf> {
-        let usual = usual_paths(&self.catalog, &Vec::from_iter(0..self.len()));
+        let usual = usual_paths(&self.catalog, &Vec::from_iter(0..self.catalog.images.len()));
         move |image| self.corrections.sidecars.get(&image).or(usual.get(&image)).cloned()
     }
 
-    #[doc(hidden)]
     pub fn check_takes_sidecars(&self) -> Result<()> {
         if self.stores_changes() && self.catalog.images.iter().any(|image| image.photo.is_some()) {
             return Ok(());
@@ -70,7 +70,6 @@ impl Dataset {
     }
 
     /// Writes a model's caption beside each photo that has no sidecar yet. Returns how many it wrote.
-    #[doc(hidden)]
     pub fn write_generated_sidecars(
         &self,
         captions: &[(usize, String)],

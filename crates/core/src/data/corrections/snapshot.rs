@@ -8,9 +8,9 @@ use std::{io, path::Path, sync::Arc};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{references, stamp};
+use super::{CorrectedCatalog, references, stamp};
 use crate::{
-    Dataset, Error, ImageId, InFile, Result, Split,
+    Error, ImageId, InFile, Result, Split,
     files::{Bytes, write_atomically},
 };
 
@@ -54,8 +54,7 @@ impl Snapshot {
     }
 }
 
-impl Dataset {
-    #[doc(hidden)]
+impl CorrectedCatalog {
     pub fn snapshot(&self) -> Snapshot {
         let own = &self.corrections;
         let images = self.catalog.images.iter().enumerate().filter_map(|(image, record)| {
@@ -74,7 +73,6 @@ impl Dataset {
     }
 
     /// Replaces the corrections with those of `snapshot`, in memory only.
-    #[doc(hidden)]
     pub fn go_back_to(&mut self, snapshot: &Snapshot) -> Result<()> {
         let (mut own, catalog) =
             (std::mem::take(&mut self.corrections), Arc::make_mut(&mut self.catalog));

@@ -4,7 +4,7 @@ use boustro_ops::testing::project;
 use tempfile::TempDir;
 
 use super::*;
-use crate::{DataPaths, ImageId};
+use crate::{Dataset, ImageId};
 
 struct Folder(TempDir);
 
@@ -74,7 +74,7 @@ fn a_bare_folder_gets_a_table_that_is_found_however_the_photos_are_opened() {
         texts(&crate::data::open_references(&folder.0.path().join("a")).unwrap())[1],
         ["two"]
     );
-    assert!(!dataset.has_changed_files());
+    assert!(!dataset.corrected().has_changed_files());
 
     dataset.make(&undo).unwrap();
     assert_eq!(folder.read("a/boustro-captions.csv").unwrap(), table);
@@ -168,7 +168,7 @@ fn a_models_words_are_no_references_until_a_person_accepts_them() {
         ("d.jpg", ""),
     ]);
     let captions = Vec::from_iter((0..4).map(|image| (image, "a guess".to_owned())));
-    assert_eq!(folder.open("").write_generated_sidecars(&captions, "model"), Ok(3));
+    assert_eq!(folder.open("").corrected().write_generated_sidecars(&captions, "model"), Ok(3));
     assert_eq!(folder.read("a.txt").unwrap() + &folder.read("b.txt").unwrap(), "minea guess\n");
     folder.write(
         "captions.csv",
@@ -202,7 +202,7 @@ fn tags_and_a_held_out_share_are_stored_and_undone() {
             && held_out(&again).contains(&3)
             && !held_out(&again).contains(&10)
     );
-    assert_eq!(again.labels()[&3].tags_cell(), "right; night");
+    assert_eq!(again.corrected().labels()[&3].tags_cell(), "right; night");
     dataset.make(&undo).unwrap();
     assert_eq!(
         folder.read("boustro-labels.csv").unwrap(),
@@ -244,7 +244,7 @@ fn a_rating_belongs_to_its_caption_and_does_not_replace_one_unseen() {
     changed(&first, rate("a.jpg", "a horse", None, Rating::Right));
 
     let ratings = |image| {
-        let labels = &folder.open("").labels()[&image].clone();
+        let labels = &folder.open("").corrected().labels()[&image].clone();
         ["a cow", "a horse", "a dog"].map(|caption| labels.rating_of(caption))
     };
     assert_eq!(ratings(0), [Some(Rating::Partly), Some(Rating::Right), None]);
@@ -262,7 +262,10 @@ fn nothing_is_written_where_a_renamed_folder_was() {
     let refusal = || dataset.make(&[add("b.jpg", "two")]).err().unwrap();
     assert!(refusal().cause().contains("renamed") && !old.exists());
     let (refreshed, _) = dataset.refreshed().unwrap();
-    assert_eq!((refreshed.stale_path(), &texts(&refreshed)[0]), (Some(&*old), &vec!["one"]));
+    assert_eq!(
+        (refreshed.corrected().stale_path(), &texts(&refreshed)[0]),
+        (Some(&*old), &vec!["one"])
+    );
     fs::create_dir(&old).unwrap();
     assert!(refusal().cause().contains("renamed"));
     assert_eq!(fs::read_dir(&old).unwrap().count(), 0);
@@ -297,8 +300,8 @@ fn own_captions_replace_a_models_text_beside_a_photo_and_are_then_corrected_ther
     let folder = Folder::with(&[("a.jpg", ""), ("b.jpg", "")]);
     let dataset = changed(&folder.open(""), add("a.jpg", "mine"));
     let guesses = [0, 1].map(|image| (image, "a guess".to_owned()));
-    dataset.write_generated_sidecars(&guesses, "model").unwrap();
-    assert_eq!(dataset.write_own_sidecars(&[0, 1]), Ok(1));
+    dataset.corrected().write_generated_sidecars(&guesses, "model").unwrap();
+    assert_eq!(dataset.corrected().write_own_sidecars(&[0, 1]), Ok(1));
     assert_eq!(folder.read("a.txt").unwrap() + &folder.read("b.txt").unwrap(), "mine\na guess\n");
     let (dataset, warnings) = dataset.refreshed().unwrap();
     assert_eq!((texts(&dataset), warnings), (vec![vec!["mine"], vec![]], vec![]));
@@ -312,7 +315,7 @@ fn own_captions_replace_a_models_text_beside_a_photo_and_are_then_corrected_ther
 fn a_snapshot_brings_back_sidecars_and_held_out_photos() {
     let folder = Folder::with(&[("a.jpg", ""), ("a.txt", "one"), ("b.jpg", ""), ("c.jpg", "")]);
     let before = changed(&folder.open(""), edit("b.jpg", Edit::HoldOut(true)));
-    before.snapshot().write(folder.0.path()).unwrap();
+    before.corrected().snapshot().write(folder.0.path()).unwrap();
     let later = [
         edit("a.jpg", Edit::reference("one", "two")),
         edit("a.jpg", Edit::HoldOut(true)),
@@ -321,7 +324,7 @@ fn a_snapshot_brings_back_sidecars_and_held_out_photos() {
     ];
     before.make(&later).unwrap();
     let mut after = folder.open("");
-    after.go_back_to(&Snapshot::read(folder.0.path()).unwrap().unwrap()).unwrap();
+    after.corrected_mut().go_back_to(&Snapshot::read(folder.0.path()).unwrap().unwrap()).unwrap();
     assert_eq!(after.catalog().images, before.catalog().images);
 }
 

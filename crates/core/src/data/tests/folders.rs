@@ -246,7 +246,7 @@ fn captions_that_lie_with_their_photos_are_read_or_named() {
     assert_warns(&dataset, crate::advice::NAME_SIDECARS);
     let root = folder(&[("b.jpg", ""), ("b.json", r#"{"caption": "a cat"}"#)]);
     let guess = [(0, "a guess".to_owned())];
-    assert_eq!(open(root.path()).write_generated_sidecars(&guess, "model").unwrap(), 0);
+    assert_eq!(open(root.path()).corrected().write_generated_sidecars(&guess, "model").unwrap(), 0);
     assert_opens_as(
         &[
             ("meta_clean.json", r#"{"/content/set/x/a.jpg": {"caption": "a dog"}}"#),

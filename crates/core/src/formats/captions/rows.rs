@@ -87,7 +87,10 @@ pub fn text_id(text: &str) -> Option<ImageId> {
 
 /// The note on captions that their own file marks as unusable.
 pub fn flagged_note(count: usize) -> Option<String> {
-    (count > 0).then(|| format!("{count} captions flagged as precanned or rejected are left out"))
+    (count > 0).then(|| match count {
+        1 => "1 caption flagged as precanned or rejected is left out".to_owned(),
+        _ => format!("{count} captions flagged as precanned or rejected are left out"),
+    })
 }
 
 pub struct RowCollector {

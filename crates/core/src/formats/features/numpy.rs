@@ -8,7 +8,6 @@ use crate::{
     formats::{FileKind, Float, Zip, element_count, limits, recognise},
 };
 
-/// An array, or an archive of features that may have boxes beside them.
 /// Whether bytes start as a `.npy` file or a `.npz` archive does.
 pub fn has_magic(bytes: &[u8]) -> bool {
     bytes.starts_with(b"\x93NUMPY") || bytes.starts_with(b"PK")

@@ -43,7 +43,7 @@ impl Statistic for AllCaptions {
     fn start(&self, _: &Worker, data: &OpenData) -> Result<(Self::Accumulator, Vec<usize>)> {
         let mut images = self.scope.images(data);
         let first_own = |&image: &usize| {
-            Some((image, (data.dataset.own_captions(image).into_iter().next()?, true)))
+            Some((image, (data.dataset.corrected().own_captions(image).into_iter().next()?, true)))
         };
         let own =
             BTreeMap::from_iter(images.iter().filter(|_| self.prefers_own).filter_map(first_own));
