@@ -137,11 +137,18 @@ fn time_training(size: Size, devices: &Devices, report: &mut Value) -> Result<()
     // A weight takes part in three matmuls, each with a multiplication and an addition for each row.
     let flops: usize =
         rows.iter().map(|&(rows, by_region)| 6 * rows * weights(&tensors, by_region)).sum();
-    let device =
-        &training_device(&card, &tensors, &BatchConfig::default(), images[0].count(), devices);
-    let train = timed_step(&card, &tensors, (images, pairs), device)?;
+    let device = &training_device(
+        &card,
+        &tensors,
+        &BatchConfig::default(),
+        images[0].count(),
+        true,
+        devices,
+    );
+    let count = images.len();
+    let mut train = timed_step(&card, &tensors, (images, pairs), device)?;
     drop(tensors);
-    let train_ms = measure("train", 7, device, report, train)?;
+    let train_ms = measure("train", 7, device, report, move || train(count))?;
     // `auto` may have chosen another device for decoding.
     let key = if report["device"].as_str().is_some_and(|it| it != device.name()) {
         "train_device"

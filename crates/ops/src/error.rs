@@ -41,7 +41,7 @@ impl Error {
     pub fn gpu_memory(detail: impl fmt::Display) -> Self {
         Self::new(
             format!("the GPU's memory is too small for this ({detail})"),
-            "Use smaller batches, such as --set images=5, or --device cpu",
+            "Close other programs that use it, train on smaller batches (--set images=5), or use --device cpu",
         )
     }
 

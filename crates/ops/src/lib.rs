@@ -51,7 +51,7 @@ pub use additive_attention::{RegionRanges, additive_attention, additive_weights}
 pub use attention::{Activation, Heads, Partner, Span, Spans};
 pub use convolution::{Convolution, SlidingWindow, max_pool};
 pub use cpu::{best_tokens, squared_norm};
-pub use device::{Device, DeviceChoice, Graphics};
+pub use device::{Device, DeviceChoice, Graphics, WeakDevice};
 pub use dropout::{DropoutRng, Mask, dropout};
 pub use elementwise::{Function, swiglu};
 pub use error::{Error, InFile, Result, escape_controls, first_line};

@@ -12,6 +12,7 @@
 //!    `gpu/kernel_table.rs`. Implement [`GpuOp`], which launches them, in `gpu/launches`.
 //! 4. Add it to `tests/gradients.rs`, which checks it against finite differences, and to
 //!    `tests/devices.rs`. A test fails until every kernel is compared with the CPU.
+//! 5. Run `scripts/check-shaders` for DirectX 12 and Metal, and `scripts/test-mock-cuda` for CUDA.
 
 use tracing::info_span;
 

@@ -6,7 +6,7 @@ use super::{Captioner, DecodeOptions, Ensemble, Job};
 use crate::{
     InFile, Model, Result,
     checkpoint::Checkpoint,
-    devices::Devices,
+    devices::{Devices, Work},
     model::{ModelCard, Tensors, remove_added_words},
 };
 
@@ -30,7 +30,8 @@ pub fn model_for(
     let count = searches as usize;
     let (network, tokens) = (card.architecture.describe(), card.vocabulary.size());
     let description = format!("decoding {count} at a time with {network}, {tokens} tokens");
-    let device = devices.fastest_for(&description, |device| {
+    let work = Work { description: &description, items: count, fits_cpu: true };
+    let device = devices.fastest_for_batch(work, |device| {
         let captioner = Captioner::from(Model::new(card.clone(), tensors, device)?);
         let images = card.random_images(count, REGIONS);
         let jobs = Vec::from_iter((0..count).map(|image| Job { image, ..Job::default() }));
@@ -40,9 +41,12 @@ pub fn model_for(
             run_all_steps: true,
             ..DecodeOptions::default()
         };
-        Ok(move || captioner.decode(&captioner.encode(&images)?, &jobs, &options, false).map(drop))
+        Ok(move |count: usize| {
+            let encoded = captioner.encode(&images[..count])?;
+            captioner.decode(&encoded, &jobs[..count], &options, false).map(drop)
+        })
     });
-    Model::new(card, tensors, &device)
+    devices.build_on(device, |device| Model::new(card.clone(), tensors, device))
 }
 
 pub fn open_model(searches: Searches, source: &Path, devices: &Devices) -> Result<Model> {

@@ -90,11 +90,12 @@ impl Extractor {
             let networks = Box::new(build(device)?);
             Ok(Self { name: name.to_owned(), networks, device: device.clone() })
         };
-        on(&devices.fastest_for(&format!("extracting photos with {name}"), |device| {
+        let device = devices.fastest_for(&format!("extracting photos with {name}"), |device| {
             let extractor: Self = on(device)?;
             let views = extractor.views(&RgbImage::new(1, 1))?;
             Ok(move || extractor.regions(&views).map(drop))
-        }))
+        });
+        devices.build_on(device, on)
     }
 
     #[doc(hidden)]

@@ -1,7 +1,5 @@
 //! Refusing a run that main memory cannot hold, before anything large is allocated.
 
-use boustro_ops::Device;
-
 use super::{Recipe, recipe::StageKind};
 use crate::{Error, Result, model::ModelCard};
 
@@ -46,28 +44,36 @@ fn activations(card: &ModelCard, recipe: &Recipe, data: &DataSize) -> f64 {
 /// The state is four numbers for each weight: itself, Adam's two moments and its average. A limit
 /// on the drift adds the starting and the limited weight. A step adds the activations and gradients,
 /// and a save adds two copies of the state. On a GPU, only those two copies are in main memory.
-pub fn estimate(card: &ModelCard, recipe: &Recipe, data: &DataSize, device: &Device) -> f64 {
+pub fn estimate(card: &ModelCard, recipe: &Recipe, data: &DataSize, is_on_cpu: bool) -> f64 {
     let state = if recipe.optimiser.max_drift > 0.0 { 6.0 } else { 4.0 } * weights(card);
     let step = state + weights(card) + activations(card, recipe, data);
-    4.0 * if device.is_cpu() { step.max(3.0 * state) } else { 2.0 * state }
+    4.0 * if is_on_cpu { step.max(3.0 * state) } else { 2.0 * state }
 }
 
-pub fn check(needed: f64) -> Result<()> {
-    if std::env::var_os(SKIP_VARIABLE).is_some_and(|value| !value.is_empty() && value != "0") {
-        return Ok(());
+/// The tightest limit on main memory at one moment, unless the check is turned off.
+pub struct FreeMemory(Option<(u64, &'static str)>);
+
+impl FreeMemory {
+    pub fn now() -> Self {
+        let is_off =
+            std::env::var_os(SKIP_VARIABLE).is_some_and(|value| !value.is_empty() && value != "0");
+        Self(limits().into_iter().min().filter(|_| !is_off))
     }
-    match limits().into_iter().min() {
-        Some((free, place)) if needed > free as f64 => Err(Error::new(
-            format!(
-                "the run needs about {:.1} GB of memory, and {:.1} GB are free {place}",
-                needed / 1e9,
-                free as f64 / 1e9
-            ),
-            format!(
-                "Lower batch.images or the model's sizes, or get more memory. To try anyway, set {SKIP_VARIABLE}=1"
-            ),
-        )),
-        _ => Ok(()),
+
+    pub fn check(&self, needed: f64) -> Result<()> {
+        match self.0 {
+            Some((free, place)) if needed > free as f64 => Err(Error::new(
+                format!(
+                    "the run needs about {:.1} GB of memory, and {:.1} GB are free {place}",
+                    needed / 1e9,
+                    free as f64 / 1e9
+                ),
+                format!(
+                    "Lower batch.images or the model's sizes, or get more memory. To try anyway, set {SKIP_VARIABLE}=1"
+                ),
+            )),
+            _ => Ok(()),
+        }
     }
 }
 

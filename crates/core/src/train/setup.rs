@@ -12,7 +12,7 @@ use super::{
     examples::{Examples, build_vocabulary, feature_statistics, training_images},
     fingerprint::Fingerprint,
     learner::Trained,
-    memory::{self, DataSize},
+    memory::{self, DataSize, FreeMemory},
     recipe::{BatchConfig, StageKind},
     run_folder::RunFolder,
     tensorboard::TensorBoardLog,
@@ -76,8 +76,14 @@ impl Trainer {
 
         let data_size =
             DataSize { images: images.len(), regions_per_image: most_regions(&data, &images)? };
+        let free = FreeMemory::now();
+        let fits_on = |card: &ModelCard, recipe: &Recipe, is_on_cpu| {
+            free.check(memory::estimate(card, recipe, &data_size, is_on_cpu))
+        };
+        // Until the device is chosen, it is enough that the run fits on one of them.
         let fits = |card: &ModelCard, recipe: &Recipe| {
-            memory::check(memory::estimate(card, recipe, &data_size, hooks.devices.named()))
+            fits_on(card, recipe, true)
+                .or_else(|_| fits_on(card, recipe, !hooks.devices.may_use_gpu()))
         };
         let known_tokens = origin.as_ref().map(|origin| origin.card.vocabulary.size());
         let Checkpoint { card, mut tensors, training } = match origin {
@@ -161,6 +167,11 @@ impl Trainer {
             val_images.len(),
         );
         let fingerprint = Fingerprint::of(&data, &examples, [&images, val_images], &hooks)?;
+        let batch = BatchConfig { images: recipe.batch.images.min(images.len()), ..recipe.batch };
+        let (regions, fits_cpu) =
+            (data_size.regions_per_image, fits_on(&card, recipe, true).is_ok());
+        let device = training_device(&card, &tensors, &batch, regions, fits_cpu, &hooks.devices);
+        fits_on(&card, recipe, device.is_cpu())?;
         let mut folder = claim_folder()?;
         let (mut progress, state) =
             restore(training, is_resumed, fingerprint).in_file(folder.file(LAST))?;
@@ -176,9 +187,6 @@ impl Trainer {
             );
         }
         let trained = Trained::in_stage(recipe.run.stage, progress.calibration_start.is_some());
-        let batch = BatchConfig { images: recipe.batch.images.min(images.len()), ..recipe.batch };
-        let device =
-            training_device(&card, &tensors, &batch, data_size.regions_per_image, &hooks.devices);
         let learner = Learner::new(card.clone(), &tensors, state, trained, &device)?;
         let reward = recipe.uses_reward().then(|| {
             Reward::new(recipe.self_critical.reward, &examples.captions(), recipe.batch.max_words)

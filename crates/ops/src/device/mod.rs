@@ -2,13 +2,16 @@
 
 mod self_test;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use serde::{Deserialize, Serialize};
 
 #[cfg(feature = "wgpu")]
 pub use super::gpu::wgpu::Graphics;
-use super::{Counts, gpu::Gpu};
+use super::{
+    Counts,
+    gpu::{Gpu, visibility},
+};
 use crate::{Error, Result};
 /// A build without wgpu has no window either.
 #[cfg(not(feature = "wgpu"))]
@@ -19,6 +22,10 @@ pub enum Graphics {}
 impl Graphics {
     fn find_hardware(_: Option<&Self>) -> Option<String> {
         None
+    }
+
+    fn name(&self) -> String {
+        match *self {}
     }
 }
 
@@ -62,6 +69,17 @@ pub enum Device {
     #[default]
     Cpu,
     Gpu(Arc<Gpu>),
+}
+
+/// Finds a GPU again, but does not keep it open.
+#[derive(Clone)]
+pub struct WeakDevice(Weak<Gpu>);
+
+impl WeakDevice {
+    /// The GPU, if something else has kept it open.
+    pub fn upgrade(&self) -> Option<Device> {
+        self.0.upgrade().map(Device::Gpu)
+    }
 }
 
 impl Device {
@@ -111,9 +129,9 @@ impl Device {
         ))
     }
 
-    /// The name of each hardware GPU that could be opened, with the choice that opens it.
+    /// The name of each hardware GPU that this process may use, with the choice that opens it.
     pub fn find_gpus(window: Option<&Graphics>) -> Vec<(DeviceChoice, String)> {
-        if !super::gpu::IS_BUILT {
+        if !super::gpu::IS_BUILT || visibility::is_job_without_gpu() {
             return Vec::new();
         }
         let found: [(DeviceChoice, Option<String>); _] = [
@@ -122,6 +140,28 @@ impl Device {
             (DeviceChoice::Wgpu, Graphics::find_hardware(window)),
         ];
         found.into_iter().filter_map(|(choice, name)| Some((choice, name?))).collect()
+    }
+
+    /// What [`Self::find_gpus`] depends on, besides the machine. This starts no driver.
+    pub fn gpu_settings(window: Option<&Graphics>) -> String {
+        let mut settings = visibility::settings();
+        settings.extend(window.map(|window| format!("a window on {}", window.name())));
+        settings.join(", ")
+    }
+
+    pub fn downgrade(&self) -> WeakDevice {
+        match self {
+            Self::Gpu(gpu) => WeakDevice(Arc::downgrade(gpu)),
+            Self::Cpu => WeakDevice(Weak::new()),
+        }
+    }
+
+    /// Gives back the GPU memory that is only kept for reuse.
+    pub fn release_unused_memory(&self) {
+        if let Self::Gpu(gpu) = self {
+            // If the device is lost, its next use reports that.
+            _ = gpu.release_unused_memory();
+        }
     }
 
     pub fn is_cpu(&self) -> bool {

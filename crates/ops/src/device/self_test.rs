@@ -64,7 +64,7 @@ impl Device {
         };
         Err(Error::new(
             format!("{} failed its self-test: {problem}", self.name()),
-            "Update its driver, or use --device cpu",
+            "Close other programs that use it, update its driver, or use --device cpu",
         ))
     }
 }

@@ -12,15 +12,16 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Gpu,
-    driver::{Binding, BufferId, Driver, Kernel, gpu_failure},
+    driver::{Binding, BufferId, Driver, Kernel, Workload, gpu_failure},
     lock,
 };
 use crate::{Error, Result};
 
 struct Cuda {
-    /// The device's primary context, which is kept until the process ends.
+    device: sys::CUdevice,
+    /// The device's primary context, which takes some hundred megabytes while anything retains it.
     context: sys::CUcontext,
-    functions: Mutex<FxHashMap<&'static str, sys::CUfunction>>,
+    functions: Mutex<FxHashMap<&'static str, (sys::CUmodule, sys::CUfunction)>>,
 }
 
 // SAFETY: the pointers are the driver's handles, and its functions may be called from any thread.
@@ -77,12 +78,28 @@ pub fn find() -> Option<String> {
     first_device().ok().map(|(_, name)| name)
 }
 
+/// The PCI addresses of the GPUs that `CUDA_VISIBLE_DEVICES` leaves, spelled as wgpu spells them.
+#[cfg(feature = "wgpu")]
+pub fn pci_addresses() -> Vec<String> {
+    use sys::CUdevice_attribute::*;
+    let address = |index| {
+        let device = cuda::device::get(index).ok()?;
+        // SAFETY: the driver has just returned this device.
+        let part = |attribute| unsafe { cuda::device::get_attribute(device, attribute) }.ok();
+        let domain = part(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID)?;
+        let bus = part(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)?;
+        let slot = part(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?;
+        Some(format!("{domain:04x}:{bus:02x}:{slot:02x}.0"))
+    };
+    first_device().map(|_| (0..).map_while(address).collect()).unwrap_or_default()
+}
+
 pub fn open() -> Result<Arc<Gpu>> {
     let (device, name) = first_device()?;
     // SAFETY: the driver has just returned this device.
     let context = unsafe { cuda::primary_ctx::retain(device) };
     let context = context.map_err(|error| unusable(&describe(error)))?;
-    Ok(Gpu::new(name, Cuda { context, functions: Mutex::default() }))
+    Ok(Gpu::new(name, Cuda { device, context, functions: Mutex::default() }))
 }
 
 impl Cuda {
@@ -91,24 +108,39 @@ impl Cuda {
         &self,
         call: impl FnOnce() -> std::result::Result<T, DriverError>,
     ) -> Result<T> {
-        // SAFETY: the context is never released.
+        // SAFETY: the context is retained until `self` is dropped.
         unsafe { cuda::ctx::set_current(self.context) }.and_then(|()| call()).map_err(failure)
     }
 
     fn function(&self, kernel: &'static Kernel) -> Result<sys::CUfunction> {
         let mut functions = lock(&self.functions);
-        if let Some(&function) = functions.get(kernel.name) {
+        if let Some(&(_, function)) = functions.get(kernel.name) {
             return Ok(function);
         }
         let [ptx, name] =
             [kernel.ptx, kernel.name].map(|text| CString::new(text).map_err(gpu_failure));
         let (ptx, name) = (ptx?, name?);
-        // SAFETY: the PTX ends in a zero byte, and the module is never unloaded.
-        let function = self.with_context(|| unsafe {
-            cuda::module::get_function(cuda::module::load_data(ptx.as_ptr().cast())?, name)
+        // SAFETY: the PTX ends in a zero byte, and the module stays loaded until `self` is dropped.
+        let (module, function) = self.with_context(|| unsafe {
+            let module = cuda::module::load_data(ptx.as_ptr().cast())?;
+            Ok((module, cuda::module::get_function(module, name)?))
         })?;
-        functions.insert(kernel.name, function);
+        functions.insert(kernel.name, (module, function));
         Ok(function)
+    }
+}
+
+impl Drop for Cuda {
+    fn drop(&mut self) {
+        // SAFETY: all kernels have ended, and nothing can use these handles afterwards.
+        unsafe {
+            _ = self.with_context(|| {
+                cuda::ctx::synchronize()?;
+                let functions = lock(&self.functions);
+                functions.values().try_for_each(|&(module, _)| cuda::module::unload(module))
+            });
+            _ = cuda::primary_ctx::release(self.device);
+        }
     }
 }
 
@@ -141,7 +173,7 @@ impl Driver for Cuda {
         kernel: &'static Kernel,
         scalars: &[u32],
         buffers: &[Binding],
-        [across, down]: [u32; 2],
+        workload: Workload,
     ) -> Result<()> {
         assert_eq!(buffers.len(), kernel.reads.len() + kernel.writes.len());
         let function = self.function(kernel)?;
@@ -149,9 +181,12 @@ impl Driver for Cuda {
             |&it: &Binding| BufferArgument { address: address(it), len: it.len as u64 };
         let buffers = Vec::from_iter(buffers.iter().map(as_argument));
         let mut pointers: Vec<*mut c_void> = Vec::new();
-        pointers.extend(scalars.iter().map(|it| std::ptr::from_ref(it).cast_mut().cast()));
+        // All workgroups are launched at once, so `first_group` is 0.
+        pointers.extend(
+            [&0].into_iter().chain(scalars).map(|it| std::ptr::from_ref(it).cast_mut().cast()),
+        );
         pointers.extend(buffers.iter().map(|it| std::ptr::from_ref(it).cast_mut().cast()));
-        let (grid, block) = ((across, down, 1), (kernel.threads, 1, 1));
+        let (grid, block) = ((workload.groups as u32, 1, 1), (kernel.threads, 1, 1));
         // SAFETY: the arguments are those of the kernel's table entry, which a test compares with the
         // PTX. The driver copies them, and the kernel keeps every index within its buffer's length.
         self.with_context(|| unsafe {

@@ -38,6 +38,18 @@ pub struct Kernel {
     pub writes: &'static [&'static str],
 }
 
+/// The size of a launch.
+#[derive(Clone, Copy)]
+#[cfg_attr(
+    any(target_arch = "wasm32", not(feature = "wgpu")),
+    allow(dead_code, reason = "only wgpu limits the work of a launch")
+)]
+pub struct Workload {
+    pub groups: usize,
+    /// About how many words all the workgroups read, as a measure of how long they take.
+    pub reads: u64,
+}
+
 /// Calls from all threads take effect in the order in which they are made.
 pub trait Driver: Send + Sync {
     /// The most words that one buffer can hold.
@@ -50,13 +62,14 @@ pub trait Driver: Send + Sync {
 
     fn upload(&self, to: Binding, words: &[u32]) -> Result<()>;
 
-    /// Queues a grid of workgroups, without waiting. `buffers` are those read and then those written.
+    /// Queues a kernel, without waiting. `buffers` are those read and then those written. Before the
+    /// `scalars`, the driver passes `first_group`, which lets it launch the workgroups in parts.
     fn launch(
         &self,
         kernel: &'static Kernel,
         scalars: &[u32],
         buffers: &[Binding],
-        grid: [u32; 2],
+        workload: Workload,
     ) -> Result<()>;
 
     /// Waits for everything that is queued, and then reads `from`, which may be empty.

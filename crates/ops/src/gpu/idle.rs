@@ -10,7 +10,7 @@ use std::{
 
 use super::{
     Gpu,
-    driver::{Binding, BufferId, Driver, Kernel},
+    driver::{Binding, BufferId, Driver, Kernel, Workload},
     lock,
 };
 use crate::{Device, Error, Result};
@@ -48,7 +48,7 @@ impl Driver for IdleDriver {
         Ok(())
     }
 
-    fn launch(&self, kernel: &'static Kernel, _: &[u32], _: &[Binding], _: [u32; 2]) -> Result<()> {
+    fn launch(&self, kernel: &'static Kernel, _: &[u32], _: &[Binding], _: Workload) -> Result<()> {
         lock(&self.launched).insert(kernel.name);
         Ok(())
     }

@@ -43,8 +43,13 @@ impl Scalar for f32 {
 pub trait Launch: Sized {
     const KERNEL: &Kernel;
 
+    /// `reads` is about how many words the kernel reads, where that is more than its buffers hold.
+    fn launch_rereading(self, groups: usize, reads: u64) -> Result<()>;
+
     /// Queues the kernel with this many workgroups.
-    fn launch_groups(self, groups: usize) -> Result<()>;
+    fn launch_groups(self, groups: usize) -> Result<()> {
+        self.launch_rereading(groups, 0)
+    }
 
     /// Queues the kernel with at least this many threads.
     fn launch_threads(self, threads: usize) -> Result<()> {
@@ -73,14 +78,15 @@ macro_rules! kernels {
                     ptx: include_str!(concat!("generated/", $name, ".ptx")),
                     threads: $threads,
                     #[cfg(test)]
-                    scalars: &[$((stringify!($scalar), <$Type>::WGSL_TYPE)),*],
+                    scalars: &[("first_group", "u32"), $((stringify!($scalar), <$Type>::WGSL_TYPE)),*],
                     reads: &[$(stringify!($read)),*],
                     writes: &[$(stringify!($write)),*],
                 };
 
-                fn launch_groups(self, groups: usize) -> Result<()> {
+                fn launch_rereading(self, groups: usize, reads: u64) -> Result<()> {
                     let buffers = [$(self.$read,)* $(self.$write),*];
-                    buffers[0].gpu().launch(Self::KERNEL, &[$(self.$scalar.word()),*], &buffers, groups)
+                    let scalars = [$(self.$scalar.word()),*];
+                    buffers[0].gpu().launch(Self::KERNEL, &scalars, &buffers, groups, reads)
                 }
             }
         )*
@@ -148,12 +154,12 @@ kernels! {
 
     // attention.slang
     Attention "attention" 64 {
-        count: usize, heads: usize, size: usize, terms: usize, max_keys: usize, key: u32,
-        threshold: u32, scale: f32
+        count: usize, heads: usize, size: usize, terms: usize, term: usize, max_keys: usize,
+        key: u32, threshold: u32, scale: f32
     } reads(queries, keys_values, table) writes(y, weights);
     AttentionBackwardQueries "attention_backward_queries" 64 {
-        count: usize, heads: usize, size: usize, terms: usize, max_keys: usize, key: u32,
-        threshold: u32, scale: f32
+        count: usize, heads: usize, size: usize, terms: usize, term: usize, max_keys: usize,
+        key: u32, threshold: u32, scale: f32
     } reads(keys_values, table, weights, dy) writes(d_queries, d_scores, d_partner);
     AttentionBackwardKeys "attention_backward_keys" 64 {
         count: usize, heads: usize, size: usize, terms: usize, max_keys: usize, key: u32,

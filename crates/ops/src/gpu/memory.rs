@@ -90,13 +90,18 @@ impl Gpu {
         let id = match pooled {
             Some((id, _)) => id,
             None => self.driver.allocate(capacity).or_else(|_| {
-                // A driver releases a buffer only once the kernels that use it have run.
-                self.free_buffers(Duration::ZERO);
-                self.download(&[])?;
+                self.release_unused_memory()?;
                 self.driver.allocate(capacity)
             })?,
         };
         Ok(Slice { buffer: Arc::new(Buffer { gpu: self.clone(), id, capacity }), offset: 0, len })
+    }
+
+    /// Gives all of the pool's buffers back to the driver.
+    pub fn release_unused_memory(&self) -> Result<()> {
+        self.free_buffers(Duration::ZERO);
+        // A driver releases a buffer only once the kernels that use it have run.
+        self.download(&[]).map(drop)
     }
 
     pub(super) fn free_idle_buffers(&self) {

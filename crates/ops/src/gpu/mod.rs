@@ -8,6 +8,7 @@
 //! this file      counts the work, and paces background threads
 //! memory         a pool of buffers
 //! driver         the five things that a driver does; `wgpu/` and `cuda.rs` implement it
+//! visibility     which GPUs a scheduler has granted
 //! ```
 //!
 //! Everything above the driver is shared, so a software Vulkan driver tests nearly all that CUDA
@@ -24,12 +25,13 @@ pub mod launches;
 mod memory;
 #[cfg(test)]
 pub mod tests;
+pub mod visibility;
 #[cfg(feature = "wgpu")]
 pub mod wgpu;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use driver::{Driver, Kernel};
+use driver::{Driver, Kernel, Workload};
 pub use flat_buffers::FlatBuffers;
 use memory::Pool;
 pub use memory::Slice;
@@ -42,8 +44,6 @@ use crate::Result;
 /// The web page computes on the CPU, and leaves out this module's code.
 pub const IS_BUILT: bool = cfg!(not(target_arch = "wasm32"));
 
-/// Workgroups in a row of the grid, as in `kernels/common.slang`.
-const GRID_WIDTH: usize = 32_768;
 /// How much work a background thread queues before it waits, so that a frame can be drawn between.
 const BACKGROUND_SLICE: Duration = Duration::from_millis(4);
 const MOST_LAUNCHES_PER_SLICE: usize = 256;
@@ -136,13 +136,15 @@ impl Gpu {
         values
     }
 
-    /// Queues `groups` workgroups of a kernel.
+    /// Queues `groups` workgroups of a kernel, which read each buffer once, or `reads` words if that
+    /// is more.
     fn launch(
         &self,
         kernel: &'static Kernel,
         scalars: &[u32],
         buffers: &[&Slice],
         groups: usize,
+        reads: u64,
     ) -> Result<()> {
         yield_point();
         let _span = info_span!("launch", op = kernel.name).entered();
@@ -151,8 +153,8 @@ impl Gpu {
         counts.bytes += 4 * scalars.len() as u64;
         drop(counts);
         let bindings = Vec::from_iter(buffers.iter().map(|slice| slice.binding()));
-        let grid = [groups.min(GRID_WIDTH), groups.div_ceil(GRID_WIDTH)].map(|side| side as u32);
-        self.driver.launch(kernel, scalars, &bindings, grid)?;
+        let reads = reads.max(bindings.iter().map(|binding| binding.len as u64).sum());
+        self.driver.launch(kernel, scalars, &bindings, Workload { groups, reads })?;
         if is_background() { self.pace() } else { Ok(()) }
     }
 

@@ -369,8 +369,8 @@ fn paper_shapes_agree(device: &Device) {
     comparison.small_operations([1700, 512]);
     comparison.optimiser([9490, 512]);
     comparison.convolution(24, [256, 256], SlidingWindow::centred(3, 1));
-    // More workgroups than one row of the grid holds.
-    comparison.forward("map", &[[1700, 9490]], &|x| x[0].map(Function::Square));
+    // More workgroups than wgpu launches at once.
+    comparison.forward("map", &[[1800, 9490]], &|x| x[0].map(Function::Square));
 }
 on_each_device!(paper_shapes_agree);
 
@@ -382,6 +382,20 @@ fn a_nan_is_passed_on_and_stops_the_update(device: &Device) {
     for chosen in [top_k(&logps, 1), sample(&logps, 1.0, &[0.5; 2])] {
         let chosen = choices(&chosen.unwrap().download().unwrap());
         assert!(chosen[0].1.is_nan() && chosen[0].0 < 300 && chosen[1].1.is_finite());
+    }
+
+    let row = |values: &[f32]| Tensor::new(values.to_vec(), values.len(), device).unwrap();
+    let (nan, one) = (&row(&[f32::NAN]), &row(&[1.0]));
+    let layer = Linear::without_bias(one.clone()).unwrap();
+    for (name, result) in [
+        ("ReLU", nan.map(Function::Relu)),
+        ("tanh", nan.map(Function::Tanh)),
+        ("linear with ReLU", layer.forward_with(nan, Epilogue::RELU)),
+        ("an LSTM", lstm_gates(&row(&[f32::NAN, 0.0, 0.0, 0.0]), one).map(|[first, _]| first)),
+        ("an ensemble's first", mix_log_probabilities(nan, one, 0.5)),
+        ("an ensemble's second", mix_log_probabilities(one, nan, 0.5)),
+    ] {
+        assert!(result.unwrap().download().unwrap()[0].is_nan(), "{name} hides a NaN");
     }
 
     let ones = HostTensor::ones(4, candle_core::DType::F32, &candle_core::Device::Cpu).unwrap();

@@ -1,16 +1,17 @@
 // Generated from kernels/adam.slang by scripts/build-kernels. Do not edit.
 struct EntryPointParams_std140_0
 {
-    @align(16) count_0 : u32,
-    @align(4) beta1_0 : f32,
-    @align(8) beta2_0 : f32,
-    @align(4) epsilon_0 : f32,
-    @align(16) step_size_0 : f32,
-    @align(4) root_correction_0 : f32,
-    @align(8) decay_factor_0 : f32,
-    @align(4) max_norm_0 : f32,
-    @align(16) max_element_0 : f32,
-    @align(4) average_weight_0 : f32,
+    @align(16) first_group_0 : u32,
+    @align(4) count_0 : u32,
+    @align(8) beta1_0 : f32,
+    @align(4) beta2_0 : f32,
+    @align(16) epsilon_0 : f32,
+    @align(4) step_size_0 : f32,
+    @align(8) root_correction_0 : f32,
+    @align(4) decay_factor_0 : f32,
+    @align(16) max_norm_0 : f32,
+    @align(4) max_element_0 : f32,
+    @align(8) average_weight_0 : f32,
 };
 
 @binding(0) @group(0) var<uniform> entryPointParams_0 : EntryPointParams_std140_0;
@@ -26,21 +27,11 @@ struct EntryPointParams_std140_0
 
 @binding(6) @group(0) var<storage, read_write> entryPointParams_average_0 : array<f32>;
 
-fn group_index_0( grid_0 : vec3<u32>) -> u32
-{
-    return grid_0.y * u32(32768) + grid_0.x;
-}
-
-fn thread_index_0( grid_1 : vec3<u32>,  lane_0 : u32) -> u32
-{
-    return group_index_0(grid_1) * u32(256) + lane_0;
-}
-
 @compute
 @workgroup_size(256, 1, 1)
-fn adam(@builtin(workgroup_id) grid_2 : vec3<u32>, @builtin(local_invocation_index) lane_1 : u32)
+fn adam(@builtin(workgroup_id) grid_0 : vec3<u32>, @builtin(local_invocation_index) lane_0 : u32)
 {
-    var i_0 : u32 = thread_index_0(grid_2, lane_1);
+    var i_0 : u32 = (entryPointParams_0.first_group_0 + grid_0.x) * u32(256) + lane_0;
     var _S1 : bool;
     if(i_0 >= (entryPointParams_0.count_0))
     {

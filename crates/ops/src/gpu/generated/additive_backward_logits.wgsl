@@ -1,10 +1,11 @@
 // Generated from kernels/additive_attention.slang by scripts/build-kernels. Do not edit.
 struct EntryPointParams_std140_0
 {
-    @align(16) rows_0 : u32,
-    @align(4) key_width_0 : u32,
-    @align(8) width_0 : u32,
-    @align(4) max_regions_0 : u32,
+    @align(16) first_group_0 : u32,
+    @align(4) rows_0 : u32,
+    @align(8) key_width_0 : u32,
+    @align(4) width_0 : u32,
+    @align(16) max_regions_0 : u32,
 };
 
 @binding(0) @group(0) var<uniform> entryPointParams_0 : EntryPointParams_std140_0;
@@ -17,11 +18,6 @@ struct EntryPointParams_std140_0
 @binding(4) @group(0) var<storage, read> entryPointParams_dy_0 : array<f32>;
 
 @binding(5) @group(0) var<storage, read_write> entryPointParams_d_logits_0 : array<f32>;
-
-fn group_index_0( grid_0 : vec3<u32>) -> u32
-{
-    return grid_0.y * u32(32768) + grid_0.x;
-}
 
 var<workgroup> lane_values_0 : array<f32, i32(64)>;
 
@@ -92,9 +88,9 @@ fn group_sum_0( value_1 : f32,  lane_1 : u32) -> f32
 
 @compute
 @workgroup_size(64, 1, 1)
-fn additive_backward_logits(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local_invocation_index) lane_2 : u32)
+fn additive_backward_logits(@builtin(workgroup_id) grid_0 : vec3<u32>, @builtin(local_invocation_index) lane_2 : u32)
 {
-    var row_0 : u32 = group_index_0(grid_1);
+    var row_0 : u32 = entryPointParams_0.first_group_0 + grid_0.x;
     if(row_0 >= (entryPointParams_0.rows_0))
     {
         return;

@@ -1,10 +1,11 @@
 // Generated from kernels/additive_attention.slang by scripts/build-kernels. Do not edit.
 struct EntryPointParams_std140_0
 {
-    @align(16) count_0 : u32,
-    @align(4) key_width_0 : u32,
-    @align(8) width_0 : u32,
-    @align(4) max_regions_0 : u32,
+    @align(16) first_group_0 : u32,
+    @align(4) count_0 : u32,
+    @align(8) key_width_0 : u32,
+    @align(4) width_0 : u32,
+    @align(16) max_regions_0 : u32,
 };
 
 @binding(0) @group(0) var<uniform> entryPointParams_0 : EntryPointParams_std140_0;
@@ -24,42 +25,30 @@ struct EntryPointParams_std140_0
 
 @binding(8) @group(0) var<storage, read_write> entryPointParams_d_keys_values_0 : array<f32>;
 
-fn group_index_0( grid_0 : vec3<u32>) -> u32
+fn is_nan_0( x_0 : f32) -> bool
 {
-    return grid_0.y * u32(32768) + grid_0.x;
+    return (((bitcast<u32>((x_0))) << (u32(1)))) > u32(4278190080);
 }
 
-fn thread_index_0( grid_1 : vec3<u32>,  lane_0 : u32) -> u32
-{
-    return group_index_0(grid_1) * u32(64) + lane_0;
-}
-
-fn bounded_tanh_0( x_0 : f32) -> f32
+fn bounded_tanh_0( x_1 : f32) -> f32
 {
     var _S1 : f32;
-    if(x_0 > 15.0f)
+    if(is_nan_0(x_1))
     {
-        _S1 = 15.0f;
+        _S1 = x_1;
     }
     else
     {
-        if(x_0 < -15.0f)
-        {
-            _S1 = -15.0f;
-        }
-        else
-        {
-            _S1 = x_0;
-        }
+        _S1 = tanh(clamp(x_1, -15.0f, 15.0f));
     }
-    return tanh(_S1);
+    return _S1;
 }
 
 @compute
 @workgroup_size(64, 1, 1)
-fn additive_backward_regions(@builtin(workgroup_id) grid_2 : vec3<u32>, @builtin(local_invocation_index) lane_1 : u32)
+fn additive_backward_regions(@builtin(workgroup_id) grid_0 : vec3<u32>, @builtin(local_invocation_index) lane_0 : u32)
 {
-    var i_0 : u32 = thread_index_0(grid_2, lane_1);
+    var i_0 : u32 = (entryPointParams_0.first_group_0 + grid_0.x) * u32(64) + lane_0;
     if(i_0 >= (entryPointParams_0.count_0))
     {
         return;

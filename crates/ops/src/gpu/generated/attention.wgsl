@@ -1,13 +1,15 @@
 // Generated from kernels/attention.slang by scripts/build-kernels. Do not edit.
 struct EntryPointParams_std140_0
 {
-    @align(16) count_0 : u32,
-    @align(4) heads_0 : u32,
-    @align(8) size_0 : u32,
-    @align(4) terms_0 : u32,
-    @align(16) max_keys_0 : u32,
+    @align(16) first_group_0 : u32,
+    @align(4) count_0 : u32,
+    @align(8) heads_0 : u32,
+    @align(4) size_0 : u32,
+    @align(16) terms_0 : u32,
+    @align(4) term_0 : u32,
+    @align(8) max_keys_0 : u32,
     @align(4) key_0 : u32,
-    @align(8) threshold_0 : u32,
+    @align(16) threshold_0 : u32,
     @align(4) scale_0 : f32,
 };
 
@@ -21,11 +23,6 @@ struct EntryPointParams_std140_0
 @binding(4) @group(0) var<storage, read_write> entryPointParams_y_0 : array<f32>;
 
 @binding(5) @group(0) var<storage, read_write> entryPointParams_weights_0 : array<f32>;
-
-fn group_index_0( grid_0 : vec3<u32>) -> u32
-{
-    return grid_0.y * u32(32768) + grid_0.x;
-}
 
 struct Query_0
 {
@@ -49,10 +46,10 @@ fn Query_x24init_0( row_1 : u32,  visible_1 : u32,  keys_at_1 : u32,  partner_ke
     return _S1;
 }
 
-fn Query_count_0( this_0 : Query_0,  term_0 : u32) -> u32
+fn Query_count_0( this_0 : Query_0,  term_1 : u32) -> u32
 {
     var _S2 : bool;
-    if(term_0 == u32(0))
+    if(term_1 == u32(0))
     {
         _S2 = true;
     }
@@ -72,10 +69,10 @@ fn Query_count_0( this_0 : Query_0,  term_0 : u32) -> u32
     return _S3;
 }
 
-fn Query_list_0( this_1 : Query_0,  term_1 : u32) -> u32
+fn Query_list_0( this_1 : Query_0,  term_2 : u32) -> u32
 {
     var _S4 : u32;
-    if(term_1 == u32(0))
+    if(term_2 == u32(0))
     {
         _S4 = this_1.keys_at_0;
     }
@@ -159,9 +156,9 @@ fn group_sum_0( value_2 : f32,  lane_2 : u32) -> f32
     return _S7;
 }
 
-fn mask_line_0( row_2 : u32,  head_0 : u32,  term_2 : u32,  heads_1 : u32,  max_keys_1 : u32) -> u32
+fn mask_line_0( row_2 : u32,  head_0 : u32,  term_3 : u32,  heads_1 : u32,  max_keys_1 : u32) -> u32
 {
-    return ((row_2 * heads_1 + head_0) * u32(2) + term_2) * max_keys_1;
+    return ((row_2 * heads_1 + head_0) * u32(2) + term_3) * max_keys_1;
 }
 
 fn dropout_factor_0( index_0 : u32,  key_1 : u32,  threshold_1 : u32,  scale_1 : f32) -> f32
@@ -180,37 +177,35 @@ fn dropout_factor_0( index_0 : u32,  key_1 : u32,  threshold_1 : u32,  scale_1 :
     return _S8;
 }
 
-fn bounded_tanh_0( x_0 : f32) -> f32
+fn is_nan_0( x_0 : f32) -> bool
 {
-    var _S9 : f32;
-    if(x_0 > 15.0f)
-    {
-        _S9 = 15.0f;
-    }
-    else
-    {
-        if(x_0 < -15.0f)
-        {
-            _S9 = -15.0f;
-        }
-        else
-        {
-            _S9 = x_0;
-        }
-    }
-    return tanh(_S9);
+    return (((bitcast<u32>((x_0))) << (u32(1)))) > u32(4278190080);
 }
 
-fn relu_0( x_1 : f32) -> f32
+fn bounded_tanh_0( x_1 : f32) -> f32
 {
-    var _S10 : f32;
-    if(x_1 < 0.0f)
+    var _S9 : f32;
+    if(is_nan_0(x_1))
     {
-        _S10 = 0.0f;
+        _S9 = x_1;
     }
     else
     {
-        _S10 = x_1;
+        _S9 = tanh(clamp(x_1, -15.0f, 15.0f));
+    }
+    return _S9;
+}
+
+fn relu_0( x_2 : f32) -> f32
+{
+    var _S10 : f32;
+    if(is_nan_0(x_2))
+    {
+        _S10 = x_2;
+    }
+    else
+    {
+        _S10 = max(x_2, 0.0f);
     }
     return _S10;
 }
@@ -223,156 +218,142 @@ fn read_query_0( _S11 : u32) -> Query_0
 
 @compute
 @workgroup_size(64, 1, 1)
-fn attention(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local_invocation_index) lane_3 : u32)
+fn attention(@builtin(workgroup_id) grid_0 : vec3<u32>, @builtin(local_invocation_index) lane_3 : u32)
 {
-    var i_1 : u32;
     var score_0 : f32;
-    var sum_0 : f32;
-    var _S12 : u32 = group_index_0(grid_1);
-    var index_1 : u32 = _S12 / entryPointParams_0.heads_0;
-    var head_1 : u32 = _S12 % entryPointParams_0.heads_0;
+    var i_1 : u32;
+    var _S12 : u32 = grid_0.x;
+    var index_1 : u32 = (entryPointParams_0.first_group_0 + _S12) / entryPointParams_0.heads_0;
+    var head_1 : u32 = (entryPointParams_0.first_group_0 + _S12) % entryPointParams_0.heads_0;
     if(index_1 >= (entryPointParams_0.count_0))
     {
         return;
     }
     var _S13 : Query_0 = read_query_0(index_1);
     var _S14 : u32 = entryPointParams_0.heads_0 * entryPointParams_0.size_0;
-    var _S15 : u32 = head_1 * entryPointParams_0.size_0;
-    var term_3 : u32 = u32(0);
+    var first_0 : u32 = head_1 * entryPointParams_0.size_0;
+    var _S15 : u32 = ((entryPointParams_0.first_group_0 + _S12) * entryPointParams_0.terms_0 + entryPointParams_0.term_0) * entryPointParams_0.max_keys_0;
+    var _S16 : u32 = Query_count_0(_S13, entryPointParams_0.term_0);
+    var _S17 : u32 = Query_list_0(_S13, entryPointParams_0.term_0);
+    var largest_0 : f32 = -3.00000000549775576e+38f;
+    var j_0 : u32 = lane_3;
     for(;;)
     {
-        if(term_3 < (entryPointParams_0.terms_0))
+        if(j_0 < _S16)
         {
         }
         else
         {
             break;
         }
-        var _S16 : u32 = (_S12 * entryPointParams_0.terms_0 + term_3) * entryPointParams_0.max_keys_0;
-        var _S17 : u32 = Query_count_0(_S13, term_3);
-        var _S18 : u32 = Query_list_0(_S13, term_3);
-        var largest_0 : f32 = -3.00000000549775576e+38f;
-        var j_0 : u32 = lane_3;
-        for(;;)
-        {
-            if(j_0 < _S17)
-            {
-            }
-            else
-            {
-                break;
-            }
-            var _S19 : u32 = _S13.row_0 * _S14 + _S15;
-            var _S20 : u32 = entryPointParams_table_0[_S18 + j_0] * u32(2) * _S14 + _S15;
-            i_1 = u32(0);
-            score_0 = 0.0f;
-            for(;;)
-            {
-                if(i_1 < (entryPointParams_0.size_0))
-                {
-                }
-                else
-                {
-                    break;
-                }
-                var score_1 : f32 = score_0 + entryPointParams_queries_0[_S19 + i_1] * entryPointParams_keys_values_0[_S20 + i_1];
-                i_1 = i_1 + u32(1);
-                score_0 = score_1;
-            }
-            var score_2 : f32 = score_0 / sqrt(f32(entryPointParams_0.size_0));
-            entryPointParams_weights_0[_S16 + j_0] = score_2;
-            var _S21 : f32 = max(largest_0, score_2);
-            var j_1 : u32 = j_0 + u32(64);
-            largest_0 = _S21;
-            j_0 = j_1;
-        }
-        var _S22 : f32 = group_max_0(largest_0, lane_3);
-        i_1 = lane_3;
+        var _S18 : u32 = _S13.row_0 * _S14 + first_0;
+        var _S19 : u32 = entryPointParams_table_0[_S17 + j_0] * u32(2) * _S14 + first_0;
+        i_1 = u32(0);
         score_0 = 0.0f;
         for(;;)
         {
-            if(i_1 < _S17)
+            if(i_1 < (entryPointParams_0.size_0))
             {
             }
             else
             {
                 break;
             }
-            var total_0 : f32 = score_0 + exp(entryPointParams_weights_0[_S16 + i_1] - _S22);
-            i_1 = i_1 + u32(64);
-            score_0 = total_0;
+            var score_1 : f32 = score_0 + entryPointParams_queries_0[_S18 + i_1] * entryPointParams_keys_values_0[_S19 + i_1];
+            i_1 = i_1 + u32(1);
+            score_0 = score_1;
         }
-        var _S23 : f32 = group_sum_0(score_0, lane_3);
-        var j_2 : u32 = lane_3;
+        var score_2 : f32 = score_0 / sqrt(f32(entryPointParams_0.size_0));
+        entryPointParams_weights_0[_S15 + j_0] = score_2;
+        var _S20 : f32 = max(largest_0, score_2);
+        var j_1 : u32 = j_0 + u32(64);
+        largest_0 = _S20;
+        j_0 = j_1;
+    }
+    var _S21 : f32 = group_max_0(largest_0, lane_3);
+    j_0 = lane_3;
+    score_0 = 0.0f;
+    for(;;)
+    {
+        if(j_0 < _S16)
+        {
+        }
+        else
+        {
+            break;
+        }
+        var total_0 : f32 = score_0 + exp(entryPointParams_weights_0[_S15 + j_0] - _S21);
+        j_0 = j_0 + u32(64);
+        score_0 = total_0;
+    }
+    var _S22 : f32 = group_sum_0(score_0, lane_3);
+    j_0 = lane_3;
+    for(;;)
+    {
+        if(j_0 < (entryPointParams_0.max_keys_0))
+        {
+        }
+        else
+        {
+            break;
+        }
+        var _S23 : u32 = _S15 + j_0;
+        if(j_0 < _S16)
+        {
+            largest_0 = exp(entryPointParams_weights_0[_S23] - _S21) / _S22;
+        }
+        else
+        {
+            largest_0 = 0.0f;
+        }
+        entryPointParams_weights_0[_S23] = largest_0;
+        j_0 = j_0 + u32(64);
+    }
+    storageBarrier(); workgroupBarrier();
+    var _S24 : u32 = mask_line_0(_S13.row_0, head_1, entryPointParams_0.term_0, entryPointParams_0.heads_0, entryPointParams_0.max_keys_0);
+    i_1 = first_0 + lane_3;
+    for(;;)
+    {
+        if(i_1 < (first_0 + entryPointParams_0.size_0))
+        {
+        }
+        else
+        {
+            break;
+        }
+        j_0 = u32(0);
+        var sum_0 : f32 = 0.0f;
         for(;;)
         {
-            if(j_2 < (entryPointParams_0.max_keys_0))
+            if(j_0 < _S16)
             {
             }
             else
             {
                 break;
             }
-            var _S24 : u32 = _S16 + j_2;
-            if(j_2 < _S17)
-            {
-                sum_0 = exp(entryPointParams_weights_0[_S24] - _S22) / _S23;
-            }
-            else
-            {
-                sum_0 = 0.0f;
-            }
-            entryPointParams_weights_0[_S24] = sum_0;
-            j_2 = j_2 + u32(64);
+            var sum_1 : f32 = sum_0 + entryPointParams_weights_0[_S15 + j_0] * dropout_factor_0(_S24 + j_0, entryPointParams_0.key_0, entryPointParams_0.threshold_0, entryPointParams_0.scale_0) * entryPointParams_keys_values_0[(entryPointParams_table_0[_S17 + j_0] * u32(2) + u32(1)) * _S14 + i_1];
+            j_0 = j_0 + u32(1);
+            sum_0 = sum_1;
         }
-        storageBarrier(); workgroupBarrier();
-        var _S25 : u32 = mask_line_0(_S13.row_0, head_1, term_3, entryPointParams_0.heads_0, entryPointParams_0.max_keys_0);
-        var column_0 : u32 = _S15 + lane_3;
-        for(;;)
+        var at_1 : u32 = index_1 * _S14 + i_1;
+        if((entryPointParams_0.term_0) == u32(0))
         {
-            if(column_0 < (_S15 + entryPointParams_0.size_0))
-            {
-            }
-            else
-            {
-                break;
-            }
-            var j_3 : u32 = u32(0);
-            sum_0 = 0.0f;
-            for(;;)
-            {
-                if(j_3 < _S17)
-                {
-                }
-                else
-                {
-                    break;
-                }
-                var sum_1 : f32 = sum_0 + entryPointParams_weights_0[_S16 + j_3] * dropout_factor_0(_S25 + j_3, entryPointParams_0.key_0, entryPointParams_0.threshold_0, entryPointParams_0.scale_0) * entryPointParams_keys_values_0[(entryPointParams_table_0[_S18 + j_3] * u32(2) + u32(1)) * _S14 + column_0];
-                j_3 = j_3 + u32(1);
-                sum_0 = sum_1;
-            }
-            var at_1 : u32 = index_1 * _S14 + column_0;
-            if(term_3 == u32(0))
-            {
-                entryPointParams_y_0[at_1] = sum_0;
-            }
-            else
-            {
-                var _S26 : f32;
-                if((_S13.activation_0) == u32(2))
-                {
-                    _S26 = bounded_tanh_0(sum_0);
-                }
-                else
-                {
-                    _S26 = relu_0(sum_0);
-                }
-                entryPointParams_y_0[at_1] = entryPointParams_y_0[at_1] + _S13.lambda_0 * _S26;
-            }
-            column_0 = column_0 + u32(64);
+            entryPointParams_y_0[at_1] = sum_0;
         }
-        term_3 = term_3 + u32(1);
+        else
+        {
+            if((_S13.activation_0) == u32(2))
+            {
+                largest_0 = bounded_tanh_0(sum_0);
+            }
+            else
+            {
+                largest_0 = relu_0(sum_0);
+            }
+            entryPointParams_y_0[at_1] = entryPointParams_y_0[at_1] + _S13.lambda_0 * largest_0;
+        }
+        i_1 = i_1 + u32(64);
     }
     return;
 }

@@ -1,14 +1,15 @@
 // Generated from kernels/attention.slang by scripts/build-kernels. Do not edit.
 struct EntryPointParams_std140_0
 {
-    @align(16) count_0 : u32,
-    @align(4) heads_0 : u32,
-    @align(8) size_0 : u32,
-    @align(4) terms_0 : u32,
-    @align(16) max_keys_0 : u32,
-    @align(4) key_0 : u32,
-    @align(8) threshold_0 : u32,
-    @align(4) scale_0 : f32,
+    @align(16) first_group_0 : u32,
+    @align(4) count_0 : u32,
+    @align(8) heads_0 : u32,
+    @align(4) size_0 : u32,
+    @align(16) terms_0 : u32,
+    @align(4) max_keys_0 : u32,
+    @align(8) key_0 : u32,
+    @align(4) threshold_0 : u32,
+    @align(16) scale_0 : f32,
 };
 
 @binding(0) @group(0) var<uniform> entryPointParams_0 : EntryPointParams_std140_0;
@@ -25,16 +26,6 @@ struct EntryPointParams_std140_0
 @binding(6) @group(0) var<storage, read> entryPointParams_d_partner_0 : array<f32>;
 
 @binding(7) @group(0) var<storage, read_write> entryPointParams_d_keys_values_0 : array<f32>;
-
-fn group_index_0( grid_0 : vec3<u32>) -> u32
-{
-    return grid_0.y * u32(32768) + grid_0.x;
-}
-
-fn thread_index_0( grid_1 : vec3<u32>,  lane_0 : u32) -> u32
-{
-    return group_index_0(grid_1) * u32(64) + lane_0;
-}
 
 fn mask_line_0( row_0 : u32,  head_0 : u32,  term_0 : u32,  heads_1 : u32,  max_keys_1 : u32) -> u32
 {
@@ -59,9 +50,9 @@ fn dropout_factor_0( index_0 : u32,  key_1 : u32,  threshold_1 : u32,  scale_1 :
 
 @compute
 @workgroup_size(64, 1, 1)
-fn attention_backward_keys(@builtin(workgroup_id) grid_2 : vec3<u32>, @builtin(local_invocation_index) lane_1 : u32)
+fn attention_backward_keys(@builtin(workgroup_id) grid_0 : vec3<u32>, @builtin(local_invocation_index) lane_0 : u32)
 {
-    var i_0 : u32 = thread_index_0(grid_2, lane_1);
+    var i_0 : u32 = (entryPointParams_0.first_group_0 + grid_0.x) * u32(64) + lane_0;
     if(i_0 >= (entryPointParams_0.count_0))
     {
         return;

@@ -1,13 +1,15 @@
 // Generated from kernels/attention.slang by scripts/build-kernels. Do not edit.
 struct EntryPointParams_std140_0
 {
-    @align(16) count_0 : u32,
-    @align(4) heads_0 : u32,
-    @align(8) size_0 : u32,
-    @align(4) terms_0 : u32,
-    @align(16) max_keys_0 : u32,
+    @align(16) first_group_0 : u32,
+    @align(4) count_0 : u32,
+    @align(8) heads_0 : u32,
+    @align(4) size_0 : u32,
+    @align(16) terms_0 : u32,
+    @align(4) term_0 : u32,
+    @align(8) max_keys_0 : u32,
     @align(4) key_0 : u32,
-    @align(8) threshold_0 : u32,
+    @align(16) threshold_0 : u32,
     @align(4) scale_0 : f32,
 };
 
@@ -25,11 +27,6 @@ struct EntryPointParams_std140_0
 @binding(6) @group(0) var<storage, read_write> entryPointParams_d_scores_0 : array<f32>;
 
 @binding(7) @group(0) var<storage, read_write> entryPointParams_d_partner_0 : array<f32>;
-
-fn group_index_0( grid_0 : vec3<u32>) -> u32
-{
-    return grid_0.y * u32(32768) + grid_0.x;
-}
 
 struct Query_0
 {
@@ -53,10 +50,10 @@ fn Query_x24init_0( row_1 : u32,  visible_1 : u32,  keys_at_1 : u32,  partner_ke
     return _S1;
 }
 
-fn Query_count_0( this_0 : Query_0,  term_0 : u32) -> u32
+fn Query_count_0( this_0 : Query_0,  term_1 : u32) -> u32
 {
     var _S2 : bool;
-    if(term_0 == u32(0))
+    if(term_1 == u32(0))
     {
         _S2 = true;
     }
@@ -76,10 +73,10 @@ fn Query_count_0( this_0 : Query_0,  term_0 : u32) -> u32
     return _S3;
 }
 
-fn Query_list_0( this_1 : Query_0,  term_1 : u32) -> u32
+fn Query_list_0( this_1 : Query_0,  term_2 : u32) -> u32
 {
     var _S4 : u32;
-    if(term_1 == u32(0))
+    if(term_2 == u32(0))
     {
         _S4 = this_1.keys_at_0;
     }
@@ -90,9 +87,9 @@ fn Query_list_0( this_1 : Query_0,  term_1 : u32) -> u32
     return _S4;
 }
 
-fn mask_line_0( row_2 : u32,  head_0 : u32,  term_2 : u32,  heads_1 : u32,  max_keys_1 : u32) -> u32
+fn mask_line_0( row_2 : u32,  head_0 : u32,  term_3 : u32,  heads_1 : u32,  max_keys_1 : u32) -> u32
 {
-    return ((row_2 * heads_1 + head_0) * u32(2) + term_2) * max_keys_1;
+    return ((row_2 * heads_1 + head_0) * u32(2) + term_3) * max_keys_1;
 }
 
 fn dropout_factor_0( index_0 : u32,  key_1 : u32,  threshold_1 : u32,  scale_1 : f32) -> f32
@@ -111,25 +108,23 @@ fn dropout_factor_0( index_0 : u32,  key_1 : u32,  threshold_1 : u32,  scale_1 :
     return _S5;
 }
 
-fn bounded_tanh_0( x_0 : f32) -> f32
+fn is_nan_0( x_0 : f32) -> bool
+{
+    return (((bitcast<u32>((x_0))) << (u32(1)))) > u32(4278190080);
+}
+
+fn bounded_tanh_0( x_1 : f32) -> f32
 {
     var _S6 : f32;
-    if(x_0 > 15.0f)
+    if(is_nan_0(x_1))
     {
-        _S6 = 15.0f;
+        _S6 = x_1;
     }
     else
     {
-        if(x_0 < -15.0f)
-        {
-            _S6 = -15.0f;
-        }
-        else
-        {
-            _S6 = x_0;
-        }
+        _S6 = tanh(clamp(x_1, -15.0f, 15.0f));
     }
-    return tanh(_S6);
+    return _S6;
 }
 
 var<workgroup> lane_values_0 : array<f32, i32(64)>;
@@ -207,189 +202,176 @@ fn read_query_0( _S9 : u32) -> Query_0
 
 @compute
 @workgroup_size(64, 1, 1)
-fn attention_backward_queries(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local_invocation_index) lane_2 : u32)
+fn attention_backward_queries(@builtin(workgroup_id) grid_0 : vec3<u32>, @builtin(local_invocation_index) lane_2 : u32)
 {
     var j_0 : u32;
     var slope_0 : f32;
     var sum_0 : f32;
-    var i_1 : u32;
-    var along_0 : f32;
-    var _S10 : u32 = group_index_0(grid_1);
-    var row_3 : u32 = _S10 / entryPointParams_0.heads_0;
-    var head_1 : u32 = _S10 % entryPointParams_0.heads_0;
+    var _S10 : u32 = grid_0.x;
+    var row_3 : u32 = (entryPointParams_0.first_group_0 + _S10) / entryPointParams_0.heads_0;
+    var head_1 : u32 = (entryPointParams_0.first_group_0 + _S10) % entryPointParams_0.heads_0;
     if(row_3 >= (entryPointParams_0.count_0))
     {
         return;
     }
     var _S11 : Query_0 = read_query_0(row_3);
     var _S12 : u32 = entryPointParams_0.heads_0 * entryPointParams_0.size_0;
-    var _S13 : u32 = head_1 * entryPointParams_0.size_0;
-    var term_3 : u32 = u32(0);
+    var first_0 : u32 = head_1 * entryPointParams_0.size_0;
+    var _S13 : u32 = ((entryPointParams_0.first_group_0 + _S10) * entryPointParams_0.terms_0 + entryPointParams_0.term_0) * entryPointParams_0.max_keys_0;
+    var _S14 : u32 = Query_count_0(_S11, entryPointParams_0.term_0);
+    var _S15 : u32 = Query_list_0(_S11, entryPointParams_0.term_0);
+    var _S16 : u32 = mask_line_0(row_3, head_1, entryPointParams_0.term_0, entryPointParams_0.heads_0, entryPointParams_0.max_keys_0);
+    var _S17 : u32 = first_0 + lane_2;
+    var column_0 : u32 = _S17;
     for(;;)
     {
-        if(term_3 < (entryPointParams_0.terms_0))
+        var _S18 : bool;
+        if((entryPointParams_0.term_0) == u32(1))
+        {
+            _S18 = column_0 < (first_0 + entryPointParams_0.size_0);
+        }
+        else
+        {
+            _S18 = false;
+        }
+        if(_S18)
         {
         }
         else
         {
             break;
         }
-        var _S14 : u32 = (_S10 * entryPointParams_0.terms_0 + term_3) * entryPointParams_0.max_keys_0;
-        var _S15 : u32 = Query_count_0(_S11, term_3);
-        var _S16 : u32 = Query_list_0(_S11, term_3);
-        var _S17 : u32 = mask_line_0(row_3, head_1, term_3, entryPointParams_0.heads_0, entryPointParams_0.max_keys_0);
-        var _S18 : u32 = _S13 + lane_2;
-        var column_0 : u32 = _S18;
+        j_0 = u32(0);
+        sum_0 = 0.0f;
         for(;;)
         {
-            var _S19 : bool;
-            if(term_3 == u32(1))
-            {
-                _S19 = column_0 < (_S13 + entryPointParams_0.size_0);
-            }
-            else
-            {
-                _S19 = false;
-            }
-            if(_S19)
+            if(j_0 < _S14)
             {
             }
             else
             {
                 break;
             }
-            j_0 = u32(0);
-            sum_0 = 0.0f;
-            for(;;)
-            {
-                if(j_0 < _S15)
-                {
-                }
-                else
-                {
-                    break;
-                }
-                var sum_1 : f32 = sum_0 + entryPointParams_weights_0[_S14 + j_0] * dropout_factor_0(_S17 + j_0, entryPointParams_0.key_0, entryPointParams_0.threshold_0, entryPointParams_0.scale_0) * entryPointParams_keys_values_0[(entryPointParams_table_0[_S16 + j_0] * u32(2) + u32(1)) * _S12 + column_0];
-                j_0 = j_0 + u32(1);
-                sum_0 = sum_1;
-            }
-            var activated_0 : f32 = bounded_tanh_0(sum_0);
-            if((_S11.activation_0) == u32(2))
-            {
-                slope_0 = 1.0f - activated_0 * activated_0;
-            }
-            else
-            {
-                if(sum_0 > 0.0f)
-                {
-                    slope_0 = 1.0f;
-                }
-                else
-                {
-                    slope_0 = 0.0f;
-                }
-            }
-            var _S20 : u32 = row_3 * _S12 + column_0;
-            entryPointParams_d_partner_0[_S20] = entryPointParams_dy_0[_S20] * _S11.lambda_0 * slope_0;
-            column_0 = column_0 + u32(64);
+            var sum_1 : f32 = sum_0 + entryPointParams_weights_0[_S13 + j_0] * dropout_factor_0(_S16 + j_0, entryPointParams_0.key_0, entryPointParams_0.threshold_0, entryPointParams_0.scale_0) * entryPointParams_keys_values_0[(entryPointParams_table_0[_S15 + j_0] * u32(2) + u32(1)) * _S12 + column_0];
+            j_0 = j_0 + u32(1);
+            sum_0 = sum_1;
         }
-        storageBarrier(); workgroupBarrier();
-        j_0 = lane_2;
-        slope_0 = 0.0f;
-        for(;;)
+        var activated_0 : f32 = bounded_tanh_0(sum_0);
+        if((_S11.activation_0) == u32(2))
         {
-            if(j_0 < _S15)
-            {
-            }
-            else
-            {
-                break;
-            }
-            var _S21 : u32 = row_3 * _S12 + _S13;
-            var _S22 : u32 = (entryPointParams_table_0[_S16 + j_0] * u32(2) + u32(1)) * _S12 + _S13;
-            i_1 = u32(0);
-            along_0 = 0.0f;
-            for(;;)
-            {
-                if(i_1 < (entryPointParams_0.size_0))
-                {
-                }
-                else
-                {
-                    break;
-                }
-                if(term_3 == u32(0))
-                {
-                    sum_0 = entryPointParams_dy_0[_S21 + i_1];
-                }
-                else
-                {
-                    sum_0 = entryPointParams_d_partner_0[_S21 + i_1];
-                }
-                var along_1 : f32 = along_0 + sum_0 * entryPointParams_keys_values_0[_S22 + i_1];
-                i_1 = i_1 + u32(1);
-                along_0 = along_1;
-            }
-            var _S23 : u32 = _S14 + j_0;
-            var g_0 : f32 = along_0 * entryPointParams_weights_0[_S23] * dropout_factor_0(_S17 + j_0, entryPointParams_0.key_0, entryPointParams_0.threshold_0, entryPointParams_0.scale_0);
-            entryPointParams_d_scores_0[_S23] = g_0;
-            var total_0 : f32 = slope_0 + g_0;
-            j_0 = j_0 + u32(64);
-            slope_0 = total_0;
+            slope_0 = 1.0f - activated_0 * activated_0;
         }
-        var _S24 : f32 = group_sum_0(slope_0, lane_2);
-        i_1 = lane_2;
-        for(;;)
+        else
         {
-            if(i_1 < _S15)
+            if(sum_0 > 0.0f)
             {
+                slope_0 = 1.0f;
             }
             else
             {
-                break;
+                slope_0 = 0.0f;
             }
-            var _S25 : u32 = _S14 + i_1;
-            entryPointParams_d_scores_0[_S25] = (entryPointParams_d_scores_0[_S25] - entryPointParams_weights_0[_S25] * _S24) / sqrt(f32(entryPointParams_0.size_0));
-            i_1 = i_1 + u32(64);
         }
-        storageBarrier(); workgroupBarrier();
-        var column_1 : u32 = _S18;
+        var _S19 : u32 = row_3 * _S12 + column_0;
+        entryPointParams_d_partner_0[_S19] = entryPointParams_dy_0[_S19] * _S11.lambda_0 * slope_0;
+        column_0 = column_0 + u32(64);
+    }
+    storageBarrier(); workgroupBarrier();
+    j_0 = lane_2;
+    slope_0 = 0.0f;
+    for(;;)
+    {
+        if(j_0 < _S14)
+        {
+        }
+        else
+        {
+            break;
+        }
+        var _S20 : u32 = row_3 * _S12 + first_0;
+        var _S21 : u32 = (entryPointParams_table_0[_S15 + j_0] * u32(2) + u32(1)) * _S12 + first_0;
+        var i_1 : u32 = u32(0);
+        sum_0 = 0.0f;
         for(;;)
         {
-            if(column_1 < (_S13 + entryPointParams_0.size_0))
+            if(i_1 < (entryPointParams_0.size_0))
             {
             }
             else
             {
                 break;
             }
-            if(term_3 == u32(0))
+            var _S22 : f32;
+            if((entryPointParams_0.term_0) == u32(0))
             {
-                along_0 = 0.0f;
+                _S22 = entryPointParams_dy_0[_S20 + i_1];
             }
             else
             {
-                along_0 = entryPointParams_d_queries_0[row_3 * _S12 + column_1];
+                _S22 = entryPointParams_d_partner_0[_S20 + i_1];
             }
-            var j_1 : u32 = u32(0);
+            var along_0 : f32 = sum_0 + _S22 * entryPointParams_keys_values_0[_S21 + i_1];
+            i_1 = i_1 + u32(1);
             sum_0 = along_0;
-            for(;;)
-            {
-                if(j_1 < _S15)
-                {
-                }
-                else
-                {
-                    break;
-                }
-                var sum_2 : f32 = sum_0 + entryPointParams_d_scores_0[_S14 + j_1] * entryPointParams_keys_values_0[entryPointParams_table_0[_S16 + j_1] * u32(2) * _S12 + column_1];
-                j_1 = j_1 + u32(1);
-                sum_0 = sum_2;
-            }
-            entryPointParams_d_queries_0[row_3 * _S12 + column_1] = sum_0;
-            column_1 = column_1 + u32(64);
         }
-        term_3 = term_3 + u32(1);
+        var _S23 : u32 = _S13 + j_0;
+        var g_0 : f32 = sum_0 * entryPointParams_weights_0[_S23] * dropout_factor_0(_S16 + j_0, entryPointParams_0.key_0, entryPointParams_0.threshold_0, entryPointParams_0.scale_0);
+        entryPointParams_d_scores_0[_S23] = g_0;
+        var total_0 : f32 = slope_0 + g_0;
+        j_0 = j_0 + u32(64);
+        slope_0 = total_0;
+    }
+    var _S24 : f32 = group_sum_0(slope_0, lane_2);
+    j_0 = lane_2;
+    for(;;)
+    {
+        if(j_0 < _S14)
+        {
+        }
+        else
+        {
+            break;
+        }
+        var _S25 : u32 = _S13 + j_0;
+        entryPointParams_d_scores_0[_S25] = (entryPointParams_d_scores_0[_S25] - entryPointParams_weights_0[_S25] * _S24) / sqrt(f32(entryPointParams_0.size_0));
+        j_0 = j_0 + u32(64);
+    }
+    storageBarrier(); workgroupBarrier();
+    column_0 = _S17;
+    for(;;)
+    {
+        if(column_0 < (first_0 + entryPointParams_0.size_0))
+        {
+        }
+        else
+        {
+            break;
+        }
+        if((entryPointParams_0.term_0) == u32(0))
+        {
+            slope_0 = 0.0f;
+        }
+        else
+        {
+            slope_0 = entryPointParams_d_queries_0[row_3 * _S12 + column_0];
+        }
+        j_0 = u32(0);
+        sum_0 = slope_0;
+        for(;;)
+        {
+            if(j_0 < _S14)
+            {
+            }
+            else
+            {
+                break;
+            }
+            var sum_2 : f32 = sum_0 + entryPointParams_d_scores_0[_S13 + j_0] * entryPointParams_keys_values_0[entryPointParams_table_0[_S15 + j_0] * u32(2) * _S12 + column_0];
+            j_0 = j_0 + u32(1);
+            sum_0 = sum_2;
+        }
+        entryPointParams_d_queries_0[row_3 * _S12 + column_0] = sum_0;
+        column_0 = column_0 + u32(64);
     }
     return;
 }

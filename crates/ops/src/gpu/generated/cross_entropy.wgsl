@@ -1,11 +1,12 @@
 // Generated from kernels/softmax.slang by scripts/build-kernels. Do not edit.
 struct EntryPointParams_std140_0
 {
-    @align(16) rows_0 : u32,
-    @align(4) classes_0 : u32,
-    @align(8) on_target_0 : f32,
-    @align(4) off_target_0 : f32,
-    @align(16) entropy_0 : f32,
+    @align(16) first_group_0 : u32,
+    @align(4) rows_0 : u32,
+    @align(8) classes_0 : u32,
+    @align(4) on_target_0 : f32,
+    @align(16) off_target_0 : f32,
+    @align(4) entropy_0 : f32,
 };
 
 @binding(0) @group(0) var<uniform> entryPointParams_0 : EntryPointParams_std140_0;
@@ -14,11 +15,6 @@ struct EntryPointParams_std140_0
 @binding(2) @group(0) var<storage, read> entryPointParams_targets_0 : array<u32>;
 
 @binding(3) @group(0) var<storage, read_write> entryPointParams_y_0 : array<f32>;
-
-fn group_index_0( grid_0 : vec3<u32>) -> u32
-{
-    return grid_0.y * u32(32768) + grid_0.x;
-}
 
 var<workgroup> lane_values_0 : array<f32, i32(256)>;
 
@@ -174,9 +170,9 @@ fn softmax_of_0( _S5 : u32,  _S6 : u32,  _S7 : u32) -> Softmax_0
 
 @compute
 @workgroup_size(256, 1, 1)
-fn cross_entropy(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local_invocation_index) lane_3 : u32)
+fn cross_entropy(@builtin(workgroup_id) grid_0 : vec3<u32>, @builtin(local_invocation_index) lane_3 : u32)
 {
-    var row_0 : u32 = group_index_0(grid_1);
+    var row_0 : u32 = entryPointParams_0.first_group_0 + grid_0.x;
     var start_0 : u32 = row_0 * entryPointParams_0.classes_0;
     if(row_0 >= (entryPointParams_0.rows_0))
     {

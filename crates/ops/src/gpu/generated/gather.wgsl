@@ -1,8 +1,9 @@
 // Generated from kernels/indexing.slang by scripts/build-kernels. Do not edit.
 struct EntryPointParams_std140_0
 {
-    @align(16) count_0 : u32,
-    @align(4) columns_0 : u32,
+    @align(16) first_group_0 : u32,
+    @align(4) count_0 : u32,
+    @align(8) columns_0 : u32,
 };
 
 @binding(0) @group(0) var<uniform> entryPointParams_0 : EntryPointParams_std140_0;
@@ -12,21 +13,11 @@ struct EntryPointParams_std140_0
 
 @binding(3) @group(0) var<storage, read_write> entryPointParams_y_0 : array<f32>;
 
-fn group_index_0( grid_0 : vec3<u32>) -> u32
-{
-    return grid_0.y * u32(32768) + grid_0.x;
-}
-
-fn thread_index_0( grid_1 : vec3<u32>,  lane_0 : u32) -> u32
-{
-    return group_index_0(grid_1) * u32(256) + lane_0;
-}
-
 @compute
 @workgroup_size(256, 1, 1)
-fn gather(@builtin(workgroup_id) grid_2 : vec3<u32>, @builtin(local_invocation_index) lane_1 : u32)
+fn gather(@builtin(workgroup_id) grid_0 : vec3<u32>, @builtin(local_invocation_index) lane_0 : u32)
 {
-    var i_0 : u32 = thread_index_0(grid_2, lane_1);
+    var i_0 : u32 = (entryPointParams_0.first_group_0 + grid_0.x) * u32(256) + lane_0;
     if(i_0 < (entryPointParams_0.count_0))
     {
         var _S1 : u32 = i_0 / entryPointParams_0.columns_0;

@@ -1,12 +1,13 @@
 // Generated from kernels/norm.slang by scripts/build-kernels. Do not edit.
 struct EntryPointParams_std140_0
 {
-    @align(16) rows_0 : u32,
-    @align(4) width_0 : u32,
-    @align(8) divisor_0 : f32,
-    @align(4) inner_0 : f32,
-    @align(16) outer_0 : f32,
-    @align(4) centring_0 : f32,
+    @align(16) first_group_0 : u32,
+    @align(4) rows_0 : u32,
+    @align(8) width_0 : u32,
+    @align(4) divisor_0 : f32,
+    @align(16) inner_0 : f32,
+    @align(4) outer_0 : f32,
+    @align(8) centring_0 : f32,
 };
 
 @binding(0) @group(0) var<uniform> entryPointParams_0 : EntryPointParams_std140_0;
@@ -19,11 +20,6 @@ struct EntryPointParams_std140_0
 @binding(4) @group(0) var<storage, read_write> entryPointParams_dx_0 : array<f32>;
 
 @binding(5) @group(0) var<storage, read_write> entryPointParams_d_gain_terms_0 : array<f32>;
-
-fn group_index_0( grid_0 : vec3<u32>) -> u32
-{
-    return grid_0.y * u32(32768) + grid_0.x;
-}
 
 var<workgroup> lane_values_0 : array<f32, i32(64)>;
 
@@ -133,14 +129,14 @@ fn statistics_0( _S3 : u32,  _S4 : u32,  _S5 : f32,  _S6 : f32,  _S7 : f32,  _S8
 
 @compute
 @workgroup_size(64, 1, 1)
-fn layer_norm_backward(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local_invocation_index) lane_2 : u32)
+fn layer_norm_backward(@builtin(workgroup_id) grid_0 : vec3<u32>, @builtin(local_invocation_index) lane_2 : u32)
 {
-    var _S11 : u32 = group_index_0(grid_1);
-    if(_S11 >= (entryPointParams_0.rows_0))
+    var _S11 : u32 = grid_0.x;
+    if((entryPointParams_0.first_group_0 + _S11) >= (entryPointParams_0.rows_0))
     {
         return;
     }
-    var start_0 : u32 = _S11 * entryPointParams_0.width_0;
+    var start_0 : u32 = (entryPointParams_0.first_group_0 + _S11) * entryPointParams_0.width_0;
     var _S12 : vec2<f32> = statistics_0(start_0, entryPointParams_0.width_0, entryPointParams_0.divisor_0, entryPointParams_0.inner_0, entryPointParams_0.centring_0, lane_2);
     var _S13 : f32 = _S12.y;
     var inverse_0 : f32 = 1.0f / (_S13 + entryPointParams_0.outer_0);

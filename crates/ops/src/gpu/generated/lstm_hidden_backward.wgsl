@@ -1,8 +1,9 @@
 // Generated from kernels/lstm.slang by scripts/build-kernels. Do not edit.
 struct EntryPointParams_std140_0
 {
-    @align(16) count_0 : u32,
-    @align(4) width_0 : u32,
+    @align(16) first_group_0 : u32,
+    @align(4) count_0 : u32,
+    @align(8) width_0 : u32,
 };
 
 @binding(0) @group(0) var<uniform> entryPointParams_0 : EntryPointParams_std140_0;
@@ -16,16 +17,6 @@ struct EntryPointParams_std140_0
 
 @binding(5) @group(0) var<storage, read_write> entryPointParams_dc_0 : array<f32>;
 
-fn group_index_0( grid_0 : vec3<u32>) -> u32
-{
-    return grid_0.y * u32(32768) + grid_0.x;
-}
-
-fn thread_index_0( grid_1 : vec3<u32>,  lane_0 : u32) -> u32
-{
-    return group_index_0(grid_1) * u32(256) + lane_0;
-}
-
 fn gates_at_0( i_0 : u32,  width_1 : u32) -> u32
 {
     var _S1 : u32 = i_0 / width_1;
@@ -34,46 +25,44 @@ fn gates_at_0( i_0 : u32,  width_1 : u32) -> u32
     return _S2 + _S3;
 }
 
-fn sigmoid_0( x_0 : f32) -> f32
+fn is_nan_0( x_0 : f32) -> bool
 {
-    var _S4 : f32;
-    if(x_0 < -80.0f)
-    {
-        _S4 = 80.0f;
-    }
-    else
-    {
-        _S4 = - x_0;
-    }
-    return 1.0f / (1.0f + exp(_S4));
+    return (((bitcast<u32>((x_0))) << (u32(1)))) > u32(4278190080);
 }
 
-fn bounded_tanh_0( x_1 : f32) -> f32
+fn sigmoid_0( x_1 : f32) -> f32
 {
-    var _S5 : f32;
-    if(x_1 > 15.0f)
+    var _S4 : f32;
+    if(is_nan_0(x_1))
     {
-        _S5 = 15.0f;
+        _S4 = x_1;
     }
     else
     {
-        if(x_1 < -15.0f)
-        {
-            _S5 = -15.0f;
-        }
-        else
-        {
-            _S5 = x_1;
-        }
+        _S4 = 1.0f / (1.0f + exp(min(- x_1, 80.0f)));
     }
-    return tanh(_S5);
+    return _S4;
+}
+
+fn bounded_tanh_0( x_2 : f32) -> f32
+{
+    var _S5 : f32;
+    if(is_nan_0(x_2))
+    {
+        _S5 = x_2;
+    }
+    else
+    {
+        _S5 = tanh(clamp(x_2, -15.0f, 15.0f));
+    }
+    return _S5;
 }
 
 @compute
 @workgroup_size(256, 1, 1)
-fn lstm_hidden_backward(@builtin(workgroup_id) grid_2 : vec3<u32>, @builtin(local_invocation_index) lane_1 : u32)
+fn lstm_hidden_backward(@builtin(workgroup_id) grid_0 : vec3<u32>, @builtin(local_invocation_index) lane_0 : u32)
 {
-    var i_1 : u32 = thread_index_0(grid_2, lane_1);
+    var i_1 : u32 = (entryPointParams_0.first_group_0 + grid_0.x) * u32(256) + lane_0;
     var at_0 : u32 = gates_at_0(i_1, entryPointParams_0.width_0);
     if(i_1 >= (entryPointParams_0.count_0))
     {

@@ -1,18 +1,19 @@
 // Generated from kernels/matmul.slang by scripts/build-kernels. Do not edit.
 struct EntryPointParams_std140_0
 {
-    @align(16) rows_0 : u32,
-    @align(4) columns_0 : u32,
-    @align(8) depth_0 : u32,
-    @align(4) a_is_transposed_0 : u32,
-    @align(16) b_is_transposed_0 : u32,
-    @align(4) b_format_0 : u32,
-    @align(8) has_bias_0 : u32,
-    @align(4) has_residual_0 : u32,
-    @align(16) activation_0 : u32,
-    @align(4) key_0 : u32,
-    @align(8) threshold_0 : u32,
-    @align(4) scale_0 : f32,
+    @align(16) first_group_0 : u32,
+    @align(4) rows_0 : u32,
+    @align(8) columns_0 : u32,
+    @align(4) depth_0 : u32,
+    @align(16) a_is_transposed_0 : u32,
+    @align(4) b_is_transposed_0 : u32,
+    @align(8) b_format_0 : u32,
+    @align(4) has_bias_0 : u32,
+    @align(16) has_residual_0 : u32,
+    @align(4) activation_0 : u32,
+    @align(8) key_0 : u32,
+    @align(4) threshold_0 : u32,
+    @align(16) scale_0 : f32,
 };
 
 @binding(0) @group(0) var<uniform> entryPointParams_0 : EntryPointParams_std140_0;
@@ -27,11 +28,6 @@ struct EntryPointParams_std140_0
 @binding(5) @group(0) var<storage, read> entryPointParams_residual_0 : array<f32>;
 
 @binding(6) @group(0) var<storage, read_write> entryPointParams_y_0 : array<f32>;
-
-fn group_index_0( grid_0 : vec3<u32>) -> u32
-{
-    return grid_0.y * u32(32768) + grid_0.x;
-}
 
 fn load_position_0( lane_0 : u32,  is_transposed_0 : u32) -> vec2<u32>
 {
@@ -91,37 +87,42 @@ fn dropout_factor_0( index_0 : u32,  key_3 : u32,  threshold_3 : u32,  scale_3 :
     return _S3;
 }
 
-fn relu_0( x_0 : f32) -> f32
+fn is_nan_0( x_0 : f32) -> bool
+{
+    return (((bitcast<u32>((x_0))) << (u32(1)))) > u32(4278190080);
+}
+
+fn relu_0( x_1 : f32) -> f32
 {
     var _S4 : f32;
-    if(x_0 < 0.0f)
+    if(is_nan_0(x_1))
     {
-        _S4 = 0.0f;
+        _S4 = x_1;
     }
     else
     {
-        _S4 = x_0;
+        _S4 = max(x_1, 0.0f);
     }
     return _S4;
 }
 
-fn sigmoid_0( x_1 : f32) -> f32
+fn sigmoid_0( x_2 : f32) -> f32
 {
     var _S5 : f32;
-    if(x_1 < -80.0f)
+    if(is_nan_0(x_2))
     {
-        _S5 = 80.0f;
+        _S5 = x_2;
     }
     else
     {
-        _S5 = - x_1;
+        _S5 = 1.0f / (1.0f + exp(min(- x_2, 80.0f)));
     }
-    return 1.0f / (1.0f + exp(_S5));
+    return _S5;
 }
 
-fn gelu_0( x_2 : f32) -> f32
+fn gelu_0( x_3 : f32) -> f32
 {
-    return x_2 * sigmoid_0(1.59576916694641113f * (x_2 + 0.04471499845385551f * x_2 * x_2 * x_2));
+    return x_3 * sigmoid_0(1.59576916694641113f * (x_3 + 0.04471499845385551f * x_3 * x_3 * x_3));
 }
 
 fn element_0( _S6 : u32,  _S7 : u32,  _S8 : u32) -> f32
@@ -401,13 +402,13 @@ fn finish_0( _S26 : Epilogue_0,  _S27 : f32,  _S28 : u32,  _S29 : u32)
 
 @compute
 @workgroup_size(256, 1, 1)
-fn matmul(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local_invocation_index) lane_1 : u32)
+fn matmul(@builtin(workgroup_id) grid_0 : vec3<u32>, @builtin(local_invocation_index) lane_1 : u32)
 {
     var across_0 : u32 = (entryPointParams_0.columns_0 + u32(64) - u32(1)) / u32(64);
-    var _S32 : u32 = group_index_0(grid_1);
-    var _S33 : u32 = _S32 / across_0;
+    var _S32 : u32 = grid_0.x;
+    var _S33 : u32 = (entryPointParams_0.first_group_0 + _S32) / across_0;
     var top_0 : u32 = _S33 * u32(64);
-    var _S34 : u32 = _S32 % across_0;
+    var _S34 : u32 = (entryPointParams_0.first_group_0 + _S32) % across_0;
     var left_0 : u32 = _S34 * u32(64);
     if(top_0 >= (entryPointParams_0.rows_0))
     {

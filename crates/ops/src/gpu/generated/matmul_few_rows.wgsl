@@ -1,16 +1,17 @@
 // Generated from kernels/matmul.slang by scripts/build-kernels. Do not edit.
 struct EntryPointParams_std140_0
 {
-    @align(16) rows_0 : u32,
-    @align(4) columns_0 : u32,
-    @align(8) depth_0 : u32,
-    @align(4) b_format_0 : u32,
-    @align(16) has_bias_0 : u32,
-    @align(4) has_residual_0 : u32,
-    @align(8) activation_0 : u32,
-    @align(4) key_0 : u32,
-    @align(16) threshold_0 : u32,
-    @align(4) scale_0 : f32,
+    @align(16) first_group_0 : u32,
+    @align(4) rows_0 : u32,
+    @align(8) columns_0 : u32,
+    @align(4) depth_0 : u32,
+    @align(16) b_format_0 : u32,
+    @align(4) has_bias_0 : u32,
+    @align(8) has_residual_0 : u32,
+    @align(4) activation_0 : u32,
+    @align(16) key_0 : u32,
+    @align(4) threshold_0 : u32,
+    @align(8) scale_0 : f32,
 };
 
 @binding(0) @group(0) var<uniform> entryPointParams_0 : EntryPointParams_std140_0;
@@ -25,11 +26,6 @@ struct EntryPointParams_std140_0
 @binding(5) @group(0) var<storage, read> entryPointParams_residual_0 : array<f32>;
 
 @binding(6) @group(0) var<storage, read_write> entryPointParams_y_0 : array<f32>;
-
-fn group_index_0( grid_0 : vec3<u32>) -> u32
-{
-    return grid_0.y * u32(32768) + grid_0.x;
-}
 
 var<workgroup> depth_sums_0 : array<vec4<f32>, i32(256)>;
 
@@ -73,37 +69,42 @@ fn dropout_factor_0( index_0 : u32,  key_3 : u32,  threshold_3 : u32,  scale_3 :
     return _S2;
 }
 
-fn relu_0( x_0 : f32) -> f32
+fn is_nan_0( x_0 : f32) -> bool
+{
+    return (((bitcast<u32>((x_0))) << (u32(1)))) > u32(4278190080);
+}
+
+fn relu_0( x_1 : f32) -> f32
 {
     var _S3 : f32;
-    if(x_0 < 0.0f)
+    if(is_nan_0(x_1))
     {
-        _S3 = 0.0f;
+        _S3 = x_1;
     }
     else
     {
-        _S3 = x_0;
+        _S3 = max(x_1, 0.0f);
     }
     return _S3;
 }
 
-fn sigmoid_0( x_1 : f32) -> f32
+fn sigmoid_0( x_2 : f32) -> f32
 {
     var _S4 : f32;
-    if(x_1 < -80.0f)
+    if(is_nan_0(x_2))
     {
-        _S4 = 80.0f;
+        _S4 = x_2;
     }
     else
     {
-        _S4 = - x_1;
+        _S4 = 1.0f / (1.0f + exp(min(- x_2, 80.0f)));
     }
-    return 1.0f / (1.0f + exp(_S4));
+    return _S4;
 }
 
-fn gelu_0( x_2 : f32) -> f32
+fn gelu_0( x_3 : f32) -> f32
 {
-    return x_2 * sigmoid_0(1.59576916694641113f * (x_2 + 0.04471499845385551f * x_2 * x_2 * x_2));
+    return x_3 * sigmoid_0(1.59576916694641113f * (x_3 + 0.04471499845385551f * x_3 * x_3 * x_3));
 }
 
 fn element_0( _S5 : u32,  _S6 : u32,  _S7 : u32) -> f32
@@ -290,17 +291,17 @@ fn finish_0( _S18 : Epilogue_0,  _S19 : f32,  _S20 : u32,  _S21 : u32)
 
 @compute
 @workgroup_size(256, 1, 1)
-fn matmul_few_rows(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local_invocation_index) lane_0 : u32)
+fn matmul_few_rows(@builtin(workgroup_id) grid_0 : vec3<u32>, @builtin(local_invocation_index) lane_0 : u32)
 {
     var across_0 : u32 = (entryPointParams_0.columns_0 + u32(7)) / u32(8);
-    var _S24 : u32 = group_index_0(grid_1);
-    var _S25 : u32 = _S24 / across_0;
+    var _S24 : u32 = grid_0.x;
+    var _S25 : u32 = (entryPointParams_0.first_group_0 + _S24) / across_0;
     var top_0 : u32 = _S25 * u32(4);
     if(top_0 >= (entryPointParams_0.rows_0))
     {
         return;
     }
-    var _S26 : u32 = _S24 % across_0;
+    var _S26 : u32 = (entryPointParams_0.first_group_0 + _S24) % across_0;
     var column_0 : u32 = _S26 * u32(8) + lane_0 / u32(32);
     var part_0 : u32 = lane_0 % u32(32);
     var _S27 : vec4<f32> = vec4<f32>(0.0f);

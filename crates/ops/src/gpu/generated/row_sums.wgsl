@@ -1,20 +1,16 @@
 // Generated from kernels/indexing.slang by scripts/build-kernels. Do not edit.
 struct EntryPointParams_std140_0
 {
-    @align(16) rows_0 : u32,
-    @align(4) columns_0 : u32,
-    @align(8) scale_0 : f32,
+    @align(16) first_group_0 : u32,
+    @align(4) rows_0 : u32,
+    @align(8) columns_0 : u32,
+    @align(4) scale_0 : f32,
 };
 
 @binding(0) @group(0) var<uniform> entryPointParams_0 : EntryPointParams_std140_0;
 @binding(1) @group(0) var<storage, read> entryPointParams_x_0 : array<f32>;
 
 @binding(2) @group(0) var<storage, read_write> entryPointParams_y_0 : array<f32>;
-
-fn group_index_0( grid_0 : vec3<u32>) -> u32
-{
-    return grid_0.y * u32(32768) + grid_0.x;
-}
 
 var<workgroup> lane_values_0 : array<f32, i32(256)>;
 
@@ -85,9 +81,9 @@ fn group_sum_0( value_1 : f32,  lane_1 : u32) -> f32
 
 @compute
 @workgroup_size(256, 1, 1)
-fn row_sums(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local_invocation_index) lane_2 : u32)
+fn row_sums(@builtin(workgroup_id) grid_0 : vec3<u32>, @builtin(local_invocation_index) lane_2 : u32)
 {
-    var row_0 : u32 = group_index_0(grid_1);
+    var row_0 : u32 = entryPointParams_0.first_group_0 + grid_0.x;
     if(row_0 >= (entryPointParams_0.rows_0))
     {
         return;

@@ -1,7 +1,8 @@
 // Generated from kernels/elementwise.slang by scripts/build-kernels. Do not edit.
 struct EntryPointParams_std140_0
 {
-    @align(16) count_0 : u32,
+    @align(16) first_group_0 : u32,
+    @align(4) count_0 : u32,
 };
 
 @binding(0) @group(0) var<uniform> entryPointParams_0 : EntryPointParams_std140_0;
@@ -11,35 +12,30 @@ struct EntryPointParams_std140_0
 
 @binding(3) @group(0) var<storage, read_write> entryPointParams_y_0 : array<f32>;
 
-fn group_index_0( grid_0 : vec3<u32>) -> u32
+fn is_nan_0( x_0 : f32) -> bool
 {
-    return grid_0.y * u32(32768) + grid_0.x;
+    return (((bitcast<u32>((x_0))) << (u32(1)))) > u32(4278190080);
 }
 
-fn thread_index_0( grid_1 : vec3<u32>,  lane_0 : u32) -> u32
-{
-    return group_index_0(grid_1) * u32(256) + lane_0;
-}
-
-fn sigmoid_0( x_0 : f32) -> f32
+fn sigmoid_0( x_1 : f32) -> f32
 {
     var _S1 : f32;
-    if(x_0 < -80.0f)
+    if(is_nan_0(x_1))
     {
-        _S1 = 80.0f;
+        _S1 = x_1;
     }
     else
     {
-        _S1 = - x_0;
+        _S1 = 1.0f / (1.0f + exp(min(- x_1, 80.0f)));
     }
-    return 1.0f / (1.0f + exp(_S1));
+    return _S1;
 }
 
 @compute
 @workgroup_size(256, 1, 1)
-fn swiglu(@builtin(workgroup_id) grid_2 : vec3<u32>, @builtin(local_invocation_index) lane_1 : u32)
+fn swiglu(@builtin(workgroup_id) grid_0 : vec3<u32>, @builtin(local_invocation_index) lane_0 : u32)
 {
-    var i_0 : u32 = thread_index_0(grid_2, lane_1);
+    var i_0 : u32 = (entryPointParams_0.first_group_0 + grid_0.x) * u32(256) + lane_0;
     if(i_0 < (entryPointParams_0.count_0))
     {
         entryPointParams_y_0[i_0] = entryPointParams_gate_0[i_0] * sigmoid_0(entryPointParams_gate_0[i_0]) * entryPointParams_up_0[i_0];

@@ -1,9 +1,10 @@
 // Generated from kernels/tokens.slang by scripts/build-kernels. Do not edit.
 struct EntryPointParams_std140_0
 {
-    @align(16) rows_0 : u32,
-    @align(4) classes_0 : u32,
-    @align(8) k_0 : u32,
+    @align(16) first_group_0 : u32,
+    @align(4) rows_0 : u32,
+    @align(8) classes_0 : u32,
+    @align(4) k_0 : u32,
 };
 
 @binding(0) @group(0) var<uniform> entryPointParams_0 : EntryPointParams_std140_0;
@@ -11,9 +12,9 @@ struct EntryPointParams_std140_0
 
 @binding(2) @group(0) var<storage, read_write> entryPointParams_y_0 : array<f32>;
 
-fn group_index_0( grid_0 : vec3<u32>) -> u32
+fn is_nan_0( x_0 : f32) -> bool
 {
-    return grid_0.y * u32(32768) + grid_0.x;
+    return (((bitcast<u32>((x_0))) << (u32(1)))) > u32(4278190080);
 }
 
 var<workgroup> lane_values_0 : array<f32, i32(256)>;
@@ -85,9 +86,9 @@ fn group_max_0( value_1 : f32,  lane_1 : u32) -> f32
 
 @compute
 @workgroup_size(256, 1, 1)
-fn top_k(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local_invocation_index) lane_2 : u32)
+fn top_k(@builtin(workgroup_id) grid_0 : vec3<u32>, @builtin(local_invocation_index) lane_2 : u32)
 {
-    var row_0 : u32 = group_index_0(grid_1);
+    var row_0 : u32 = entryPointParams_0.first_group_0 + grid_0.x;
     var _S3 : u32 = row_0 * entryPointParams_0.classes_0;
     if(row_0 >= (entryPointParams_0.rows_0))
     {
@@ -136,15 +137,24 @@ fn top_k(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local_invocation_in
                 }
             }
             var _S5 : bool;
-            if(is_left_0)
+            if(!is_nan_0(logp_0))
             {
-                _S5 = logp_0 > best_0;
+                _S5 = is_left_0;
             }
             else
             {
                 _S5 = false;
             }
+            var _S6 : bool;
             if(_S5)
+            {
+                _S6 = logp_0 > best_0;
+            }
+            else
+            {
+                _S6 = false;
+            }
+            if(_S6)
             {
                 best_0 = logp_0;
                 best_token_0 = token_0;
@@ -152,26 +162,26 @@ fn top_k(@builtin(workgroup_id) grid_1 : vec3<u32>, @builtin(local_invocation_in
             token_0 = token_0 + u32(256);
         }
         var last_logp_1 : f32 = group_max_0(best_0, lane_2);
-        var _S6 : f32;
+        var _S7 : f32;
         if(best_0 == last_logp_1)
         {
-            _S6 = - f32(best_token_0);
+            _S7 = - f32(best_token_0);
         }
         else
         {
-            _S6 = -3.00000000549775576e+38f;
+            _S7 = -3.00000000549775576e+38f;
         }
-        var _S7 : f32 = group_max_0(_S6, lane_2);
-        var last_token_1 : u32 = u32(- _S7);
+        var _S8 : f32 = group_max_0(_S7, lane_2);
+        var last_token_1 : u32 = u32(- _S8);
         if(lane_2 == u32(0))
         {
             entryPointParams_y_0[u32(2) * (row_0 * entryPointParams_0.k_0 + rank_0)] = f32(last_token_1);
             entryPointParams_y_0[u32(2) * (row_0 * entryPointParams_0.k_0 + rank_0) + u32(1)] = entryPointParams_logps_0[_S3 + last_token_1];
         }
-        var _S8 : u32 = rank_0 + u32(1);
+        var _S9 : u32 = rank_0 + u32(1);
         last_logp_0 = last_logp_1;
         last_token_0 = last_token_1;
-        rank_0 = _S8;
+        rank_0 = _S9;
     }
     return;
 }

@@ -1,29 +1,20 @@
 // Generated from kernels/convolution.slang by scripts/build-kernels. Do not edit.
 struct EntryPointParams_std140_0
 {
-    @align(16) count_0 : u32,
-    @align(4) channels_0 : u32,
-    @align(8) side_0 : u32,
-    @align(4) output_side_0 : u32,
-    @align(16) size_0 : u32,
-    @align(4) stride_0 : u32,
-    @align(8) padding_0 : u32,
+    @align(16) first_group_0 : u32,
+    @align(4) count_0 : u32,
+    @align(8) channels_0 : u32,
+    @align(4) side_0 : u32,
+    @align(16) output_side_0 : u32,
+    @align(4) size_0 : u32,
+    @align(8) stride_0 : u32,
+    @align(4) padding_0 : u32,
 };
 
 @binding(0) @group(0) var<uniform> entryPointParams_0 : EntryPointParams_std140_0;
 @binding(1) @group(0) var<storage, read> entryPointParams_x_0 : array<f32>;
 
 @binding(2) @group(0) var<storage, read_write> entryPointParams_y_0 : array<f32>;
-
-fn group_index_0( grid_0 : vec3<u32>) -> u32
-{
-    return grid_0.y * u32(32768) + grid_0.x;
-}
-
-fn thread_index_0( grid_1 : vec3<u32>,  lane_0 : u32) -> u32
-{
-    return group_index_0(grid_1) * u32(256) + lane_0;
-}
 
 fn input_pixel_0( pixel_0 : u32,  place_0 : u32,  side_1 : u32,  output_side_1 : u32,  size_1 : u32,  stride_1 : u32,  padding_1 : u32) -> i32
 {
@@ -75,9 +66,9 @@ fn input_pixel_0( pixel_0 : u32,  place_0 : u32,  side_1 : u32,  output_side_1 :
 
 @compute
 @workgroup_size(256, 1, 1)
-fn unfold(@builtin(workgroup_id) grid_2 : vec3<u32>, @builtin(local_invocation_index) lane_1 : u32)
+fn unfold(@builtin(workgroup_id) grid_0 : vec3<u32>, @builtin(local_invocation_index) lane_0 : u32)
 {
-    var i_0 : u32 = thread_index_0(grid_2, lane_1);
+    var i_0 : u32 = (entryPointParams_0.first_group_0 + grid_0.x) * u32(256) + lane_0;
     var area_0 : u32 = entryPointParams_0.size_0 * entryPointParams_0.size_0;
     if(i_0 >= (entryPointParams_0.count_0))
     {

@@ -5,6 +5,7 @@
 // - It keeps to WebGPU's default limits (256 threads, 8 buffers, 16 kB of shared memory), and
 //   assumes no subgroup size.
 // - Barriers depend only on scalar arguments and the workgroup's index, never on a buffer's values.
+//   DirectX's FXC is stricter still, so run `scripts/check-shaders`.
 //
 // A kernel's arguments are its scalars, the buffers that it reads, and those that it writes, in
 // that order. `../kernel_table.rs` declares the same lists for Rust. Matrices are row-major.
@@ -15,23 +16,17 @@ typealias Output = RWStructuredBuffer<float>;
 
 #define KERNEL(name, ...) \
     [shader("compute")] [numthreads(GROUP, 1, 1)] \
-    void name(uint3 grid: SV_GroupID, uint lane: SV_GroupIndex, __VA_ARGS__)
+    void name(uint3 grid: SV_GroupID, uint lane: SV_GroupIndex, uniform uint first_group, \
+              __VA_ARGS__)
 
 // Stands for minus infinity, which WGSL cannot write.
 static const float LOWEST = -3.0e38;
 
-// Workgroups are laid out in rows of this many, because one dimension holds at most 65,535. The
-// last row may have spare ones, so every kernel checks its index.
-static const uint GRID_WIDTH = 32768;
+// A driver may launch a kernel's workgroups in several parts. `first_group` is where this one starts.
+#define group_index(grid) (first_group + grid.x)
 
-uint group_index(uint3 grid) {
-    return grid.y * GRID_WIDTH + grid.x;
-}
-
-// For kernels with a thread for each element.
-uint thread_index(uint3 grid, uint lane) {
-    return group_index(grid) * GROUP + lane;
-}
+// For kernels with a thread for each element. The last workgroup may have spare ones.
+#define thread_index(grid, lane) (group_index(grid) * GROUP + lane)
 
 // Waits for the workgroup, and makes its writes to buffers visible to all its threads.
 void buffer_barrier() {
@@ -81,16 +76,22 @@ float dropout_factor(uint index, uint key, uint threshold, float scale) {
     return hash < threshold ? 0.0 : scale;
 }
 
-// Unlike `max`, this keeps a NaN, so that a diverged model is noticed.
+// Training and decoding notice a diverged model by its NaNs, so kernels must pass them on. Metal's
+// compiler assumes that floats are never NaN, and some drivers' `exp` and `log` turn one into a number.
+// So a NaN is found by its bits, and goes around comparisons and such functions.
+bool is_nan(float x) {
+    return asuint(x) << 1 > 0xff000000u;
+}
+
 float relu(float x) {
-    return x < 0.0 ? 0.0 : x;
+    return is_nan(x) ? x : max(x, 0.0);
 }
 
 // Some drivers compute tanh from exp, which overflows. Beyond 15 it is 1 in 32 bits.
 float bounded_tanh(float x) {
-    return tanh(x > 15.0 ? 15.0 : (x < -15.0 ? -15.0 : x));
+    return is_nan(x) ? x : tanh(clamp(x, -15.0, 15.0));
 }
 
 float sigmoid(float x) {
-    return 1.0 / (1.0 + exp(x < -80.0 ? 80.0 : -x));
+    return is_nan(x) ? x : 1.0 / (1.0 + exp(min(-x, 80.0)));
 }

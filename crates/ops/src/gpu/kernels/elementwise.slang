@@ -93,5 +93,6 @@ KERNEL(mix_log_probabilities, uniform uint count, uniform float share, uniform I
     uint i = thread_index(grid, lane);
     if (i >= count) return;
     float peak = max(a[i], b[i]);
-    y[i] = peak + log((1.0 - share) * exp(a[i] - peak) + share * exp(b[i] - peak));
+    float mixed = peak + log((1.0 - share) * exp(a[i] - peak) + share * exp(b[i] - peak));
+    y[i] = is_nan(a[i]) ? a[i] : (is_nan(b[i]) ? b[i] : mixed);
 }

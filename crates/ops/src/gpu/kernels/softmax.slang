@@ -13,12 +13,6 @@ struct Softmax {
     }
 }
 
-// The `exp` and `log` of some drivers turn a NaN into a number, which would hide a diverged model.
-// So a NaN goes around them. WGSL has no test for one, hence the bits.
-bool is_nan(float x) {
-    return asuint(x) << 1 > 0xff000000u;
-}
-
 Softmax softmax_of(Input logits, uint start, uint classes, uint lane) {
     float largest = LOWEST;
     for (uint i = lane; i < classes; i += GROUP) largest = max(largest, logits[start + i]);

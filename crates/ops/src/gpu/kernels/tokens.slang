@@ -35,7 +35,7 @@ KERNEL(top_k, uniform uint rows, uniform uint classes, uniform uint k, uniform I
         for (uint token = lane; token < classes; token += GROUP) {
             float logp = logps[start + token];
             bool is_left = logp < last_logp || (logp == last_logp && token > last_token);
-            if (is_left && logp > best) {
+            if (!is_nan(logp) && is_left && logp > best) {
                 best = logp;
                 best_token = token;
             }

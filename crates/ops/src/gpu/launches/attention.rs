@@ -27,6 +27,11 @@ fn key_lists(span: &Span) -> impl Iterator<Item = &[u32]> {
 }
 
 impl Spans {
+    /// Each query reads up to `max_keys` keys and values.
+    fn reads_per_term(&self, heads: Heads) -> u64 {
+        self.query_count as u64 * (2 * self.max_keys * heads.width()) as u64
+    }
+
     /// Six words for each query, as `Query` in `attention.slang` reads them, and then the key lists.
     fn query_table(&self, gpu: &Arc<Gpu>) -> Result<&Slice> {
         if let Some(table) = self.tables.queries.get() {
@@ -84,22 +89,25 @@ fn attend(
     let (Heads { count: heads, size }, Mask { key, threshold, scale }) = (layout, mask);
     let Spans { query_count: count, terms, max_keys, .. } = *spans;
     let table = spans.query_table(y.gpu())?;
-    Attention {
-        count,
-        heads,
-        size,
-        terms,
-        max_keys,
-        key,
-        threshold,
-        scale,
-        queries,
-        keys_values,
-        table,
-        y,
-        weights,
-    }
-    .launch_groups(count * heads)
+    (0..terms).try_for_each(|term| {
+        Attention {
+            count,
+            heads,
+            size,
+            terms,
+            term,
+            max_keys,
+            key,
+            threshold,
+            scale,
+            queries,
+            keys_values,
+            table,
+            y,
+            weights,
+        }
+        .launch_rereading(count * heads, spans.reads_per_term(layout))
+    })
 }
 
 /// The forward kernel, of which only the weights are kept.
@@ -134,24 +142,28 @@ impl GpuOp for AttentionOp {
         let table = self.spans.query_table(gpu)?;
         let readers = &self.spans.readers(gpu, keys_values.len() / (2 * heads * size))?;
         let (d_scores, d_partner) = (&gpu.allocate(weights.len())?, &gpu.allocate(dy.len())?);
-        AttentionBackwardQueries {
-            count,
-            heads,
-            size,
-            terms,
-            max_keys,
-            key,
-            threshold,
-            scale,
-            keys_values,
-            table,
-            weights,
-            dy,
-            d_queries,
-            d_scores,
-            d_partner,
+        let reads = self.spans.reads_per_term(self.heads);
+        for term in 0..terms {
+            AttentionBackwardQueries {
+                count,
+                heads,
+                size,
+                terms,
+                term,
+                max_keys,
+                key,
+                threshold,
+                scale,
+                keys_values,
+                table,
+                weights,
+                dy,
+                d_queries,
+                d_scores,
+                d_partner,
+            }
+            .launch_rereading(count * heads, reads)?;
         }
-        .launch_groups(count * heads)?;
         let count = keys_values.len();
         AttentionBackwardKeys {
             count,
@@ -170,6 +182,9 @@ impl GpuOp for AttentionOp {
             d_partner,
             d_keys_values,
         }
-        .launch_threads(count)
+        .launch_rereading(
+            count.div_ceil(AttentionBackwardKeys::KERNEL.threads as usize),
+            terms as u64 * reads,
+        )
     }
 }

@@ -57,13 +57,16 @@ impl<'a> Matmul<'a> {
 
     fn launch_tiles(self) -> Result<()> {
         let tiles = self.rows.div_ceil(TILE) * self.columns.div_ceil(TILE);
-        self.launch_groups(tiles)
+        let reads = tiles as u64 * (2 * TILE * self.depth) as u64;
+        self.launch_rereading(tiles, reads)
     }
 
     /// Neither operand may be transposed.
     fn launch_few_rows(self) -> Result<()> {
         let Self { rows, columns, depth, b_format, has_bias, has_residual, activation, .. } = self;
         let Self { key, threshold, scale, a, b, scales, bias, residual, y, .. } = self;
+        // A workgroup computes 4 rows by 8 columns.
+        let groups = rows.div_ceil(4) * columns.div_ceil(8);
         MatmulFewRows {
             rows,
             columns,
@@ -82,7 +85,7 @@ impl<'a> Matmul<'a> {
             residual,
             y,
         }
-        .launch_groups(rows.div_ceil(4) * columns.div_ceil(8))
+        .launch_rereading(groups, groups as u64 * ((4 + 8) * depth) as u64)
     }
 }
 

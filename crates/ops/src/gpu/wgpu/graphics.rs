@@ -7,7 +7,10 @@ use std::{
 
 use web_time::Instant;
 
-use crate::{Error, Result, gpu::driver::gpu_failure};
+use crate::{
+    Error, Result,
+    gpu::{driver::gpu_failure, visibility},
+};
 
 /// A wgpu device: the one that draws the window, or one without a window.
 #[derive(Clone)]
@@ -49,17 +52,46 @@ fn missing(cause: impl std::fmt::Display) -> Error {
     )
 }
 
-/// The adapter that `WGPU_BACKEND` and `WGPU_POWER_PREF` choose, or else the fastest.
-fn adapter() -> Result<wgpu::Adapter> {
+fn instance() -> wgpu::Instance {
     let usual = wgpu::InstanceDescriptor {
         backends: wgpu::Backends::PRIMARY,
         ..wgpu::InstanceDescriptor::new_without_display_handle()
     };
+    wgpu::Instance::new(usual.with_env())
+}
+
+fn all_adapters(instance: &wgpu::Instance) -> Vec<wgpu::Adapter> {
+    pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()))
+}
+
+fn describe_all(instance: &wgpu::Instance) -> Vec<wgpu::AdapterInfo> {
+    all_adapters(instance).iter().map(wgpu::Adapter::get_info).collect()
+}
+
+/// The adapter that `WGPU_BACKEND` and `WGPU_POWER_PREF` choose, or else the fastest. If this process
+/// was not granted that one, it is the fastest of those that it was.
+fn adapter() -> Result<wgpu::Adapter> {
+    let instance = instance();
     let power_preference =
         wgpu::PowerPreference::from_env().unwrap_or(wgpu::PowerPreference::HighPerformance);
     let options = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };
-    pollster::block_on(wgpu::Instance::new(usual.with_env()).request_adapter(&options))
-        .map_err(missing)
+    let preferred = pollster::block_on(instance.request_adapter(&options)).map_err(missing)?;
+    let is_granted =
+        |it: &wgpu::Adapter| visibility::is_granted(&it.get_info(), || describe_all(&instance));
+    if is_granted(&preferred) {
+        return Ok(preferred);
+    }
+    let rank = |it: &wgpu::Adapter| match it.get_info().device_type {
+        wgpu::DeviceType::DiscreteGpu => 0,
+        wgpu::DeviceType::Cpu => 2,
+        _ => 1,
+    };
+    all_adapters(&instance).into_iter().filter(is_granted).min_by_key(rank).ok_or_else(|| {
+        Error::new(
+            format!("wgpu finds no GPU that is granted by {}", visibility::settings().join(", ")),
+            "Ask the scheduler for a GPU, unset the variable, or use --device cpu",
+        )
+    })
 }
 
 fn name_of(adapter: &wgpu::AdapterInfo) -> String {
@@ -106,10 +138,13 @@ impl Graphics {
     }
 
     /// The name of the `window`'s device, or else of the one that [`Self::headless`] would open, if
-    /// that is a real GPU that can compute.
+    /// that is a real GPU that can compute, and was granted to this process.
     pub fn find_hardware(window: Option<&Self>) -> Option<String> {
         let adapter = match window {
-            Some(window) => window.can_compute().then(|| window.adapter.clone())?,
+            Some(window @ Self { adapter, .. }) => {
+                let is_granted = visibility::is_granted(adapter, || describe_all(&instance()));
+                (is_granted && window.can_compute()).then(|| adapter.clone())?
+            }
             None => hardware_may_exist().then(adapter)?.ok()?.get_info(),
         };
         (adapter.device_type != wgpu::DeviceType::Cpu).then(|| name_of(&adapter))
