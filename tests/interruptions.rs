@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[cfg(unix)]
-mod signals {
+pub mod signals {
     use std::process::{Child, Command};
 
     use super::*;
@@ -28,7 +28,7 @@ mod signals {
     }
 
     /// `command`, started by a shell after it has run `setup`.
-    fn after(setup: &str, command: &Command) -> Command {
+    pub fn after(setup: &str, command: &Command) -> Command {
         let mut shell = Command::new("sh");
         shell.args(["-c", &format!("{setup}; exec \"$0\" \"$@\"")]);
         shell.arg(command.get_program()).args(command.get_args());

@@ -13,6 +13,8 @@ mod files;
 mod fine_tuning;
 mod interruptions;
 mod java;
+#[cfg(target_os = "linux")]
+mod mock_cuda;
 mod outputs;
 mod photos;
 mod program;
