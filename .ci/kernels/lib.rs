@@ -23,5 +23,7 @@ pub extern "C" fn check() {
     assert!(!matches!(pulp::Arch::new(), pulp::Arch::Scalar));
     ops::cpu::instruction_sets::products_are_right_for_every_shape_and_transposition();
     ops::cpu::instruction_sets::narrow_matrices_multiply_like_their_widened_values();
+    #[cfg(target_arch = "wasm32")]
+    ops::cpu::instruction_sets::integer_products_differ_only_by_the_rounding_of_each_row();
     ops::cpu::instruction_sets::slice_arithmetic_is_right_for_every_length();
 }

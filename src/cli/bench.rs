@@ -2,7 +2,7 @@
 
 use boustro_core::{
     Captioner, Dataset, DecodeOptions, Regions, Result,
-    checkpoint::DEFAULT_MODEL,
+    checkpoint::{Checkpoint, DEFAULT_MODEL, Precision},
     decode::{Job, Searches, model_for, open_model},
     devices::Devices,
     evaluate::Batcher,
@@ -54,7 +54,8 @@ enum Size {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Work {
-    /// One image: the encoder, then 16 steps of beam search with 2 hypotheses for each flow.
+    /// One image: the encoder, then 16 steps of beam search with 2 hypotheses for each flow, with
+    /// weights of 32 bits and of 8.
     Decode,
     /// One Adam step on 10 images with 5 pairs of 16-word sentences each, dropout on.
     Train,
@@ -105,12 +106,16 @@ pub fn run(args: Args) -> Result<()> {
 fn time_decoding(size: Size, devices: &Devices, report: &mut Value) -> Result<()> {
     let (card, images) = workload(size);
     let tensors = initial_tensors(&card, 0)?;
-    let captioner = Captioner::from(model_for(Searches::One, card, &tensors, devices)?);
+    let captioner = Captioner::from(model_for(Searches::One, card.clone(), &tensors, devices)?);
     let device = captioner.model().device();
     let options =
         DecodeOptions { max_length: Some(LENGTH), run_all_steps: true, ..Default::default() };
     let decode = || captioner.caption(&images[0], &options).map(drop);
     let decode_ms = measure("decode", 21, device, report, decode)?;
+    let checkpoint = Checkpoint { card, tensors: tensors.clone(), training: None };
+    let narrow = Captioner::from(checkpoint.rounded(Precision::Int8)?.into_model(device)?);
+    report["decode_int8_ms"] =
+        median_ms(21, || narrow.caption(&images[0], &options).map(drop))?.into();
     report["device"] = device.name().into();
     if !device.is_cpu() {
         return Ok(());

@@ -120,6 +120,11 @@ impl Checkpoint {
         native::write(self, precision)
     }
 
+    /// What saving at `precision` and opening again gives.
+    pub fn rounded(&self, precision: Precision) -> Result<Self> {
+        native::read(&self.to_bytes(precision)?)
+    }
+
     /// Changes if anything that decoding depends on does.
     pub fn fingerprint(&self) -> Result<String> {
         use sha2::{Digest, Sha256};

@@ -63,6 +63,10 @@ impl<'a> Parameters<'a> {
         }
     }
 
+    fn is_on_device(&self, name: &str) -> bool {
+        self.on_device.is_some_and(|tensors| tensors.contains_key(&self.builder.pp(name).prefix()))
+    }
+
     /// The values of a constant that the host uses.
     pub fn values(&self, dims: &[usize], name: &str, init: Init) -> Result<Vec<f32>> {
         with_values(&self.on_host(dims, name, init)?, <[f32]>::to_vec)
@@ -179,6 +183,51 @@ pub(super) fn linear_from(
     outputs: usize,
     source: &Parameters<'_>,
 ) -> Result<Linear> {
-    let weight = source.get(&[outputs, inputs], "weight", inits[0])?;
-    Linear::new(weight, source.get(&[outputs], "bias", inits[1])?)
+    let dims = [outputs, inputs];
+    if source.is_on_device("weight") || source.is_on_device("bias") {
+        let weight = source.get(&dims, "weight", inits[0])?;
+        return Linear::new(weight, source.get(&[outputs], "bias", inits[1])?);
+    }
+    let weight = source.on_host(&dims, "weight", inits[0])?;
+    Linear::frozen(&weight, Some(&source.on_host(&[outputs], "bias", inits[1])?), source.device)
+}
+
+pub(super) fn linear_without_bias(
+    init: Init,
+    inputs: usize,
+    outputs: usize,
+    source: &Parameters<'_>,
+) -> Result<Linear> {
+    let dims = [outputs, inputs];
+    if source.is_on_device("weight") {
+        return Linear::without_bias(source.get(&dims, "weight", init)?);
+    }
+    Linear::frozen(&source.on_host(&dims, "weight", init)?, None, source.device)
+}
+
+#[cfg(test)]
+mod tests {
+    use boustro_ops::testing::idle_gpu;
+
+    use crate::checkpoint::{Checkpoint, bundled_names};
+
+    #[test]
+    fn the_linear_layers_of_every_bundled_model_keep_their_8_bits() {
+        for name in bundled_names() {
+            let uploaded = |has_8_bits: bool| {
+                let mut checkpoint = Checkpoint::open(name.as_ref()).unwrap();
+                if !has_8_bits {
+                    checkpoint.tensors.values_mut().for_each(|it| *it = it.sin().unwrap());
+                }
+                let device = idle_gpu();
+                checkpoint.into_model(&device).unwrap();
+                device.counts().unwrap().bytes as usize
+            };
+            // A weight saves three bytes, and each of its rows takes four for its multiplier.
+            let tensors = Checkpoint::open(name.as_ref()).unwrap().tensors;
+            let weights = tensors.iter().filter(|(name, _)| name.ends_with(".weight"));
+            let saved: usize = weights.map(|(_, it)| 3 * it.elem_count() - 4 * it.dims()[0]).sum();
+            assert_eq!(uploaded(false) - uploaded(true), saved, "{name}");
+        }
+    }
 }

@@ -101,6 +101,35 @@ pub fn narrow_matrices_multiply_like_their_widened_values() {
     check_narrow(f16::from_f32, f16::to_f32);
 }
 
+#[cfg(target_arch = "wasm32")]
+pub fn integer_products_differ_only_by_the_rounding_of_each_row() {
+    use super::matmul::PackedPairs;
+    for (rows, depth, columns) in [(1, 1, 1), (4, 256, 64), (5, 131, 67), (14, 1100, 9)] {
+        let mut a = values(rows * depth, 0.37);
+        let mut b = Vec::from_iter(values(depth * columns, 0.61).iter().map(|x| (127.0 * x) as i8));
+        // The first product is the largest that there can be.
+        a[..depth].fill(1.0);
+        b[..depth].fill(127);
+        let (packed, wide) =
+            (PackedPairs::new(&b, depth), Vec::from_iter(b.into_iter().map(f32::from)));
+        let product =
+            |a: &[f32]| packed.matmul_with_epilogue(MatrixView::new(a, depth), &|_, _| {});
+        let expected = a.chunks(depth).flat_map(|row| wide.chunks(depth).map(|it| dot(row, it)));
+        // Each term is off by at most half a unit, and the errors add up like a random walk.
+        assert_near(&product(&a), expected, 127.0 / 32767.0 * (depth as f64).sqrt());
+        assert!(product(&vec![0.0; depth]) == vec![0.0; columns]);
+        a[0] = f32::NAN;
+        assert!(product(&a)[..columns].iter().all(|value| value.is_nan()));
+
+        let dz = values(columns, 0.83);
+        let [ours, plain] = [
+            packed.transposed().matmul(MatrixView::new(&dz, columns), None),
+            Packed::new(MatrixView::new(&wide, depth)).matmul(MatrixView::new(&dz, columns), None),
+        ];
+        assert!(ours == plain);
+    }
+}
+
 #[cfg_attr(test, test)]
 pub fn slice_arithmetic_is_right_for_every_length() {
     struct Check(Vec<f32>);

@@ -4,6 +4,8 @@ use std::{borrow::Cow, sync::OnceLock};
 
 use rayon::prelude::*;
 
+#[cfg(target_arch = "wasm32")]
+use super::matmul::PackedPairs;
 use super::{
     blocks::{TASK_ROWS, by_row_blocks, total},
     matmul::{Element, MatrixView, Packed},
@@ -39,6 +41,18 @@ impl<E: Element> PackedWeight for Packed<E> {
     }
 }
 
+#[cfg(target_arch = "wasm32")]
+impl PackedWeight for PackedPairs {
+    fn forward(&self, x: MatrixView<'_>, bias: Option<&[f32]>, epilogue: &Finish<'_>) -> Vec<f32> {
+        assert!(bias.is_none(), "the bias of an 8-bit weight is added by the epilogue");
+        self.matmul_with_epilogue(x, epilogue)
+    }
+
+    fn backward(&self, dz: MatrixView<'_>) -> Vec<f32> {
+        self.transposed().matmul(dz, None)
+    }
+}
+
 /// A weight in the order in which the matmul reads it, and its bias.
 pub struct PackedLinear {
     weight: Box<dyn PackedWeight>,
@@ -54,7 +68,14 @@ impl PackedLinear {
             StoredWeight::F32(values) => Self::pack(values, None, bias),
             StoredWeight::Bf16(values) => Self::pack(values, None, bias),
             StoredWeight::F16(values) => Self::pack(&values, None, bias),
+            #[cfg(not(target_arch = "wasm32"))]
             StoredWeight::Int8(values, scales) => Self::pack(&values, Some(scales), bias),
+            #[cfg(target_arch = "wasm32")]
+            StoredWeight::Int8(values, scales) => {
+                let inputs = values.len() / bias.len();
+                let weight = Box::new(PackedPairs::new(&values, inputs));
+                Self { weight, inputs, scales: Some(scales), bias: bias.to_vec() }
+            }
         }
     }
 

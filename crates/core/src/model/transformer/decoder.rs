@@ -15,7 +15,7 @@ use crate::{
     Result,
     model::{
         Coupling, MAX_LENGTH, Memory, Pass,
-        parameters::{Parameters, normal, xavier},
+        parameters::{Parameters, linear_without_bias, normal, xavier},
     },
 };
 
@@ -125,8 +125,7 @@ impl Decoder {
         let output = if config.output_bias {
             linear(d, outputs, &source.at("output"))?
         } else {
-            let weight = source.get(&[outputs, d], "output.weight", xavier(d, outputs))?;
-            Linear::without_bias(weight)?
+            linear_without_bias(xavier(d, outputs), d, outputs, &source.at("output"))?
         };
         let copy_head = (config.partner_width > 0).then(|| {
             let words = source.get(&[outputs, d], "output.weight", xavier(d, outputs))?;

@@ -21,7 +21,7 @@ use boustro_ops::{
 use super::{TransformerConfig, attention_maps::Projections, layers::linear};
 use crate::{
     Activation, Result,
-    model::parameters::{Init, Parameters, Tensors, xavier},
+    model::parameters::{Init, Parameters, Tensors, linear_without_bias, xavier},
 };
 
 /// The part of a tensor's name that marks it as a partner projection.
@@ -79,12 +79,12 @@ impl PartnerAttention {
     /// `W_O` starts at zero, so that new projections leave a trained model unchanged.
     pub fn new(config: &TransformerConfig, source: &Parameters<'_>) -> Result<Self> {
         let (d, width) = (config.width, config.partner_width);
-        let output = source.get(&[d, width], "output.weight", Init::Const(0.0))?;
+        let output = linear_without_bias(Init::Const(0.0), width, d, &source.at("output"))?;
         Ok(Self {
             heads: Heads { count: config.heads, size: width / config.heads },
             query: linear(d, width, &source.at("query"))?,
             key_value: linear(d, 2 * width, &source.at("key_value"))?,
-            output: Linear::without_bias(output)?,
+            output,
         })
     }
 
@@ -133,13 +133,9 @@ impl CopyHead {
         let d = words.columns();
         Ok(Self {
             query: linear(d, d, &source.at("query"))?,
-            key: Linear::without_bias(source.get(&[d, d], "key.weight", xavier(d, d))?)?,
+            key: linear_without_bias(xavier(d, d), d, d, &source.at("key"))?,
             words,
-            output: Linear::without_bias(source.get(
-                &[d, d],
-                "output.weight",
-                Init::Const(0.0),
-            )?)?,
+            output: linear_without_bias(Init::Const(0.0), d, d, &source.at("output"))?,
         })
     }
 

@@ -2,11 +2,13 @@
 //!
 //! General libraries pack `B` on every call, which costs more than the multiplication when `A` has
 //! the four rows of a beam search. Packing a weight once lets decoding stream it at memory speed.
-//! `B` may have 8 or 16 bits, and is then widened as it is read; all arithmetic has 32.
+//! `B` may have 8 or 16 bits, and is then widened to 32 as it is read.
 //! Each output element is summed in order of depth (the shared dimension), however the work is
 //! split among threads, so results do not depend on their number.
 
 mod element;
+#[cfg(target_arch = "wasm32")]
+mod integer;
 mod packing;
 mod task;
 mod tile;
@@ -17,6 +19,8 @@ use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
 pub use self::element::Element;
+#[cfg(target_arch = "wasm32")]
+pub use self::integer::PackedPairs;
 use self::task::MatmulTask;
 use super::simd::Disjoint;
 use crate::preemption::yield_point;

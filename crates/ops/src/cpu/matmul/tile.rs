@@ -24,6 +24,9 @@ macro_rules! unrolled {
     };
 }
 
+#[cfg(target_arch = "wasm32")]
+pub(super) use unrolled;
+
 /// A few rows of one panel of the output, held in registers over one depth block. `STEP` is the
 /// stride of `left` along the depth.
 pub struct Tile<'a, S: Simd, E, const VECTORS: usize, const STEP: usize> {
