@@ -68,23 +68,32 @@ impl<E: Element> Packed<E> {
 
 type FillPanel<'a, E> = dyn Fn(usize, usize, [usize; 2], &mut [E]) + Sync + 'a;
 
-/// Appends the packed form of an untransposed `b`, reading it row by row.
+/// Appends the packed form of an untransposed `b`. A task reads a few whole rows, and writes one
+/// stretch of each panel.
 fn extend_by_rows<E: Element>(buffer: &mut Vec<E>, b: MatrixView<'_, E>, width: usize) {
-    const ROWS: usize = 32;
+    /// It divides [`BLOCK_DEPTH`].
+    const ROWS: usize = 16;
     let padded_columns = b.columns.next_multiple_of(width);
     let packed = Disjoint::spare(buffer);
-    b.data.par_chunks(ROWS * b.columns).enumerate().for_each(|(task, rows)| {
-        for (row, values) in (task * ROWS..).zip(rows.chunks_exact(b.columns)) {
-            let first = row / BLOCK_DEPTH * BLOCK_DEPTH;
-            let depth = BLOCK_DEPTH.min(b.rows - first);
-            for (panel, values) in values.chunks(width).enumerate() {
-                let start = first * padded_columns + (panel * depth + row - first) * width;
-                let line = packed.pointer(start..start + width);
-                // SAFETY: the line is in bounds, and belongs to this row and panel alone.
+    b.data.par_chunks(ROWS * b.columns).enumerate().for_each(|(task, values)| {
+        let (rows, first) = (values.len() / b.columns, task * ROWS / BLOCK_DEPTH * BLOCK_DEPTH);
+        let depth = BLOCK_DEPTH.min(b.rows - first);
+        for column in (0..b.columns).step_by(width) {
+            let start = first * padded_columns + column * depth + (task * ROWS - first) * width;
+            let stretch = packed.pointer(start..start + rows * width);
+            let columns = width.min(b.columns - column);
+            for row in 0..rows {
+                let from = values[row * b.columns + column..][..columns].as_ptr();
+                // SAFETY: the stretch is in bounds, and belongs to this task alone.
                 unsafe {
-                    line.copy_from_nonoverlapping(values.as_ptr(), values.len());
-                    if values.len() < width {
-                        line.add(values.len()).write_bytes(0, width - values.len());
+                    let line = stretch.add(row * width);
+                    // A copy of a constant length needs no call.
+                    match columns {
+                        16 => line.copy_from_nonoverlapping(from, 16),
+                        _ => line.copy_from_nonoverlapping(from, columns),
+                    }
+                    if columns < width {
+                        line.add(columns).write_bytes(0, width - columns);
                     }
                 }
             }

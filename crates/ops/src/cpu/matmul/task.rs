@@ -110,7 +110,9 @@ impl<E: Element> MatmulTask<'_, E> {
                 (&a.data[row * a.columns + first..], a.columns)
             };
             let corner = row * b.columns + column;
-            self.prefetch_left(first + depth, column, row, rows);
+            if first + depth < b.depth {
+                self.prefetch_left(first + depth, [column, width], row, rows);
+            }
             let tile = Tile::<S, P, VECTORS, STEP> {
                 left,
                 row_step,
@@ -140,8 +142,8 @@ impl<E: Element> MatmulTask<'_, E> {
 
     /// Prefetches this tile's share of the block of `A` that starts at depth `next`.
     #[inline(always)]
-    fn prefetch_left(&self, next: usize, column: usize, row: usize, rows: usize) {
-        let (a, width) = (self.a, self.b.panel_width);
+    fn prefetch_left(&self, next: usize, [column, width]: [usize; 2], row: usize, rows: usize) {
+        let a = self.a;
         let (panel, panels) =
             ((column - self.columns.start) / width, self.columns.len().div_ceil(width));
         let depth = BLOCK_DEPTH.min(self.b.depth - next);
