@@ -173,7 +173,7 @@ impl Heads {
         compute(
             &[queries, keys_values],
             [spans.query_count, self.count * spans.terms * spans.max_keys],
-            |inputs| cpu::attention::weights(self, spans, inputs[0], inputs[1]),
+            |inputs| cpu::attention::weights(self, spans, inputs),
             |inputs, weights| launches::attention_weights(self, spans, inputs, weights),
         )
     }

@@ -21,7 +21,7 @@ const TRAINING_PREFIX: &str = "training.";
 /// Closes the name of an 8-bit matrix's `[rows]` multipliers.
 const SCALES_SUFFIX: &str = ".row_scales";
 
-/// How matrices are stored. Vectors always keep 32 bits, and so does all arithmetic.
+/// How matrices are stored. Vectors always keep 32 bits.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::EnumIter, strum::EnumMessage)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Precision {

@@ -354,7 +354,10 @@ impl Beam {
             rules.options.dangling_words.blocks(direction, rules.vocabulary.word(token))
         };
         let all = |direction| {
-            (0..rules.vocabulary.size() as u32).filter(move |&it| dangles(direction, it))
+            let words = rules.options.dangling_words.blocked(direction).into_iter();
+            words.filter_map(|word| {
+                rules.vocabulary.token(word).filter(|&token| rules.vocabulary.word(token) == word)
+            })
         };
         let own = self.record.direction;
         if rules.blocks_stops && slot.tokens.last().is_some_and(|&last| dangles(own, last)) {

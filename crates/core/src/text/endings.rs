@@ -60,6 +60,17 @@ impl WordLists {
         self.listed(direction, word).unwrap_or_else(|| dangles(direction, word))
     }
 
+    /// The words that blocking does not let a flow of `direction` stop after, each once.
+    pub fn blocked(&self, direction: Direction) -> Vec<&str> {
+        let mut words: Vec<&str> = match &self.0[direction as usize] {
+            Some(listed) => listed.iter().map(String::as_str).collect(),
+            None => dangling_words(direction).map(|word| word as &str).collect(),
+        };
+        words.sort_unstable();
+        words.dedup();
+        words
+    }
+
     /// The authors' fix, on words in generation order. A sentence of listed words is left alone.
     pub fn trim<'a>(&self, direction: Direction, words: &'a [String]) -> &'a [String] {
         let goes = |word: &str| self.listed(direction, word).unwrap_or(TRIMMED.contains(&word));

@@ -43,27 +43,6 @@ impl Partner {
     }
 }
 
-/// See [`Heads::weights`].
-pub fn weights(heads: Heads, spans: &Spans, queries: &[f32], keys_values: &[f32]) -> Vec<f32> {
-    let (size, width) = (heads.size, heads.width());
-    let mut scratch = vec![0.0; spans.max_keys.next_multiple_of(LANES)];
-    let mut weights = vec![0.0; spans.query_count * heads.count * spans.terms * spans.max_keys];
-    let mut lines = weights.chunks_exact_mut(spans.terms * spans.max_keys);
-    vectorized!(|simd| for span in &spans.list {
-        let terms = [Some(&span.keys), span.partner.as_ref().map(|partner| &partner.keys)];
-        for (query, visible) in span.visible() {
-            for (index, line) in (0..heads.count).zip(lines.by_ref()) {
-                let head = Head { simd, index, size, width, queries, keys_values };
-                for (keys, line) in terms.iter().flatten().zip(line.chunks_mut(spans.max_keys)) {
-                    let softmax = head.softmax(query, &keys[..visible], &mut scratch);
-                    line[..visible].copy_from_slice(&softmax[..visible]);
-                }
-            }
-        }
-    });
-    weights
-}
-
 /// One head's columns of the inputs.
 #[derive(Clone, Copy)]
 struct Head<'a, S> {
@@ -128,12 +107,49 @@ impl<S: SliceOps> Head<'_, S> {
         }
     }
 
+    /// This head's part of [`weights`].
+    #[inline(always)]
+    fn write_weights(&self, spans: &Spans, output: &Disjoint<'_>) {
+        let mut scratch = vec![0.0; spans.max_keys.next_multiple_of(LANES)];
+        let mut line = self.index;
+        for span in &spans.list {
+            let terms = [Some(&span.keys), span.partner.as_ref().map(|partner| &partner.keys)];
+            for (query, visible) in span.visible() {
+                for (term, keys) in terms.iter().flatten().enumerate() {
+                    let softmax = self.softmax(query, &keys[..visible], &mut scratch);
+                    let start = (line * spans.terms + term) * spans.max_keys;
+                    // SAFETY: each head has its own lines, and one task.
+                    unsafe { output.slice(start..start + visible) }
+                        .copy_from_slice(&softmax[..visible]);
+                }
+                line += self.width / self.size;
+            }
+        }
+    }
+
     /// `output = Σ weight · value`
     #[inline(always)]
     fn weighted_sum(&self, weights: &[f32], keys: &[u32], output: &mut [f32]) {
-        output.fill(0.0);
-        for (&weight, &key) in weights.iter().zip(keys) {
-            self.simd.add_scaled(output, weight, &self.keys_values[self.value_at(key)]);
+        // The sums of four registers at a time are kept out of memory.
+        let (simd, stretch) = (self.simd, 4 * S::F32_LANES);
+        let (whole, rest) = output.split_at_mut(self.size / stretch * stretch);
+        for (first, output) in (0..).step_by(stretch).zip(whole.chunks_exact_mut(stretch)) {
+            let [mut a, mut b, mut c, mut d] = [simd.splat_f32s(0.0); 4];
+            for (&weight, &key) in weights.iter().zip(keys) {
+                let value = &self.keys_values[self.value_at(key).start + first..][..stretch];
+                let (weight, (value, _)) = (simd.splat_f32s(weight), S::as_simd_f32s(value));
+                a = simd.mul_add_e_f32s(weight, value[0], a);
+                b = simd.mul_add_e_f32s(weight, value[1], b);
+                c = simd.mul_add_e_f32s(weight, value[2], c);
+                d = simd.mul_add_e_f32s(weight, value[3], d);
+            }
+            S::as_mut_simd_f32s(output).0.copy_from_slice(&[a, b, c, d]);
+        }
+        if !rest.is_empty() {
+            rest.fill(0.0);
+            for (&weight, &key) in weights.iter().zip(keys) {
+                simd.add_scaled(rest, weight, &self.keys_values[self.value_at(key)][whole.len()..]);
+            }
         }
     }
 }
@@ -141,27 +157,44 @@ impl<S: SliceOps> Head<'_, S> {
 /// With fewer query-key scores than this, a second thread costs more than it saves.
 const MIN_PARALLEL_SCORES: usize = 32;
 
-/// Calls a method for each head, with the common head sizes as constants so that loops unroll.
+/// Evaluates `$work` for each head, with the common head sizes as constants so that loops unroll.
 macro_rules! for_each_head {
-    ($inputs:ident, $attention:ident.$pass:ident($($argument:expr),*)) => {{
-        let (heads, [queries, keys_values]) = ($attention.heads, fixed($inputs));
+    ($heads:expr, $spans:expr, $inputs:ident, |$head:ident| $work:expr) => {{
+        let (heads, [queries, keys_values]) = ($heads, fixed($inputs));
         let run = |index| {
             let width = heads.width();
             vectorized!(|simd| {
                 let sized = |size| Head { simd, index, size, width, queries, keys_values };
                 match heads.size {
-                    32 => $attention.$pass(sized(32), $($argument),*),
-                    64 => $attention.$pass(sized(64), $($argument),*),
-                    size => $attention.$pass(sized(size), $($argument),*),
+                    32 => {
+                        let $head = sized(32);
+                        $work
+                    }
+                    64 => {
+                        let $head = sized(64);
+                        $work
+                    }
+                    size => {
+                        let $head = sized(size);
+                        $work
+                    }
                 }
             })
         };
-        if queries.len() / heads.width() * $attention.spans.max_keys < MIN_PARALLEL_SCORES {
+        if $spans.query_count * $spans.max_keys < MIN_PARALLEL_SCORES {
             (0..heads.count).for_each(run);
         } else {
             (0..heads.count).into_par_iter().for_each(run);
         }
     }};
+}
+
+/// See [`Heads::weights`]. The `inputs` are the queries, and the keys and values.
+pub fn weights(heads: Heads, spans: &Spans, inputs: &[&[f32]]) -> Vec<f32> {
+    let mut weights = vec![0.0; spans.query_count * heads.count * spans.terms * spans.max_keys];
+    let output = Disjoint::new(&mut weights);
+    for_each_head!(heads, spans, inputs, |head| head.write_weights(spans, &output));
+    weights
 }
 
 impl AttentionOp {
@@ -205,11 +238,11 @@ impl AttentionOp {
 impl CpuOp for AttentionOp {
     fn forward(&self, inputs: &[&[f32]]) -> Vec<f32> {
         let mut values = zeros(inputs[0].len());
-        let output = Disjoint::new(&mut values);
+        let (heads, spans, output) = (self.heads, &self.spans, Disjoint::new(&mut values));
         if self.requires_grad {
-            for_each_head!(inputs, self.forward_in_blocks(&output));
+            for_each_head!(heads, spans, inputs, |head| self.forward_in_blocks(head, &output));
         } else {
-            for_each_head!(inputs, self.forward_head(&output));
+            for_each_head!(heads, spans, inputs, |head| self.forward_head(head, &output));
         }
         values
     }
@@ -217,7 +250,9 @@ impl CpuOp for AttentionOp {
     fn backward(&self, inputs: &[&[f32]], _: &[f32], d_output: &[f32]) -> Vec<Vec<f32>> {
         let mut values = [0, 1].map(|input| zeros(inputs[input].len()));
         let gradients = values.each_mut().map(|values| Disjoint::new(values));
-        for_each_head!(inputs, self.backward_in_blocks(d_output, &gradients));
+        for_each_head!(self.heads, self.spans, inputs, |head| {
+            self.backward_in_blocks(head, d_output, &gradients)
+        });
         values.into()
     }
 }
