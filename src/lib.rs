@@ -14,6 +14,17 @@
 //! assert_eq!(caption.text, caption.winner().text());
 //! # Ok::<(), boustro::Error>(())
 //! ```
+//!
+//! To caption a photo, extract its regions first. `boustro get smolvlm-256m` downloads this model.
+//!
+//! ```no_run
+//! use boustro::{Captioner, DecodeOptions, Extractor, Model};
+//!
+//! let model = Model::open("smolvlm-256m")?;
+//! let regions = Extractor::for_model(&model)?.extract_file("dog.jpg")?;
+//! println!("{}", Captioner::from(model).caption(&regions, &DecodeOptions::default())?.text);
+//! # Ok::<(), boustro::Error>(())
+//! ```
 
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
@@ -24,6 +35,7 @@ mod cli;
 pub use boustro_core::{
     Activation, Caption, Captioner, DataPaths, Dataset, DecodeOptions, Direction, Endings, Error,
     Flows, ImageId, LengthPenalty, Model, Regions, Result, Sentence, Split, Trace,
+    extract::Extractor,
 };
 // This links the entry points that a web page calls.
 #[cfg(all(feature = "gui", target_arch = "wasm32"))]

@@ -17,6 +17,7 @@ mod java;
 mod mock_cuda;
 mod outputs;
 mod photos;
+mod pretrained_photos;
 mod program;
 mod released;
 mod released_d3afb32;

@@ -146,7 +146,8 @@ fn a_results_file_is_judged_by_the_same_detections_as_a_model() {
     let bundled = Dataset::bundled().unwrap();
     let cows = bundled.catalog().find(&boustro::ImageId::parse("cows.jpg")).unwrap();
     let regions = bundled.regions(cows).unwrap();
-    boustro_core::extract::cache::put_in(&folder.path().join("cache"), &photo, &regions).unwrap();
+    let (cache, photo) = (folder.path().join("cache"), fs::read(photo).unwrap());
+    boustro_core::extract::cache::put_in(&cache, "detr-siglip-1", &photo, &regions).unwrap();
     let (of_file, of_model) = (judge().json(), run("failures data --json").json());
     assert_eq!(of_file["CHAIRs"], 0.0);
     assert_eq!(of_file["objects_judged_by"], of_model["objects_judged_by"]);

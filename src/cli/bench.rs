@@ -198,7 +198,7 @@ fn time_split(devices: &Devices) -> Result<Value> {
 
 /// From decoded photos to their regions, several at a time as in `boustro extract`.
 fn time_extraction() -> Result<Value> {
-    let (extractor, dataset) = (load_extractor(None)?, Dataset::bundled()?);
+    let (extractor, dataset) = (load_extractor(&Default::default(), None)?, Dataset::bundled()?);
     let photos =
         (0..rayon::current_num_threads().clamp(2, dataset.len())).map(|image| dataset.photo(image));
     let photos = photos.collect::<Result<Vec<_>>>()?;

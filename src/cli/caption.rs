@@ -9,7 +9,11 @@ use boustro_core::{
     text::counted,
 };
 
-use super::{captioning::CaptionOptions, options::DataOptions, output::emit};
+use super::{
+    captioning::{CaptionOptions, is_cut},
+    options::DataOptions,
+    output::emit,
+};
 
 /// Write captions: in COCO's result format, or as the .jsonl or .csv that --out names. Without DATA, for the bundled photos.
 #[derive(clap::Args)]
@@ -41,10 +45,16 @@ pub fn run(Args { sidecars, sentence_case, paths, options }: Args) -> Result<()>
     let (mut results, mut captions) = (Vec::new(), Vec::new());
     options.caption_each(&captioner, &dataset, &images, false, |index, trace| {
         let mut caption = trace.caption;
-        if sentence_case {
+        let is_cut = is_cut(&captioner, &caption);
+        if sentence_case && is_cut != Some(true) {
             caption.text = as_sentence(&caption.text);
         }
-        results.push(options.result(ids[images.partition_point(|&other| other < index)], &caption));
+        let id = ids[images.partition_point(|&other| other < index)];
+        let mut result = options.result(id, &caption);
+        if let Some(is_cut) = is_cut {
+            result["cut"] = is_cut.into();
+        }
+        results.push(result);
         captions.push((index, caption.text));
     })?;
     let model = options.model_names().join(" + ");

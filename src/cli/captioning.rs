@@ -8,7 +8,9 @@ use boustro_core::{
     checkpoint::DEFAULT_MODEL,
     decode::{Edits, Ensemble, Searches, open_models},
     evaluate::{Batcher, Interaction, images_in},
+    extract::ExtractorKind,
     files::write_atomically,
+    formats::listing,
     outputs::{Inputs, OutputKind, check_folder},
     text::{endings::WordLists, plain_words},
 };
@@ -16,6 +18,7 @@ use serde_json::{Value, json};
 
 use super::{
     flags::one_of,
+    get::obtain_model,
     options::{ComputeOptions, Shard, devices},
     output::{progress_bar, short, warn},
     regions::RegionSource,
@@ -24,7 +27,7 @@ use super::{
 #[derive(clap::Args)]
 #[command(next_help_heading = "Captioning")]
 pub struct CaptionOptions {
-    /// A bundled name, a checkpoint, a run folder or the authors' .pth. Repeat it for an ensemble.
+    /// A bundled name, a pretrained model such as smolvlm-256m, a checkpoint, a run folder or the authors' .pth. Repeat it for an ensemble.
     #[arg(long = "model", value_name = "MODEL", default_value = DEFAULT_MODEL)]
     models: Vec<PathBuf>,
     /// One weight for each model of a word-level ensemble.
@@ -66,6 +69,9 @@ pub struct CaptionOptions {
     /// Taken from the log-probability of a content word that the sentence has already [default: the model's].
     #[arg(long, value_name = "P")]
     repeat_penalty: Option<f32>,
+    /// The instruction for a pretrained captioner [default: the model's].
+    #[arg(long, value_name = "TEXT")]
+    prompt: Option<String>,
     /// Words that the caption must have, in order, as in "a dog ... in the snow". `...` is any words or none.
     #[arg(long, value_name = "PATTERN", allow_hyphen_values = true)]
     fill: Option<String>,
@@ -111,15 +117,20 @@ pub struct CaptionOptions {
 
 impl CaptionOptions {
     pub fn decoding(&self, captioner: &Captioner) -> DecodeOptions {
+        // A pretrained model writes capitals and punctuation too.
+        let words = |text: &String| match captioner.card().pretrained {
+            Some(_) => Vec::from_iter(text.split_whitespace().map(String::from)),
+            None => plain_words(text).collect(),
+        };
         let mut edits = Edits {
-            banned: self.ban.iter().flat_map(|it| plain_words(it)).collect(),
+            banned: self.ban.iter().flat_map(words).collect(),
             hidden: self.hide.clone(),
             ..Edits::default()
         };
         let directions = captioner.card().architecture.flows.directions();
         for (pinned, direction) in edits.pinned.iter_mut().zip(directions) {
             let text = if *direction == Direction::L2r { &self.opening } else { &self.ending };
-            *pinned = direction.reorder(text.iter().flat_map(|text| plain_words(text)));
+            *pinned = direction.reorder(text.iter().flat_map(words));
         }
         // Only the pinned flow's sentence is sure to have the words, so it gives the caption.
         let flow = match (self.flow, &self.opening, &self.ending) {
@@ -142,6 +153,7 @@ impl CaptionOptions {
             length_penalty: self.length_penalty,
             sample: self.sample.then_some(self.seed),
             repeat_penalty: self.repeat_penalty,
+            prompt: self.prompt.clone(),
             fill: self.fill.clone(),
             confidence: self.details,
             evidence: self.evidence,
@@ -159,6 +171,7 @@ impl CaptionOptions {
                 format!("Give {count} weights, or leave out --weights"),
             ));
         }
+        self.models.iter().try_for_each(|model| obtain_model(model).map(drop))?;
         let weights = self.weights.iter().copied().chain(std::iter::repeat(1.0));
         let models = open_models(searches, &self.models, self.ensemble, devices())?;
         let captioner =
@@ -244,7 +257,7 @@ impl CaptionOptions {
         let images: Vec<usize> = in_shard.map(|(_, &index)| index).collect();
         let mut source = RegionSource::new(dataset, captioner, self.extractor.as_deref(), &images)?;
         let bar = progress_bar(images.len(), "images");
-        let (mut failures, mut captioned) = (Vec::new(), 0);
+        let (mut failures, mut captioned, mut cut) = (Vec::new(), 0, Vec::new());
         let regions = images.iter().filter_map(|&index| match source.regions(index, &bar) {
             Ok(Ok(regions)) => Some(Ok((index, regions))),
             Ok(Err(failure)) => {
@@ -258,12 +271,16 @@ impl CaptionOptions {
             if let Some(folder) = &self.trace {
                 write_trace(folder, &catalog.images[index].id, &trace)?;
             }
+            if is_cut(captioner, &trace.caption) == Some(true) {
+                cut.push(&catalog.images[index].id);
+            }
             receive(index, trace);
             captioned += 1;
             bar.inc(1);
             Ok(())
         })?;
         bar.finish_and_clear();
+        listing("these captions are cut short by --max-length", cut).into_iter().for_each(warn);
         match &failures[..] {
             [] => return Ok(0),
             [first, ..] if captioned == 0 => return Err(first.clone()),
@@ -285,7 +302,8 @@ impl CaptionOptions {
         images: &[usize],
         captions: &[Caption],
     ) -> Result<Option<Interaction>> {
-        let mut source = RegionSource::unchecked(dataset, self.extractor.as_deref());
+        let kind = ExtractorKind::of(captioner.card());
+        let mut source = RegionSource::unchecked(dataset, kind, self.extractor.as_deref());
         let bar = progress_bar(images.len(), "images with R2L pinned");
         let each = images.iter().zip(captions).map(|(&index, caption)| {
             bar.inc(1);
@@ -327,6 +345,12 @@ impl CaptionOptions {
         }
         result
     }
+}
+
+/// Whether the limit on steps ended the caption. It is reported only for a pretrained model: the
+/// others have learnt to write within their limit.
+pub fn is_cut(captioner: &Captioner, caption: &Caption) -> Option<bool> {
+    captioner.card().pretrained.as_ref().map(|_| caption.is_cut())
 }
 
 /// `<id>.json`, with the characters that are unsafe in a file name percent-encoded.

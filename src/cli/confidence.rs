@@ -4,17 +4,18 @@
 use std::path::PathBuf;
 
 use boustro_core::{
-    Captioner, Dataset, DecodeOptions, Error, ImageId, InFile, Named, Result, Split,
+    Captioner, Dataset, DecodeOptions, Error, ImageId, InFile, Named, Regions, Result, Split,
     checkpoint::FUTURECAP,
     confidence::{BIN_NAMES, DEFAULT_THRESHOLD, Masking, Pilot, SentenceConfidence, Strategy},
     decode::{Searches, open_model},
-    evaluate::images_in,
+    evaluate::{images_in, images_per_batch},
 };
 use boustro_ops::on_worker;
 use serde_json::json;
 
 use super::{
     flags::one_of,
+    get::obtain_model,
     options::{ComputeOptions, DataOptions},
     output::{emit, progress_bar, short, warn},
     regions::RegionSource,
@@ -26,12 +27,15 @@ pub struct Args {
     /// The image, by id or file name. It may be left out if DATA is one image.
     #[arg(long, value_name = "ID")]
     image: Option<String>,
-    /// A FutureCap model; with --split, any model.
+    /// A FutureCap model or a pretrained one; with --split, any model.
     #[arg(long, value_name = "MODEL", default_value = FUTURECAP)]
     model: PathBuf,
     /// The sentence to read [default: the model's own caption].
     #[arg(long)]
     text: Option<String>,
+    /// The instruction for a pretrained captioner [default: the model's].
+    #[arg(long, value_name = "TEXT", conflicts_with = "split")]
+    prompt: Option<String>,
     /// Words with at most this probability are masked.
     #[arg(long, value_name = "E", default_value_t = DEFAULT_THRESHOLD, allow_negative_numbers = true)]
     epsilon: f32,
@@ -56,7 +60,8 @@ pub struct Args {
 pub fn run(mut args: Args) -> Result<()> {
     let devices = args.compute.apply()?;
     Error::unless_within("ε", args.epsilon, 0.0..=1.0)?;
-    let captioner = Captioner::from(open_model(Searches::One, &args.model, devices)?);
+    let captioner =
+        Captioner::from(open_model(Searches::One, obtain_model(&args.model)?, devices)?);
     let dataset = std::mem::take(&mut args.paths).open_or_bundled()?;
     dataset.catalog().warnings.iter().for_each(warn);
     match args.split {
@@ -66,7 +71,10 @@ pub fn run(mut args: Args) -> Result<()> {
 }
 
 fn read(args: &Args, captioner: &Captioner, dataset: &Dataset) -> Result<()> {
-    captioner.model().check_teacher().in_file(&args.model)?;
+    let is_pretrained = captioner.card().pretrained.is_some();
+    if !is_pretrained {
+        captioner.model().check_teacher().in_file(&args.model)?;
+    }
     let image = match &args.image {
         Some(id) => dataset.catalog().find(&ImageId::from_untyped(id))?,
         None if dataset.len() == 1 => 0,
@@ -79,10 +87,15 @@ fn read(args: &Args, captioner: &Captioner, dataset: &Dataset) -> Result<()> {
     };
     let mut source = RegionSource::new(dataset, captioner, args.extractor.as_deref(), &[image])?;
     let regions = source.regions(image, &indicatif::ProgressBar::hidden())??;
+    let options =
+        DecodeOptions { prompt: args.prompt.clone(), ..DecodeOptions::for_model(captioner.card()) };
     let text = match &args.text {
         Some(text) => text.clone(),
-        None => captioner.caption(&regions, &DecodeOptions::for_model(captioner.card()))?.text,
+        None => captioner.caption(&regions, &options)?.text,
     };
+    if is_pretrained {
+        return read_without_teacher(args, captioner, regions, &options, &text);
+    }
     let masking =
         Masking { strategy: args.strategy, threshold: args.epsilon, overrides: Vec::new() };
     let reading = SentenceConfidence::new(captioner.model(), &regions, &text, &masking)?;
@@ -111,6 +124,43 @@ fn read(args: &Args, captioner: &Captioner, dataset: &Dataset) -> Result<()> {
     emit(None, table)
 }
 
+/// A pretrained model has no teacher. For a masked word, its candidates are ranked by how likely they
+/// make the rest of the sentence.
+fn read_without_teacher(
+    args: &Args,
+    captioner: &Captioner,
+    regions: Regions,
+    options: &DecodeOptions,
+    text: &str,
+) -> Result<()> {
+    if args.strategy != Strategy::Threshold {
+        return Err(Error::new("--strategy is for FutureCap", "Choose the words with --epsilon"));
+    }
+    let encoded = captioner.encode(&[regions])?;
+    let words = Vec::from_iter(text.split_whitespace().map(str::to_owned));
+    let probabilities = captioner.confidence(&encoded, options, &words)?;
+    let mut table =
+        format!("{:<16}{:>12}  best for the rest of the sentence", "word", "probability");
+    let mut entries = Vec::new();
+    for (index, (word, probability)) in words.iter().zip(probabilities).enumerate() {
+        let is_masked = probability <= args.epsilon;
+        let candidates = is_masked.then(|| captioner.masked_word(&encoded, options, text, index));
+        let candidates = candidates.transpose()?.unwrap_or_default();
+        let best = Vec::from_iter(candidates.iter().take(3).map(|it| it.word.as_str())).join(", ");
+        table += format!("\n{word:<16}{probability:>12.3}  {best}").trim_end();
+        let candidates = Vec::from_iter(candidates.iter().map(|it| {
+            json!({ "word": it.word, "probability": short(it.from_left), "rest_logp": short(it.rest) })
+        }));
+        entries.push(json!({
+            "word": word,
+            "probability": short(probability),
+            "masked": is_masked,
+            "candidates": candidates,
+        }));
+    }
+    if args.json { emit(None, json!({ "words": entries })) } else { emit(None, table) }
+}
+
 fn report_split(args: &Args, captioner: &Captioner, dataset: &Dataset, split: Split) -> Result<()> {
     let catalog = dataset.catalog();
     let mut images = images_in(catalog, Some(split));
@@ -122,7 +172,7 @@ fn report_split(args: &Args, captioner: &Captioner, dataset: &Dataset, split: Sp
     let mut source = RegionSource::new(dataset, captioner, args.extractor.as_deref(), &images)?;
     let (mut pilot, bar) =
         (Pilot::new(captioner.card(), args.epsilon), progress_bar(images.len(), "images"));
-    for batch in images.chunks(16) {
+    for batch in images.chunks(images_per_batch(captioner.card(), 5, 16)) {
         let regions =
             batch.iter().map(|&image| source.regions(image, &bar)?).collect::<Result<Vec<_>>>()?;
         let references: Vec<_> =

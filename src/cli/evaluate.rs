@@ -5,6 +5,7 @@ use boustro_core::{
     data::Catalog,
     decode::Searches,
     evaluate::{Interaction, Pointing, scorer_for},
+    extract::ExtractorKind,
     metrics::{Scorer, Scores},
     outputs::Inputs,
     outputs::OutputKind,
@@ -215,7 +216,7 @@ impl Evaluation {
             counted(outcome.images.len(), &format!("{split}image")),
             self.dataset.catalog().name,
             self.beam(),
-            self.dataset.describe_features()
+            ExtractorKind::of(self.captioner.card()).describe(&self.dataset)
         )
     }
 
@@ -234,7 +235,7 @@ impl Evaluation {
             "without_references": self.without_references,
             "split": options.split,
             "beam": self.beam(),
-            "features": self.dataset.describe_features(),
+            "features": ExtractorKind::of(self.captioner.card()).describe(&self.dataset),
             "trained_on": trained_on(self.dataset.catalog(), &self.captioner, &outcome.images),
             "bad_ending_rate": outcome.bad_ending_rate(),
             "l2r_wins": outcome.wins(Direction::L2r),

@@ -20,6 +20,7 @@ use boustro_ui::{
 
 use super::{
     flags::one_of,
+    get::obtain_model,
     options::{ComputeOptions, DataOptions, usual_runs_folder},
     output::warn,
 };
@@ -80,7 +81,7 @@ struct Scene {
     /// Use the engine of a `boustro serve`, at the address that it printed. Paths are then its own.
     #[arg(long, value_name = "ADDRESS", conflicts_with_all = ["device", "extractor"])]
     connect: Option<String>,
-    /// A bundled name, a checkpoint, a run folder or the authors' .pth.
+    /// A bundled name, a pretrained model such as smolvlm-256m, a checkpoint, a run folder or the authors' .pth.
     #[arg(long, value_name = "MODEL")]
     model: Option<PathBuf>,
     /// The column or key of the results in a file of DATA, where several could be.
@@ -159,6 +160,7 @@ impl Scene {
             compute,
         } = self;
         compute.start_threads()?;
+        model.as_deref().filter(|_| connect.is_none()).map(obtain_model).transpose()?;
         // The window opens wgpu on its own device, but these can be refused before it appears.
         if matches!(compute.device, DeviceChoice::Cuda | DeviceChoice::Metal) {
             Device::open(compute.device, None)?;
@@ -232,6 +234,9 @@ pub fn draw(args: FigureArgs) -> Result<()> {
     Error::unless_within("the number of images", images.len(), 0..=MOST_ROWS)?;
     Error::unless_within("the number of systems", systems.len(), 0..=MOST_SYSTEMS)?;
     scene.check_output(&out)?;
+    for system in systems.iter().filter(|_| scene.connect.is_none()) {
+        obtain_model(system)?;
+    }
     let (launch, engine) =
         scene.launch(images.first().map(String::as_str), Settings::default(), None)?;
     let [layer, head] = [layer, head].map(|number| Some(number?.get() - 1));

@@ -7,8 +7,9 @@ use std::{
 
 use boustro_core::{
     Error, Result,
+    checkpoint::Checkpoint,
     data::{DataPaths, Dataset},
-    extract::{DOWNLOAD_BYTES, Extractor, NAME, Progress, Watcher, batch, batch::Status},
+    extract::{DOWNLOAD_BYTES, Extractor, ExtractorKind, Progress, Watcher, batch, batch::Status},
     formats::listing,
     outputs::check_folder,
     process::{signals, terminal::note},
@@ -17,6 +18,7 @@ use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
 use super::{
+    get::obtain_model,
     options::{ComputeOptions, Shard, devices},
     output::{progress_bar, warn},
 };
@@ -30,6 +32,9 @@ pub struct Args {
     /// The folder for the region packs.
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+    /// Make the features that this model reads, such as smolvlm-256m [default: the bundled models'].
+    #[arg(long, value_name = "MODEL")]
+    model: Option<PathBuf>,
     /// Take part I of N, counted from 0. The parts can run at once and share the folder.
     #[arg(long, value_name = "I/N", default_value = "0/1")]
     shard: Shard,
@@ -51,7 +56,13 @@ pub fn run(args: Args) -> Result<()> {
         let error = Error::new("no photos were found", "Name photos, or their folder");
         return Err(error.in_file(&args.photos[0]));
     }
-    let finished = batch::finished(&args.out, NAME)?;
+    let mut kind = ExtractorKind::DetrSiglip;
+    if let Some(model) = &args.model {
+        let card = Checkpoint::open(obtain_model(model)?)?.card;
+        kind = ExtractorKind::of(&card);
+        card.check_features(kind.width(), Some(kind.name())).map_err(|it| it.in_file(model))?;
+    }
+    let finished = batch::finished(&args.out, kind.name())?;
     let own = (0..photos.len()).filter(|&position| args.shard.contains(position));
     let own: Vec<_> = own.map(|position| photos[position]).collect();
     let statuses: Vec<_> = own.par_iter().map(|&image| finished.status(&images[image])).collect();
@@ -68,7 +79,7 @@ pub fn run(args: Args) -> Result<()> {
     listing(problem, unverified).into_iter().for_each(warn);
 
     let (extracted, skipped) =
-        if left.is_empty() { (0, 0) } else { extract(&dataset, &left, &args)? };
+        if left.is_empty() { (0, 0) } else { extract(&kind, &dataset, &left, &args)? };
     let out = args.out.display();
     note!(
         "{out}: {extracted} extracted, {} there already, {skipped} skipped",
@@ -84,8 +95,13 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// Returns how many photos were extracted and how many skipped.
-fn extract(dataset: &Dataset, images: &[usize], args: &Args) -> Result<(usize, usize)> {
-    let extractor = load_extractor(args.extractor.as_deref())?;
+fn extract(
+    kind: &ExtractorKind,
+    dataset: &Dataset,
+    images: &[usize],
+    args: &Args,
+) -> Result<(usize, usize)> {
+    let extractor = load_extractor(kind, args.extractor.as_deref())?;
     if !extractor.device().is_cpu() {
         note!("Extracting on {}.", extractor.device().name());
     }
@@ -109,8 +125,8 @@ fn extract(dataset: &Dataset, images: &[usize], args: &Args) -> Result<(usize, u
 }
 
 /// Loads the extractor, and shows the download if it needs one.
-pub fn load_extractor(folder: Option<&Path>) -> Result<Extractor> {
-    with_progress(Some(extractor_notice()), |watcher| Extractor::load(folder, devices(), watcher))
+pub fn load_extractor(kind: &ExtractorKind, folder: Option<&Path>) -> Result<Extractor> {
+    with_progress(Some(extractor_notice()), |watcher| kind.load(folder, devices(), watcher))
 }
 
 pub fn extractor_notice() -> String {

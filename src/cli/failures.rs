@@ -12,10 +12,11 @@ use boustro_core::{
             Arrangement, CIDER_BINS, ExaminedImage, FailureSummary, Filter, Order, Written,
             captions_in, table,
         },
-        images_in,
+        images_in, images_per_batch,
         invented::KnownObjects,
         symptoms::{Symptoms, examine},
     },
+    extract::ExtractorKind,
     files::Bytes,
     formats::{
         results,
@@ -30,6 +31,7 @@ use serde_json::{Value, json};
 use super::{
     evaluate::warn_if_trained_on,
     flags::one_of,
+    get::obtain_model,
     options::{ComputeOptions, DataOptions},
     output::{emit, progress_bar, short, warn},
     regions::RegionSource,
@@ -43,7 +45,7 @@ const SHOWN: usize = 20;
 /// Without DATA, on the bundled photos.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A bundled name, a checkpoint, a run folder or the authors' .pth.
+    /// A bundled name, a pretrained model such as smolvlm-256m, a checkpoint, a run folder or the authors' .pth.
     #[arg(long, value_name = "MODEL", default_value = DEFAULT_MODEL)]
     model: PathBuf,
     /// Captions from any system, in place of a model.
@@ -61,6 +63,9 @@ pub struct Args {
     /// How strongly each flow reads the other [default: the model's].
     #[arg(long, value_name = "L", allow_negative_numbers = true)]
     lambda: Option<f32>,
+    /// The instruction for a pretrained captioner [default: the model's].
+    #[arg(long, value_name = "TEXT", conflicts_with = "results")]
+    prompt: Option<String>,
     /// What counts as worst.
     #[arg(long, value_parser = one_of::<Order>(), default_value = "cider")]
     sort: Order,
@@ -186,7 +191,8 @@ impl Args {
                 );
             }
             // The photos' detections count here as they do for a model's captions.
-            let mut source = Some(RegionSource::unchecked(dataset, self.extractor.as_deref()));
+            let (kind, folder) = (ExtractorKind::DetrSiglip, self.extractor.as_deref());
+            let mut source = Some(RegionSource::unchecked(dataset, kind, folder));
             let bar = progress_bar(captions.len(), "images");
             for (image, text) in captions {
                 let wanted = source.as_mut().filter(|_| !objects.is_annotated(image));
@@ -200,11 +206,13 @@ impl Args {
             }
             bar.finish_and_clear();
         } else {
-            let captioner = Captioner::from(open_model(Searches::Batch, &self.model, devices)?);
+            let captioner =
+                Captioner::from(open_model(Searches::Batch, obtain_model(&self.model)?, devices)?);
             let usual = DecodeOptions::for_model(captioner.card());
             let options = DecodeOptions {
                 beam: self.beam.unwrap_or(usual.beam),
                 lambda: self.lambda,
+                prompt: self.prompt.clone(),
                 ..usual
             };
             options.validate()?;
@@ -212,7 +220,8 @@ impl Args {
             let mut source =
                 RegionSource::new(dataset, &captioner, self.extractor.as_deref(), &images)?;
             let (bar, mut faults) = (progress_bar(images.len(), "images"), Vec::new());
-            for batch in images.chunks(IMAGES_PER_BATCH) {
+            let size = images_per_batch(captioner.card(), options.beam, IMAGES_PER_BATCH);
+            for batch in images.chunks(size) {
                 let (mut readable, mut regions) = (Vec::new(), Vec::new());
                 for &image in batch {
                     match source.regions(image, &bar)? {
@@ -226,7 +235,10 @@ impl Args {
                 let symptoms = examine(&captioner, &regions, &options)?;
                 for ((image, regions), symptoms) in readable.into_iter().zip(&regions).zip(symptoms)
                 {
-                    add(image, Some(regions), Written::Search(symptoms));
+                    // A tower detects nothing, but the data may have a detector's labels.
+                    let is_tower = ExtractorKind::of(captioner.card()).is_tower();
+                    let stored = is_tower.then(|| dataset.regions(image).ok()).flatten();
+                    add(image, stored.as_ref().or(Some(regions)), Written::Search(symptoms));
                 }
                 bar.inc(batch.len() as u64);
             }

@@ -3,16 +3,18 @@
 use std::path::Path;
 
 use boustro_core::{
-    Captioner, Dataset, Regions, Result, evaluate::foreign_features_warning, extract,
-    extract::Extractor,
+    Captioner, Dataset, Error, Regions, Result,
+    evaluate::foreign_features_warning,
+    extract::{Extractor, ExtractorKind, cache},
 };
 
 use super::{extract::load_extractor, output::warn};
 
-/// Gives an image's stored features if it has any, and otherwise extracts them from its photo.
+/// Gives an image's stored features if the model reads them, and otherwise extracts them from its photo.
 pub struct RegionSource<'a> {
     dataset: &'a Dataset,
     folder: Option<&'a Path>,
+    kind: ExtractorKind,
     extractor: Option<Extractor>,
 }
 
@@ -25,14 +27,16 @@ impl<'a> RegionSource<'a> {
         images: &[usize],
     ) -> Result<Self> {
         let catalog = dataset.catalog();
-        let uses = |stored| {
-            images.iter().any(|&index| dataset.photo_to_extract(index).is_none() == stored)
-        };
-        let stored = dataset
-            .feature_width()
-            .filter(|_| uses(true))
-            .map(|width| (width, dataset.extractor()));
-        let extracted = uses(false).then_some((extract::WIDTH, Some(extract::NAME)));
+        let kind = ExtractorKind::of(captioner.card());
+        if captioner.cards().any(|card| ExtractorKind::of(card).name() != kind.name()) {
+            return Err(Error::new(
+                "these models read different features, so they cannot form an ensemble",
+                "Run each alone, and compare their results with `boustro score`",
+            ));
+        }
+        let uses = |stored| images.iter().any(|&index| kind.must_extract(dataset, index) != stored);
+        let stored = kind.stored_features(dataset).filter(|_| uses(true));
+        let extracted = uses(false).then_some((kind.width(), Some(kind.name())));
         for (width, extractor) in stored.into_iter().chain(extracted) {
             for card in captioner.cards() {
                 card.check_features(width, extractor).map_err(|it| it.in_file(&catalog.name))?;
@@ -45,12 +49,12 @@ impl<'a> RegionSource<'a> {
                 .into_iter()
                 .for_each(warn);
         }
-        Ok(Self::unchecked(dataset, folder))
+        Ok(Self::unchecked(dataset, kind, folder))
     }
 
     /// For a second pass over images that [`Self::new`] has checked and warned about.
-    pub fn unchecked(dataset: &'a Dataset, folder: Option<&'a Path>) -> Self {
-        Self { dataset, folder, extractor: None }
+    pub fn unchecked(dataset: &'a Dataset, kind: ExtractorKind, folder: Option<&'a Path>) -> Self {
+        Self { dataset, folder, kind, extractor: None }
     }
 
     /// The outer error ends the run; the inner one concerns this image only.
@@ -59,11 +63,12 @@ impl<'a> RegionSource<'a> {
         index: usize,
         bar: &indicatif::ProgressBar,
     ) -> Result<Result<Regions>> {
-        let skip = |error| self.dataset.check_unchanged(index).map(|()| Err(error));
-        let Some(path) = self.dataset.photo_to_extract(index) else {
-            return self.dataset.regions(index).map_or_else(skip, |regions| Ok(Ok(regions)));
-        };
-        if let Some(regions) = extract::cache::get(path) {
+        let (dataset, kind) = (self.dataset, &self.kind);
+        let skip = |error| dataset.check_unchanged(index).map(|()| Err(error));
+        if !kind.must_extract(dataset, index) {
+            return kind.read_stored(dataset, index).map_or_else(skip, |regions| Ok(Ok(regions)));
+        }
+        if let Some(regions) = cache::get(kind.name(), dataset, index) {
             return Ok(Ok(regions));
         }
         let photo = match self.dataset.photo(index) {
@@ -72,10 +77,10 @@ impl<'a> RegionSource<'a> {
         };
         let extractor = match &mut self.extractor {
             Some(extractor) => extractor,
-            empty => empty.insert(bar.suspend(|| load_extractor(self.folder))?),
+            empty => empty.insert(bar.suspend(|| load_extractor(kind, self.folder))?),
         };
         let regions = extractor.extract(&[photo])?.remove(0);
-        if let Err(error) = extract::cache::put(path, &regions) {
+        if let Err(error) = cache::put(kind.name(), dataset, index, &regions) {
             bar.suspend(|| warn(error));
         }
         Ok(Ok(regions))

@@ -9,7 +9,7 @@ use std::{
 
 use boustro_core::{
     DataPaths, Error, InFile, Result,
-    checkpoint::{DEFAULT_MODEL, bundled_file},
+    checkpoint::{DEFAULT_MODEL, is_model_name},
     files::{cache_folder, roots::Roots},
     net::socket::TOKEN_VARIABLE,
     process::{signals, terminal::note},
@@ -21,6 +21,7 @@ use boustro_engine::{
 };
 
 use super::{
+    get::obtain_model,
     options::{ComputeOptions, DataOptions, usual_runs_folder},
     output::{emit, warn},
 };
@@ -31,7 +32,7 @@ const SHORTEST_TOKEN: usize = 16;
 /// Run the explorer's engine here, for a browser or `explore --connect` elsewhere.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The model that clients open on: a bundled name, a checkpoint, a run folder or the authors' .pth.
+    /// The model that clients open on: a bundled name, a pretrained model such as smolvlm-256m, a checkpoint, a run folder or the authors' .pth.
     #[arg(long, value_name = "MODEL", default_value = DEFAULT_MODEL)]
     model: PathBuf,
     /// A folder that clients may use. It may be repeated [default: the data, the model and the runs].
@@ -75,8 +76,9 @@ pub fn run(args: Args) -> Result<()> {
 
     // Absolute paths mean the same in a client's links and in a run's config.
     let mut data = args.paths.paths();
+    obtain_model(&args.model)?;
     let (mut model, mut roots) = (args.model, args.roots);
-    let own_model = Some(&mut model).filter(|model| bundled_file(model).is_none());
+    let own_model = Some(&mut model).filter(|model| !is_model_name(model));
     for path in data.iter_mut().flat_map(DataPaths::all_mut).chain(own_model).chain(&mut roots) {
         path.metadata().in_file(&*path)?;
         *path = path::absolute(&*path)?;

@@ -23,6 +23,7 @@ use indicatif::{HumanDuration, ProgressBar};
 
 use super::{
     extract::load_extractor,
+    get::obtain_model,
     options::{ComputeOptions, DataOptions, Shard, keep_freed_memory},
     output::{progress_bar, warn},
 };
@@ -87,6 +88,7 @@ pub fn run(args: Args) -> Result<()> {
         let resume = |hooks: Hooks<'_>| Trainer::resume_on(folder, moved, changes, hooks);
         return train(args.open(devices, resume)?, folder);
     }
+    args.from.as_deref().map(obtain_model).transpose()?;
     let request = args.request()?;
     if !args.grid.is_empty() {
         return train_grid(&args, &request, devices);
@@ -245,7 +247,7 @@ impl Args {
         let bar = OnceCell::new();
         let trainer = prepare(Hooks {
             devices: devices.clone(),
-            load_extractor: &|| load_extractor(self.extractor.as_deref()),
+            load_extractor: &|kind| load_extractor(kind, self.extractor.as_deref()),
             on_photo: &|done, total| {
                 bar.get_or_init(|| progress_bar(total, "photos")).set_position(done as u64)
             },

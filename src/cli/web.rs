@@ -3,19 +3,21 @@
 use std::path::PathBuf;
 
 use boustro_core::{
-    Captioner, Dataset, Error, Model, Result, Split,
+    Captioner, Dataset, Error, Model, Regions, Result, Split,
     checkpoint::DEFAULT_MODEL,
     evaluate::images_in,
+    extract::ExtractorKind,
     outputs::Inputs,
     process::{
         signals,
         terminal::{note, quote_path},
     },
 };
-use boustro_engine::site::{Bundle, OWN_FOLDER, Target, Writer};
+use boustro_engine::site::{Bundle, OWN_FOLDER, StoredModel, Target, Writer};
 
 use super::{
     flags::one_of,
+    get::obtain_model,
     options::DataOptions,
     output::{progress_bar, warn},
     regions::RegionSource,
@@ -30,7 +32,7 @@ pub struct Args {
     /// A new folder, or an earlier site to replace.
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// The model to open on: a bundled name, a checkpoint, a run folder or the authors' .pth.
+    /// The model to open on: a bundled name, a pretrained model such as smolvlm-256m, a checkpoint, a run folder or the authors' .pth.
     #[arg(long, value_name = "MODEL", default_value = DEFAULT_MODEL)]
     model: PathBuf,
     /// Publish only the images of this split.
@@ -51,12 +53,12 @@ pub struct Args {
 
 pub fn run(Args { out, model, split, exact, bundle, extractor, paths }: Args) -> Result<()> {
     let (bundle, captioner) =
-        (Bundle::find(bundle.as_deref())?, Captioner::from(Model::open(&model)?));
+        (Bundle::find(bundle.as_deref())?, Captioner::from(Model::open(obtain_model(&model)?)?));
     let paths = paths.paths();
     let dataset = paths.as_ref().map_or_else(Dataset::bundled, Dataset::open)?;
     let catalog = dataset.catalog();
     catalog.warnings.iter().for_each(warn);
-    let images = images_in(catalog, split);
+    let mut images = images_in(catalog, split);
     if let Some(split) = split.filter(|_| images.is_empty()) {
         return Err(Error::new(format!("there are no {split} images"), "Leave out --split")
             .in_file(&catalog.name));
@@ -67,16 +69,33 @@ pub fn run(Args { out, model, split, exact, bundle, extractor, paths }: Args) ->
     // A signal now ends the command with an error, which deletes its temporary files.
     signals::catch();
     let mut site = Writer::new(Target::open(&out, inputs)?, &bundle, exact)?;
-    site.add_model(&model)?;
+    if captioner.card().pretrained.is_some() {
+        // A site has all the bundled photos.
+        let wanted =
+            if paths.is_some() { std::mem::take(&mut images) } else { images_in(catalog, None) };
+        let options = StoredModel::options(captioner.card());
+        let bar = progress_bar(wanted.len(), "captions");
+        let mut trace = |image| {
+            signals::check()?;
+            bar.inc(1);
+            let Some(regions) = readable(&mut source, image, &bar)? else { return Ok(None) };
+            images.push(image);
+            Ok(Some((image, captioner.trace(&regions, &options)?)))
+        };
+        let traces = wanted.into_iter().filter_map(|image| trace(image).transpose());
+        site.add_stored_model(&model, captioner.card(), &dataset, traces)?;
+        bar.finish_and_clear();
+        // The site's regions are for the bundled models, which a page can run.
+        source = RegionSource::unchecked(&dataset, ExtractorKind::DetrSiglip, extractor.as_deref());
+    } else {
+        site.add_model(&model)?;
+    }
     if paths.is_some() {
         let bar = progress_bar(images.len(), "images");
         let regions = |image| {
             signals::check()?;
             bar.inc(1);
-            Ok(source
-                .regions(image, &bar)?
-                .map_err(|error| bar.suspend(|| warn(format!("left out: {error}"))))
-                .ok())
+            readable(&mut source, image, &bar)
         };
         let unreadable = site.add_data(&dataset, &images, regions)?;
         bar.finish_and_clear();
@@ -98,4 +117,14 @@ pub fn run(Args { out, model, split, exact, bundle, extractor, paths }: Args) ->
     let folder = quote_path(&out);
     note!("Wrote the site. To see it: {python} -m http.server --directory {folder}");
     Ok(())
+}
+
+/// `None`, after a warning, if the image cannot be read.
+fn readable(
+    source: &mut RegionSource<'_>,
+    image: usize,
+    bar: &indicatif::ProgressBar,
+) -> Result<Option<Regions>> {
+    let regions = source.regions(image, bar)?;
+    Ok(regions.map_err(|error| bar.suspend(|| warn(format!("left out: {error}")))).ok())
 }

@@ -1,31 +1,49 @@
-//! The long commands: extracting the regions of photos, and downloading the extractor or a data set.
+//! The long commands: extracting the regions of photos, and downloading the extractor, a data set
+//! or a model.
 
-use std::{ops::ControlFlow, path::Path, sync::Arc};
+use std::{ops::ControlFlow, sync::Arc};
 
 use boustro_core::{
-    Error, Result, extract,
-    extract::{Extractor, Progress, Watcher},
+    Error, Result,
+    extract::{Extractor, ExtractorKind, NAME, Progress, Watcher, cache},
 };
 use serde::{Deserialize, Serialize};
 use web_time::{Duration, Instant};
 
 use super::{Command, DataId, Event, OpenData, Worker};
 
-/// Extracts the photos that have no features: those in `first`, and then all from `next` on.
+/// Extracts the photos in `first`, and then gives all from `next` on to `detr-siglip-1`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Extract {
     pub data: DataId,
-    pub first: Vec<usize>,
-    pub next: usize,
-    /// Whether the user has agreed to download the extractor.
+    pub first: Vec<WantedRegions>,
+    /// `None` if no model needs that extractor.
+    pub next: Option<usize>,
+    /// Whether the user has agreed to download it.
     pub may_download: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WantedRegions {
+    pub image: usize,
+    /// The name of an open pretrained model's extractor. `None` stands for `detr-siglip-1`.
+    pub tower: Option<String>,
+}
+
+/// How many photos have been extracted, or found unreadable.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Extracted {
+    /// A photo counts once for each extractor.
+    pub all: usize,
+    /// By `detr-siglip-1`.
+    pub usual: usize,
 }
 
 /// What is being downloaded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Transfer {
     Extractor,
-    /// A public data set.
+    /// A public data set, or a pretrained model.
     Collection,
 }
 
@@ -43,29 +61,35 @@ impl Worker {
         let data = self.session.data(request.data).ok()?;
         let claims = || data.in_extraction.lock();
         let mut claimed = claims();
-        let is_due = |&image: &usize| {
-            image < data.dataset.len()
-                && data.dataset.photo_to_extract(image).is_some()
-                && !claimed.contains(&image)
-                && !data.extracted().contains_key(&image)
-        };
-        let urgent = request.first.iter().copied().find(is_due);
-        let Some(image) = urgent.or_else(|| (request.next..data.dataset.len()).find(is_due)) else {
+        let usual = &ExtractorKind::DetrSiglip;
+        let is_due = |&image: &usize| !claimed.contains(&image) && data.is_due(usual, image);
+        let urgent = request.first.iter().find_map(|&WantedRegions { image, ref tower }| {
+            let Some(name) = tower else { return is_due(&image).then(|| (usual.clone(), image)) };
+            let kind = ExtractorKind::of(&self.session.owner_of_tower(name)?.info.card);
+            data.is_due(&kind, image).then_some((kind, image))
+        });
+        let later = || (request.next?..data.dataset.len()).find(is_due);
+        let Some(image) = urgent.as_ref().map(|(_, image)| *image).or_else(later) else {
             // Other clients of the server have done the rest, or are doing it.
             let is_over = claimed.is_empty();
             drop(claimed);
-            self.emit(Event::Extracted(data.id, data.extracted().len()));
+            self.emit(Event::Extracted(data.id, data.extracted()));
             if is_over {
+                // It takes most of a gigabyte.
                 self.extractor = None;
                 return None;
             }
             std::thread::sleep(Duration::from_millis(200));
-            return Some(Extract { next: 0, ..request });
+            return Some(Extract { next: request.next.and(Some(0)), ..request });
         };
+        if let Some((tower, _)) = urgent.as_ref().filter(|(kind, _)| kind.is_tower()) {
+            drop(claimed);
+            self.run_tower(&data, tower, image);
+            return Some(request);
+        }
         claimed.insert(image);
         drop(claimed);
-        let path = data.dataset.photo_to_extract(image)?;
-        let extraction = self.extract_photo(&data, image, path, request.may_download);
+        let extraction = self.extract_photo(&data, image, request.may_download);
         let mut claimed = claims();
         claimed.remove(&image);
         let outcome = match extraction {
@@ -81,15 +105,10 @@ impl Worker {
                 return None;
             }
         };
-        data.extracted().insert(image, outcome);
+        data.set_outcome(usual, image, outcome);
         drop(claimed);
-        let count = data.extracted().len();
-        self.emit(Event::Extracted(data.id, count));
-        if count == data.photos_to_extract {
-            // It takes most of a gigabyte.
-            self.extractor = None;
-        }
-        let next = if urgent.is_some() { request.next } else { image + 1 };
+        self.emit(Event::Extracted(data.id, data.extracted()));
+        let next = if urgent.is_some() { request.next } else { Some(image + 1) };
         Some(Extract { next, ..request })
     }
 
@@ -97,10 +116,9 @@ impl Worker {
         &mut self,
         data: &OpenData,
         image: usize,
-        path: &Path,
         may_download: bool,
     ) -> Result<Extraction> {
-        if extract::cache::get(path).is_some() {
+        if cache::get(NAME, &data.dataset, image).is_some() {
             return Ok(Extraction::Done);
         }
         let photo = match data.dataset.photo(image) {
@@ -123,7 +141,7 @@ impl Worker {
             }?;
         }
         let Some(extractor) = &self.extractor else { return Ok(Extraction::NoExtractor) };
-        extract::cache::put(path, &extractor.extract(&[photo])?[0])?;
+        cache::put(NAME, &data.dataset, image, &extractor.extract(&[photo])?[0])?;
         Ok(Extraction::Done)
     }
 
@@ -131,7 +149,7 @@ impl Worker {
     pub(super) fn download(&self, name: &str) {
         let collections = boustro_core::net::collections::COLLECTIONS;
         let Some(collection) = collections.iter().find(|collection| collection.name == name) else {
-            return;
+            return self.download_model(name);
         };
         let fetch = |watcher: Watcher<'_>| {
             let folder = collection.default_folder()?;
@@ -142,6 +160,17 @@ impl Worker {
             Ok(None) => {}
             Err(error) => self.emit(Event::Failed(error)),
         }
+    }
+
+    #[cfg(not(target_arch = "wasm32"))]
+    fn download_model(&self, name: &str) {
+        use boustro_core::pretrained::Files;
+        let outcome = self.transfer(Transfer::Collection, |it| Files::obtain(name.as_ref(), it));
+        let is_complete = matches!(outcome, Ok(Some(_)));
+        if let Err(error) = outcome {
+            self.emit(Event::Failed(error));
+        }
+        self.emit(Event::ModelDownloadEnded { name: name.to_owned(), is_complete });
     }
 
     #[cfg(target_arch = "wasm32")]

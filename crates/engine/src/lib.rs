@@ -38,6 +38,7 @@ pub mod site;
 mod svg_conversion;
 #[cfg(not(target_arch = "wasm32"))]
 mod threads;
+mod towers;
 #[cfg(target_arch = "wasm32")]
 mod web;
 mod worker;
@@ -45,12 +46,14 @@ mod worker;
 pub use column_choice::ColumnChoice;
 pub use correcting::Correction;
 pub use export::{Export, ExportContent, SvgDocument};
-pub use extraction::{Extract, Transfer};
+pub use extraction::{Extract, Extracted, Transfer, WantedRegions};
 #[cfg(not(target_arch = "wasm32"))]
 pub use lanes::Lanes;
 pub use open_data::{DataId, DataInfo, DataSource, Image};
 pub use opening::{Open, OpenOutcome};
-pub use protocol::{Capabilities, Command, Event, Lane, Request, ServerInfo, Transport};
+pub use protocol::{
+    Capabilities, Command, Event, Lane, PretrainedModel, Request, ServerInfo, Transport,
+};
 pub use query::{AnyAnswer, NoAnswer, Query, QueryKind, Reply};
 pub use resources::Resources;
 #[cfg(not(target_arch = "wasm32"))]

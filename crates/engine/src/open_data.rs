@@ -15,14 +15,15 @@ use boustro_core::{
         fixes::{EndingRewards, FlowCaption, RewardScorer},
         invented::KnownObjects,
     },
-    extract,
+    extract::{self, ExtractorKind, cache},
     images::picture::{Picture, THUMBNAIL_SIDE, shrink},
+    model::ModelCard,
 };
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use serde::{Deserialize, Serialize};
 
-use super::{NoAnswer, Reply};
+use super::{Extracted, NoAnswer, Reply, WantedRegions};
 use crate::site::OWN_FOLDER;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -84,7 +85,7 @@ pub struct DataInfo {
     /// What a score should say about the features.
     pub features: String,
     pub suits_bundled_models: bool,
-    /// How many photos came without features.
+    /// How many photos came without features for the bundled models.
     pub photos_to_extract: usize,
 }
 
@@ -107,10 +108,13 @@ pub struct OpenData {
     /// For the images without a split, and for each split.
     scorers: Arc<[(OnceLock<CatalogScorer>, OnceLock<RewardScorer>); 4]>,
     objects: Arc<OnceLock<KnownObjects>>,
-    extracted: Arc<Mutex<FxHashMap<usize, Result<()>>>>,
+    extracted: Arc<Mutex<Outcomes>>,
     /// The photos that are being extracted now, by any client of a server.
     pub in_extraction: Arc<Mutex<FxHashSet<usize>>>,
 }
+
+/// The outcome for each photo that extraction has dealt with, by the extractor's name.
+type Outcomes = FxHashMap<String, FxHashMap<usize, Result<()>>>;
 
 fn revision_of(dataset: &Dataset) -> u64 {
     let mut content = FxHasher::default();
@@ -128,7 +132,8 @@ impl OpenData {
             DataSource::Published => Dataset::published(OWN_FOLDER.as_ref())?,
             DataSource::Paths(paths) => Dataset::open(paths)?,
         };
-        let photos = (0..dataset.len()).filter_map(|image| dataset.photo_to_extract(image));
+        let photos = (0..dataset.len())
+            .filter(|&image| ExtractorKind::DetrSiglip.must_extract(&dataset, image));
         let mut digest = FxHasher::default();
         dataset.catalog().images.iter().for_each(|image| image.id.hash(&mut digest));
         Ok(Self {
@@ -202,12 +207,22 @@ impl OpenData {
     }
 
     /// The width of the features and the extractor's name: as stored, or as extraction will make them.
-    pub fn feature_kind(&self) -> Option<(usize, Option<&str>)> {
-        match self.dataset.feature_width() {
-            Some(width) => Some((width, self.dataset.extractor())),
-            None if self.photos_to_extract > 0 => Some((extract::WIDTH, Some(extract::NAME))),
-            None => None,
+    fn features_for<'a>(&'a self, kind: &'a ExtractorKind) -> Option<(usize, Option<&'a str>)> {
+        let has_photos = || self.catalog().images.iter().any(|image| image.photo.is_some());
+        if kind.stored_features(&self.dataset).is_some() || has_photos() {
+            return Some(kind.features(&self.dataset));
         }
+        ExtractorKind::Any.stored_features(&self.dataset)
+    }
+
+    /// Fails if the model cannot read this data.
+    pub fn check_suits(&self, card: &ModelCard) -> Result<()> {
+        let kind = ExtractorKind::of(card);
+        let Some((width, extractor)) = self.features_for(&kind) else { return Ok(()) };
+        card.check_features(width, extractor).map_err(|error| match kind.is_tower() {
+            true => Error::new("this model reads photos, and the data has none", "Open them too"),
+            false => error,
+        })
     }
 
     pub fn info(&self) -> DataInfo {
@@ -234,51 +249,64 @@ impl OpenData {
             stores_changes: self.dataset.corrected().stores_changes(),
             splits: splits.into_iter().filter(|(_, size)| *size > 0).collect(),
             first_split: self.first_split(),
-            features: self.dataset.describe_features(),
+            features: ExtractorKind::Any.describe(&self.dataset),
             suits_bundled_models: self
-                .feature_kind()
+                .features_for(&ExtractorKind::DetrSiglip)
                 .is_some_and(|(width, _)| width == extract::WIDTH),
             photos_to_extract: self.photos_to_extract,
         }
     }
 
-    /// The outcome for each photo that extraction has dealt with.
-    pub fn extracted(&self) -> MutexGuard<'_, FxHashMap<usize, Result<()>>> {
+    fn outcomes(&self) -> MutexGuard<'_, Outcomes> {
         self.extracted.lock()
     }
 
-    pub fn regions(&self, image: usize) -> Reply<Regions> {
-        self.record(image)?;
-        let Some(photo) = self.dataset.photo_to_extract(image) else {
-            return Ok(self.dataset.regions(image)?);
+    pub fn extracted(&self) -> Extracted {
+        let outcomes = self.outcomes();
+        let all = outcomes.values().map(|photos| photos.len()).sum();
+        Extracted { all, usual: outcomes.get(extract::NAME).map_or(0, |photos| photos.len()) }
+    }
+
+    fn outcome(&self, kind: &ExtractorKind, image: usize) -> Option<Result<()>> {
+        self.outcomes().get(kind.name())?.get(&image).cloned()
+    }
+
+    pub fn set_outcome(&self, kind: &ExtractorKind, image: usize, outcome: Result<()>) {
+        self.outcomes().entry(kind.name().to_owned()).or_default().insert(image, outcome);
+    }
+
+    /// Whether extraction has yet to deal with this image.
+    pub fn is_due(&self, kind: &ExtractorKind, image: usize) -> bool {
+        image < self.dataset.len()
+            && kind.must_extract(&self.dataset, image)
+            && self.outcome(kind, image).is_none()
+    }
+
+    /// Reads stored or cached regions. It extracts nothing.
+    pub fn regions(&self, kind: &ExtractorKind, image: usize) -> Reply<Regions> {
+        let photo = self.record(image)?.photo.as_ref();
+        let Some(photo) = photo.filter(|_| kind.must_extract(&self.dataset, image)) else {
+            return Ok(kind.read_stored(&self.dataset, image)?);
         };
-        let (outcome, extracted) = {
-            let outcomes = self.extracted();
-            (outcomes.get(&image).cloned(), outcomes.len())
-        };
-        let was_extracted = outcome.transpose()?.is_some();
-        match extract::cache::get(photo) {
+        // Counted first, so that a photo which is finished meanwhile is asked for again.
+        let extracted = self.extracted().all;
+        let was_extracted = self.outcome(kind, image).transpose()?.is_some();
+        match cache::get(kind.name(), &self.dataset, image) {
             Some(regions) => Ok(regions),
             None if was_extracted => {
                 let cause = "the photo or the cache has changed since it was extracted";
                 Err(Error::new(cause, "Open the photos again").in_file(photo).into())
             }
-            None => Err(NoAnswer::NeedsFeatures { extracted }),
+            None => {
+                let tower = kind.is_tower().then(|| kind.name().to_owned());
+                Err(NoAnswer::NeedsFeatures { extracted, wanted: WantedRegions { image, tower } })
+            }
         }
     }
 
-    /// Those of `images` whose regions can be read now, and those regions. A damaged image is left
-    /// out, but a file that has changed is an error: a part would pass for the whole.
-    pub fn readable(&self, images: &[usize]) -> Result<(Vec<usize>, Vec<Regions>)> {
-        let mut readable = Vec::new();
-        for &image in images {
-            self.record(image)?;
-            match self.regions(image) {
-                Ok(regions) => readable.push((image, regions)),
-                Err(_) => self.dataset.check_unchanged(image)?,
-            }
-        }
-        Ok(readable.into_iter().unzip())
+    /// The regions that may have a detector's boxes and labels, if they can be read now.
+    pub fn detections(&self, image: usize) -> Option<Regions> {
+        self.regions(&ExtractorKind::Any, image).ok()
     }
 
     /// The photo, scaled down until its longest side is at most `side`.

@@ -27,6 +27,7 @@ use super::{
     Worker,
     resources::MAX_ADDED_FILES,
     session::{DeviceInfo, OpenModel, ResultsFile},
+    site::StoredModel,
 };
 
 /// What to open. Whatever it does not name stays as it is.
@@ -149,9 +150,16 @@ impl Session {
         }
 
         let id = self.new_id();
+        let stored = request.model.as_deref().and_then(StoredModel::open);
         let (data, model) = rayon::join(
             || request.data.as_ref().map(|source| self.open_data(source, id, &request)),
-            || request.model.as_deref().map(|path| self.load_model(path)),
+            || {
+                request
+                    .model
+                    .as_deref()
+                    .filter(|_| stored.is_none())
+                    .map(|path| self.load_model(path))
+            },
         );
         let data = data.and_then(|data| or_note(data, &mut errors));
         let model = model.and_then(|model| or_note(model, &mut errors));
@@ -164,7 +172,10 @@ impl Session {
             self.data = Some(data);
         }
         if model.is_some() {
-            self.model = model;
+            (self.model, self.stored_model) = (model, None);
+        }
+        if let Some(stored) = stored.and_then(|stored| or_note(stored, &mut errors)) {
+            (self.model, self.stored_model) = (None, Some(Arc::new(stored)));
         }
 
         let (models_before, results_before) = (self.added_models.len(), self.results.len());
@@ -188,12 +199,12 @@ impl Session {
         let trace_image = trace_id.and_then(|id| self.data.as_ref()?.catalog().position(id));
         self.name_models();
 
-        let mut mismatch = None;
-        if let Some((width, extractor)) = self.data.as_ref().and_then(|data| data.feature_kind())
-            && let Some(model) = &self.model
-        {
-            mismatch = model.info.card.check_features(width, extractor).err();
-            if let Some(data) = self.data.as_ref().filter(|_| has_new_pairing) {
+        let stored = self.stored_model.as_ref();
+        let mut mismatch =
+            stored.zip(self.data.as_ref()).and_then(|(it, data)| it.check_data(data).err());
+        if let Some((data, model)) = self.data.as_ref().zip(self.model.as_ref()) {
+            mismatch = data.check_suits(&model.info.card).err();
+            if has_new_pairing {
                 warnings.extend(foreign_features_warning(&data.dataset, model.captioner.card()));
             }
         }
@@ -204,7 +215,7 @@ impl Session {
         let opened = Opened {
             data: self.data.as_ref().map(|data| data.info()),
             device: DeviceInfo { name: device.name(), ..self.device_info.clone() },
-            model: self.model.as_ref().map(|model| model.info.clone()),
+            model: self.model.as_ref().map(|it| it.info.clone()).or(stored.map(|it| it.info())),
             added_models: self.added_models.iter().map(|model| model.info.clone()).collect(),
             results: distinct_names(&results),
             results_paths: results.iter().map(|(path, _)| path.into()).collect(),
@@ -262,7 +273,11 @@ impl Session {
                 }
                 None => open_model(Searches::One, &old.info.path, &devices),
             };
-            Ok(OpenModel { captioner: Arc::new(model?.into()), ..old.clone() })
+            Ok(OpenModel {
+                captioner: Arc::new(model?.into()),
+                tower: Arc::default(),
+                ..old.clone()
+            })
         };
         let model = self.model.as_ref().map(rebuild).transpose()?;
         self.added_models = self.added_models.iter().map(rebuild).collect::<Result<_>>()?;
@@ -332,7 +347,13 @@ pub(super) fn load_model(
         training_image_count: std::mem::take(&mut card.training_images).len(),
         card: Arc::new(card),
     };
-    Ok(OpenModel { info, fingerprint, captioner: Arc::new(into_captioner(model)), tensors })
+    Ok(OpenModel {
+        info,
+        fingerprint,
+        captioner: Arc::new(into_captioner(model)),
+        tensors,
+        tower: Arc::default(),
+    })
 }
 
 fn open_results(path: &Path, column: Option<String>) -> Result<Arc<ResultsFile>> {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::{
-    AnyAnswer, Correction, DataId, DataInfo, Export, Extract, Open, OpenOutcome, QueryKind,
-    RunCommand, RunEvent, Settings, Transfer, query::AnyQuery,
+    AnyAnswer, Correction, DataId, DataInfo, Export, Extract, Extracted, Open, OpenOutcome,
+    QueryKind, RunCommand, RunEvent, Settings, Transfer, query::AnyQuery,
 };
 
 /// A connection to an engine. The program chooses one when it starts the explorer.
@@ -57,7 +57,7 @@ pub enum Command {
     /// Stores what has changed from the first settings to the second.
     SaveSettings(Settings, Settings),
     Extract(Extract),
-    /// Downloads the public data set of this name.
+    /// Downloads the public data set or the pretrained model of this name.
     Download(String),
     Cancel(Transfer),
 }
@@ -108,13 +108,17 @@ pub enum Event {
     WroteSidecars(usize, usize),
     /// The name and content of an export, from an engine that has no file system.
     ExportedBytes(PathBuf, ByteBuf),
-    /// This many of the data's photos have now been extracted, or found unreadable.
-    Extracted(DataId, usize),
+    Extracted(DataId, Extracted),
     ExtractorMissing,
     /// `None` when the transfer is over, whatever its outcome.
     Transferring(Transfer, Option<Progress>),
     /// A public data set is now in this folder.
     Downloaded(PathBuf),
+    /// The pretrained model of this name can be opened now, or else its download has stopped.
+    ModelDownloadEnded {
+        name: String,
+        is_complete: bool,
+    },
     /// What a web page is downloading from its site, and what it could not.
     Fetching {
         progress: Option<Progress>,
@@ -136,17 +140,43 @@ pub enum Event {
 pub struct Capabilities {
     pub can_train: bool,
     pub can_extract: bool,
+    /// Whether `detr-siglip-1` was downloaded when a desktop's engine started.
+    pub has_extractor: bool,
     pub can_change_device: bool,
     /// Where a dialog proposes to save. `None` in a browser.
     pub working_folder: Option<PathBuf>,
     /// The public data sets that it can download: each one's name, and the notice to show first.
     pub collections: Vec<(String, String)>,
+    /// The pretrained models that it has, or can download.
+    pub pretrained: Vec<PretrainedModel>,
     /// The name of a web site's or a server's own data, if it has any.
     pub published_data: Option<String>,
     /// The name of a web site's or a server's own model, if it has one.
     pub published_model: Option<String>,
     /// Present if the engine is a server's. Paths then name the server's files, except in exports.
     pub server: Option<ServerInfo>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PretrainedModel {
+    pub name: String,
+    /// Its name on Hugging Face.
+    pub repository: String,
+    pub bytes: u64,
+    pub is_downloaded: bool,
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+impl PretrainedModel {
+    /// Those with short names, the best last.
+    pub(super) fn all() -> impl Iterator<Item = Self> {
+        boustro_core::pretrained::KNOWN.iter().map(|known| Self {
+            name: known.name.to_owned(),
+            repository: known.repository.to_owned(),
+            bytes: known.download_bytes(),
+            is_downloaded: boustro_core::pretrained::is_downloaded(known.name.as_ref()),
+        })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

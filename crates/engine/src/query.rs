@@ -15,7 +15,7 @@ use std::{
 use boustro_core::Error;
 use serde::{Deserialize, Serialize};
 
-use super::{Image, Lane, ModelId, Worker, queries::*, worker::crash};
+use super::{Image, Lane, ModelId, WantedRegions, Worker, queries::*, worker::crash};
 
 /// A question for the engine. Its fields hold everything that the answer depends on, so equal
 /// queries have equal answers, and an answer that is stored under its query cannot go stale.
@@ -65,9 +65,10 @@ pub type Reply<T> = Result<T, NoAnswer>;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum NoAnswer {
     Pending,
-    /// The photo has no features yet. Ask again once more than `extracted` photos are extracted.
+    /// The photo has no features yet. Ask again once [`super::Extracted::all`] exceeds `extracted`.
     NeedsFeatures {
         extracted: usize,
+        wanted: WantedRegions,
     },
     Failed(Error),
 }
@@ -86,6 +87,8 @@ pub enum Need {
     Regions(Image),
     /// A photo, and the longest side that it is needed at.
     Photo(Image, u32),
+    /// By its position among those of a model that the site cannot run.
+    StoredTrace(usize),
 }
 
 /// A type that is in the list at the end of this file.
@@ -179,11 +182,15 @@ macro_rules! queries {
             }
 
             pub(super) fn needs(&self, worker: &Worker) -> Vec<Need> {
-                match self { $(Self::$name(query) => query.needs(worker)),* }
+                let mut needs = match self { $(Self::$name(query) => query.needs(worker)),* };
+                needs.extend(worker.session.stored_need(self));
+                needs
             }
 
             pub(super) fn will_need(&self, worker: &Worker) -> Vec<Need> {
-                match self { $(Self::$name(query) => query.will_need(worker)),* }
+                let mut needs = match self { $(Self::$name(query) => query.will_need(worker)),* };
+                needs.extend(worker.session.stored_need(self));
+                needs
             }
         }
 

@@ -8,10 +8,10 @@ use std::{
 
 use boustro_core::{
     Captioner, DataPaths, Error, Model, Result,
-    checkpoint::{Checkpoint, bundled_file},
+    checkpoint::{Checkpoint, is_model_name},
     devices::Devices,
     extract::Extractor,
-    files::roots::Roots,
+    files::{roots, roots::Roots},
     formats::{Source, Stamp},
 };
 use boustro_ops::DeviceChoice;
@@ -28,7 +28,7 @@ pub const MAX_BEAM: usize = 8;
 /// How many models to compare with, and how many results files, one client may have open.
 pub const MAX_ADDED_FILES: usize = 32;
 
-/// A model's file as it was when it was loaded. A bundled model has a name and no stamp.
+/// A model's file as it was when it was loaded. A model that goes by a name has no stamp.
 type ModelKey = (PathBuf, Option<Stamp>);
 
 pub struct Resources {
@@ -127,10 +127,15 @@ impl Resources {
 
     /// Loads a model, unless a client has the same file open and it has not changed since.
     pub(super) fn model(&self, path: &Path) -> Result<OpenModel> {
-        let key = if bundled_file(path).is_some() {
+        let key = if is_model_name(path) {
             (path.to_owned(), None)
         } else {
-            let file = Checkpoint::file_of(path)?;
+            let config = path.join("config.json");
+            let file = if roots::check(path).is_ok() && config.is_file() {
+                config
+            } else {
+                Checkpoint::file_of(path)?
+            };
             (file.canonicalize()?, Source::open(&file)?.stamp())
         };
         let models = || self.models.lock();

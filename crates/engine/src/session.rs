@@ -6,7 +6,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use boustro_core::{
-    Captioner, DecodeOptions, Error, Regions, Result, Split,
+    Captioner, DecodeOptions, Error, Result, Split,
     checkpoint::bundled_names,
     decode::{Searches, open_model},
     devices::Devices,
@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{DataId, DataInfo, Image, OpenData, Reply, Resources};
+use super::{DataId, DataInfo, OpenData, Resources, site::StoredModel, towers::Tower};
 
 /// What the program lends the engine.
 #[derive(Clone, Default)]
@@ -100,6 +100,11 @@ pub struct Opened {
 }
 
 impl Opened {
+    pub fn is_pretrained(&self, id: ModelId) -> bool {
+        let mut models = self.model.iter().chain(&self.added_models);
+        models.any(|model| model.source == id.source && model.card.pretrained.is_some())
+    }
+
     pub fn data(&self) -> Option<&DataInfo> {
         self.data.as_ref()
     }
@@ -180,6 +185,7 @@ pub struct OpenModel {
     pub captioner: Arc<Captioner>,
     /// Kept for a change of device, because a run rewrites its files. A bundled model needs none.
     pub tensors: Option<Tensors>,
+    pub tower: Tower,
 }
 
 /// Captions from any system.
@@ -197,6 +203,8 @@ pub struct Session {
     pub host: Host,
     pub data: Option<Arc<OpenData>>,
     pub model: Option<OpenModel>,
+    /// On a web site, this may stand in the place of `model`.
+    pub stored_model: Option<Arc<StoredModel>>,
     pub added_models: Vec<OpenModel>,
     pub results: Vec<Arc<ResultsFile>>,
     /// The trace that was opened last.
@@ -235,10 +243,6 @@ impl Session {
         self.data.clone().filter(|data| data.id.images == id.images).ok_or_else(replaced)
     }
 
-    pub fn regions(&self, image: Image) -> Reply<Regions> {
-        self.data(image.data)?.regions(image.index)
-    }
-
     pub fn results(&self, index: usize) -> Result<Arc<ResultsFile>> {
         self.results.get(index).cloned().ok_or_else(replaced)
     }
@@ -250,6 +254,9 @@ impl Session {
     pub fn captioner(&self, id: ModelId) -> Result<Arc<Captioner>> {
         if id.device != self.device_info.id {
             return Err(replaced());
+        }
+        if let Some(stored) = self.stored(id) {
+            return Err(stored.cannot_run());
         }
         if let Some(model) = self.open_model(id.source) {
             return Ok(model.captioner.clone());

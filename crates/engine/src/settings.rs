@@ -7,7 +7,7 @@ use std::{
 
 use boustro_core::{
     DataPaths, Error, InFile, Result,
-    checkpoint::bundled_names,
+    checkpoint::is_model_name,
     files::{Bytes, own_folder, write_atomically},
     formats::text,
 };
@@ -32,6 +32,9 @@ pub struct Settings {
     pub runs: Vec<PathBuf>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_offered_tour: bool,
+    /// The name of the model that the user has chosen for folders of photos.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model_for_photos: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -52,6 +55,7 @@ impl Default for Settings {
             recent: Vec::new(),
             runs: Vec::new(),
             has_offered_tour: false,
+            model_for_photos: None,
         }
     }
 }
@@ -109,6 +113,9 @@ impl Settings {
         if after.zoom != before.zoom {
             stored.zoom = after.zoom;
         }
+        if after.model_for_photos != before.model_for_photos {
+            stored.model_for_photos.clone_from(&after.model_for_photos);
+        }
         stored.window_size = after.window_size;
         stored.has_offered_tour |= after.has_offered_tour;
         stored.runs.retain(|run| after.runs.contains(run) || !before.runs.contains(run));
@@ -147,7 +154,7 @@ impl Settings {
             .chain(&opened.added_models)
             .chain(&opened.results)
             .chain(&opened.trace);
-        let files = files.filter(|path| !bundled_names().any(|name| path.as_os_str() == name));
+        let files = files.filter(|path| !is_model_name(path));
         let mut new: Vec<_> = files.map(|path| Recent::File(absolute(path))).collect();
         if let Some(DataSource::Paths(paths)) = &opened.data {
             let mut paths = paths.clone();

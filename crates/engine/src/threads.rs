@@ -2,9 +2,11 @@
 
 use std::sync::{Arc, mpsc};
 
-use boustro_core::net::collections::COLLECTIONS;
+use boustro_core::{extract::Extractor, net::collections::COLLECTIONS};
 
-use super::{Capabilities, Event, EventSink, Host, Lanes, Request, Transport, runs::Runs};
+use super::{
+    Capabilities, Event, EventSink, Host, Lanes, PretrainedModel, Request, Transport, runs::Runs,
+};
 
 /// When it is dropped, files are finished, training saves, and all other work stops.
 pub struct Threads {
@@ -23,7 +25,7 @@ impl Threads {
                 wake();
             }
         });
-        sink(Event::Capabilities(capabilities()));
+        sink(Event::Capabilities(capabilities(&host)));
         let extractor = host.extractor.clone();
         let lanes = Lanes::start(host, &sink);
         let interactive = lanes.interactive();
@@ -37,11 +39,13 @@ impl Threads {
     }
 }
 
-fn capabilities() -> Capabilities {
+fn capabilities(host: &Host) -> Capabilities {
     let collections = COLLECTIONS.iter().map(|set| (set.name.to_owned(), set.notice()));
     Capabilities {
         can_train: true,
         can_extract: true,
+        has_extractor: Extractor::is_downloaded(host.extractor.as_deref()),
+        pretrained: PretrainedModel::all().collect(),
         can_change_device: true,
         working_folder: Some(std::env::current_dir().unwrap_or_default()),
         collections: collections.collect(),

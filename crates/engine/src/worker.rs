@@ -11,8 +11,9 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Command, Event, Session,
+    Command, Event, Need, Session,
     mailbox::{Mailbox, Task},
+    query::BatchOutcome,
 };
 
 /// Where events go.
@@ -48,9 +49,20 @@ impl Worker {
         }
         self.session = current;
         match task {
-            Task::Queries(kind, batch) => {
+            Task::Queries(kind, mut batch) => {
+                // One search of a pretrained model takes as long as a whole piece of work may.
+                let is_pretrained = |need| matches!(need, Need::Model(model) if self.session.extractor_of(model).is_tower());
+                if batch.len() > 1 && batch[0].needs(self).into_iter().any(is_pretrained) {
+                    batch.truncate(1);
+                }
                 let _span = tracing::info_span!("query").entered();
-                let outcome = kind.run(batch.clone(), self);
+                let outcome = match batch.first().and_then(|it| self.session.stored_answer(it)) {
+                    Some(answer) => {
+                        batch.truncate(1);
+                        BatchOutcome { answers: vec![answer], finished: batch.clone() }
+                    }
+                    None => kind.run(batch.clone(), self),
+                };
                 // In this order, or a query that is asked again at once could be removed unanswered.
                 self.mailbox.remove_finished(kind, &batch, &outcome.finished);
                 for answer in outcome.answers {

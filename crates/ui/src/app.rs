@@ -21,8 +21,8 @@ use super::{
     views::Views,
     widgets::{
         banners::{banner, show_column_choice, show_connection_loss, show_notices},
-        error_text, extraction, maximise_card, maximised_card, page, placeholder, review, soft,
-        transfers, unsaved,
+        error_text, extraction, maximise_card, maximised_card, model_choice, page, placeholder,
+        review, soft, transfers, unsaved,
     },
 };
 
@@ -66,6 +66,8 @@ impl App {
         let mut workspace = Workspace::new(engine);
         // This takes in the engine's capabilities.
         workspace.receive(context);
+        workspace.model_choice.follows_photos = launch.may_offer_model && launch.model.is_none();
+        workspace.model_choice.for_photos.clone_from(&settings.model_for_photos);
         let server = workspace.engine.capabilities.server.clone();
         let link = &mut launch.link;
         let (has_data, has_image) = (launch.data.is_some(), link.image.is_some());
@@ -301,7 +303,10 @@ impl App {
         show_column_choice(ui, &mut self.workspace);
         review::show_outside_change(ui, &mut self.workspace);
         transfers::show(ui, &mut self.workspace);
-        extraction::question(ui, &self.workspace.engine, &mut self.workspace.extraction);
+        model_choice::show(ui, &mut self.workspace);
+        if !self.workspace.model_choice.is_undecided() {
+            extraction::question(ui, &self.workspace.engine, &mut self.workspace.extraction);
+        }
         if let Some(mismatch) = self.workspace.opened.mismatch.clone()
             && banner(ui, Palette::of(ui).caution, &["Use the bundled model and photos"], |ui| {
                 error_text(ui, &mismatch)
@@ -362,6 +367,7 @@ impl App {
         if !self.workspace.engine.is_remote() {
             self.settings.runs = self.workspace.runs.folders();
         }
+        self.settings.model_for_photos.clone_from(&self.workspace.model_choice.for_photos);
         let window_size = self.stored_settings.window_size;
         if self.stored_settings != (Settings { window_size, ..self.settings.clone() }) {
             self.store_settings();

@@ -106,11 +106,13 @@ impl CaptionExport {
         let frame = egui::Frame::window(&context.global_style()).inner_margin(18);
         let modal = Modal::new(Id::unique("caption export")).frame(frame).show(context, |ui| {
             ui.set_width(300.0);
-            ui.heading(if workspace.engine.extraction_progress(&workspace.opened).is_some() {
-                "Finding the photos' regions"
-            } else {
-                "Writing the captions"
-            });
+            ui.heading(
+                if workspace.extraction.progress(&workspace.engine, &workspace.opened).is_some() {
+                    "Finding the photos' regions"
+                } else {
+                    "Writing the captions"
+                },
+            );
             ui.add(ProgressBar::new(done as f32 / total.max(1) as f32).desired_height(6.0));
             ui.label(soft(ui, format!("{} of {} images", grouped(done), grouped(total))));
             ui.button("Cancel").clicked()
@@ -134,7 +136,8 @@ impl CaptionExport {
                 "Open a model that reads them, and get the extractor if they need it",
             ));
         };
-        if let Some(progress) = workspace.engine.extraction_progress(&workspace.opened) {
+        if let Some(progress) = workspace.extraction.progress(&workspace.engine, &workspace.opened)
+        {
             return Ok(Some(progress));
         }
         let size = workspace.opened.data().map_or(0, |data| data.image_count);

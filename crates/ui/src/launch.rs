@@ -25,6 +25,8 @@ pub struct Launch {
     pub is_presenting: bool,
     /// Whether someone is at the window, who is offered the tour unless the settings say that they were.
     pub may_offer_tour: bool,
+    /// Whether they are offered a model for their first folder of photos.
+    pub may_offer_model: bool,
 }
 
 #[cfg(not(target_arch = "wasm32"))]

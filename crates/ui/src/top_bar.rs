@@ -18,8 +18,8 @@ use super::{
     theme::{Palette, regular, strong},
     views::{self, Views},
     widgets::{
-        chart::DrawnChart, counted, extraction, grouped, named, page, picker, shortened, soft,
-        transfers,
+        chart::DrawnChart, counted, extraction, grouped, model_choice::cost_of, named, page,
+        picker, shortened, soft, transfers,
     },
 };
 
@@ -327,13 +327,20 @@ fn model_menu(ui: &mut Ui, workspace: &mut Workspace) {
         .clone()
         .filter(|name| ui.button(name).clicked())
     {
-        workspace.open(Open { model: Some(name.into()), ..Open::default() });
+        workspace.open_model(&name);
     }
     for name in bundled_names() {
         let origin = if name == DEFAULT_MODEL { "our extension" } else { "as in its paper" };
         let button = egui::Button::new(format!("Bundled {name}")).right_text(soft(ui, origin));
         if named(ui.add(button), &format!("Bundled {name}")).clicked() {
-            workspace.open(Open { model: Some(name.into()), ..Open::default() });
+            workspace.pick_model(name);
+        }
+    }
+    for model in workspace.engine.capabilities.pretrained.clone() {
+        let name = format!("Pretrained {}", model.name);
+        let button = egui::Button::new(&name).right_text(soft(ui, cost_of(&model)));
+        if named(ui.add(button), &name).clicked() {
+            workspace.pick_model(&model.name);
         }
     }
     let Some(ModelInfo { card, training_image_count, .. }) = &workspace.opened.model else {

@@ -93,6 +93,10 @@ impl Checkpoint {
 
     /// Whether `path` is meant as a model rather than as data, judging by its content.
     pub fn is_at(path: &Path) -> bool {
+        #[cfg(not(target_arch = "wasm32"))]
+        if crate::pretrained::is_named(path) {
+            return true;
+        }
         if path.is_dir() {
             return Self::file_of(path).is_ok();
         }
@@ -175,6 +179,15 @@ impl Model {
     pub fn open_on(source: &Path, device: &Device) -> Result<Self> {
         Checkpoint::open(source)?.into_model(device).in_file(source)
     }
+}
+
+/// Whether `source` is a bundled or a pretrained model's name, and so no path.
+pub fn is_model_name(source: &Path) -> bool {
+    #[cfg(not(target_arch = "wasm32"))]
+    if crate::pretrained::is_named(source) && !source.is_dir() {
+        return true;
+    }
+    bundled_names().any(|name| source.as_os_str() == name)
 }
 
 fn choose_in_folder(folder: &Path) -> Result<PathBuf> {

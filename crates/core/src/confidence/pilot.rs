@@ -140,7 +140,7 @@ impl Pilot {
 /// no other.
 fn pairs(card: &ModelCard, image: usize, references: &[Reference]) -> Vec<Pair> {
     let tokens = |reference: &Reference| {
-        reference.words().filter_map(|word| card.vocabulary.token(&word)).take(MAX_WORDS).collect()
+        reference.token_ids(&card.vocabulary).into_iter().take(MAX_WORDS).collect()
     };
     let captions: Vec<Vec<u32>> =
         references.iter().map(tokens).filter(|caption: &Vec<u32>| !caption.is_empty()).collect();

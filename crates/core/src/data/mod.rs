@@ -280,16 +280,6 @@ impl Dataset {
         self.features.extractor()
     }
 
-    /// A description of the features, to print beside a score.
-    #[doc(hidden)]
-    pub fn describe_features(&self) -> String {
-        match (self.extractor(), self.feature_width()) {
-            (Some(name), _) => format!("{name} features"),
-            (None, Some(width)) => format!("{width}-wide features"),
-            (None, None) => "features extracted from the photos".to_owned(),
-        }
-    }
-
     /// Reads the regions of the image at `index`, which must be below [`Self::len`].
     pub fn regions(&self, index: usize) -> Result<Regions> {
         Ok(self.regions_and_caveats(index)?.0)
@@ -307,11 +297,19 @@ impl Dataset {
 
     #[doc(hidden)]
     pub fn photo(&self, index: usize) -> Result<RgbImage> {
+        photo::decode(&self.photo_file(index)?).in_file(self.photo_path(index)?)
+    }
+
+    /// The photo before it is decoded.
+    pub(crate) fn photo_file(&self, index: usize) -> Result<Bytes> {
+        self.bytes(self.photo_path(index)?)
+    }
+
+    fn photo_path(&self, index: usize) -> Result<&Path> {
         let image = &self.catalog().images[index];
-        let path = image.photo.as_ref().ok_or_else(|| {
+        image.photo.as_deref().ok_or_else(|| {
             Error::new(format!("image {} has no photo", image.id), advice::NAME_PHOTOS)
-        })?;
-        photo::decode(&self.bytes(path)?).in_file(path)
+        })
     }
 
     /// A smaller copy of the photo where there is one, else the photo.
@@ -321,13 +319,6 @@ impl Dataset {
             return self.photo(index);
         };
         photo::decode(&self.bytes(&path)?).in_file(path)
-    }
-
-    /// The photo of an image that has no stored regions.
-    #[doc(hidden)]
-    pub fn photo_to_extract(&self, index: usize) -> Option<&Path> {
-        let image = &self.catalog().images[index];
-        image.photo.as_deref().filter(|_| !image.has_regions)
     }
 
     /// The number of regions in all, if the feature files tell without being read.

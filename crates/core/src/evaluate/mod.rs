@@ -24,11 +24,22 @@ use crate::{
     data::{Catalog, Split},
     decode::Job,
     metrics::Scorer,
+    model::ModelCard,
     text::endings::is_bad_for,
 };
 
 /// Hypotheses for each flow in one batch: enough to keep the matrix products busy.
 const BATCH_HYPOTHESES: usize = 64;
+/// The same for a pretrained model, which keeps megabytes of keys and values for each.
+const PRETRAINED_HYPOTHESES: usize = 8;
+
+/// How many images to give a model at once: `usual`, or fewer if that would take too much memory.
+pub fn images_per_batch(card: &ModelCard, hypotheses: usize, usual: usize) -> usize {
+    match card.pretrained {
+        Some(_) => usual.min(PRETRAINED_HYPOTHESES.div_ceil(hypotheses)),
+        None => usual,
+    }
+}
 
 /// The images of a split, or all of them, as indices into the catalog.
 pub fn images_in(catalog: &Catalog, split: Option<Split>) -> Vec<usize> {
@@ -80,12 +91,14 @@ impl Batcher<'_> {
         mut receive: impl FnMut(usize, Trace) -> Result<()>,
     ) -> Result<()> {
         self.options.validate()?;
-        let size = BATCH_HYPOTHESES.div_ceil(self.options.slots());
+        let slots = self.options.slots();
+        let size = BATCH_HYPOTHESES.div_ceil(slots);
+        let at_once =
+            images_per_batch(self.captioner.card(), slots, size * rayon::current_num_threads());
         let mut images = images.peekable();
         while images.peek().is_some() {
             // Each thread takes a batch of its own, so that the steps between products run in parallel too.
-            let round: Vec<_> =
-                images.by_ref().take(size * rayon::current_num_threads()).collect::<Result<_>>()?;
+            let round: Vec<_> = images.by_ref().take(at_once).collect::<Result<_>>()?;
             let (indices, regions): (Vec<_>, Vec<_>) = round.into_iter().unzip();
             let batches = indices.par_chunks(size).zip(regions.par_chunks(size));
             let traces: Vec<_> = batches

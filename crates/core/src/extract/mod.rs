@@ -6,6 +6,7 @@ pub mod batch;
 pub mod cache;
 mod detr;
 mod detr_siglip;
+mod kind;
 mod layers;
 mod pooling;
 mod resnet;
@@ -29,6 +30,7 @@ use std::path::Path;
 
 use boustro_ops::Device;
 use image::RgbImage;
+pub use kind::ExtractorKind;
 pub use progress::{Progress, Watcher};
 use rayon::prelude::*;
 pub use sources::DOWNLOAD_BYTES;
@@ -41,6 +43,8 @@ use crate::{Error, InFile, Regions, Result, devices::Devices, files::Bytes, form
 /// What region packs and checkpoints record as the origin of the usual features.
 pub const NAME: &str = "detr-siglip-1";
 pub const WIDTH: usize = siglip::BASE_224.width;
+/// How the name of a pretrained model's tower starts.
+pub(crate) const TOWER_PREFIX: &str = "smolvlm-tower-";
 
 /// Turns photos into the regions that a model reads.
 pub struct Extractor {

@@ -24,7 +24,8 @@ pub use weights::WeightFiles;
 use self::source::{Source, looks_like_path};
 use crate::{
     Error, InFile, Result,
-    files::{disk, roots::unconfined},
+    extract::TOWER_PREFIX,
+    files::{disk, roots, roots::unconfined},
     formats::text,
     net::{hub::Hub, progress::Watcher},
 };
@@ -87,25 +88,23 @@ impl Files {
             Source::Hub(name) => name,
         };
         let hub = hub?;
-        unconfined(|| {
-            match (&source, download.filter(|_| cached(&hub, &source).is_none())) {
-                (Source::Known(known), Some(watcher)) => {
-                    download::fetch(&hub, known.repository, &known.files(), watcher)?;
-                }
-                (_, Some(_)) if looks_like_path(name) => return Err(unknown()),
-                (_, Some(watcher)) => {
-                    let listing = hub.list(name, watcher)?;
-                    download::fetch(&hub, name, &listing.files(), watcher)?;
-                    hub.set_main(&listing)?;
-                }
-                (_, None) => {}
+        match (&source, download.filter(|_| cached(&hub, &source).is_none())) {
+            (Source::Known(known), Some(watcher)) => {
+                download::fetch(&hub, known.repository, &known.files(), watcher)?;
             }
-            let folder = cached(&hub, &source).ok_or_else(|| {
-                let remedy = format!("Run `boustro get {name}`");
-                Error::new("this model is not downloaded", remedy).in_file(name)
-            })?;
-            Self::open(name, &folder, true)
-        })
+            (_, Some(_)) if looks_like_path(name) => return Err(unknown()),
+            (_, Some(watcher)) => {
+                let listing = hub.list(name, watcher)?;
+                download::fetch(&hub, name, &listing.files(), watcher)?;
+                hub.set_main(&listing)?;
+            }
+            (_, None) => {}
+        }
+        let folder = cached(&hub, &source).ok_or_else(|| {
+            let remedy = format!("Run `boustro get {name}`");
+            Error::new("this model is not downloaded", remedy).in_file(name)
+        })?;
+        unconfined(|| Self::open(name, &folder, true))
     }
 
     fn open(source: &str, folder: &Path, is_in_cache: bool) -> Result<Self> {
@@ -145,7 +144,8 @@ impl Files {
     }
 }
 
-/// The model's folder in the cache, if its files are all there.
+/// The model's folder in the cache, if its files are all there. Any but the models with short names
+/// may be private, so a server must share that folder.
 fn cached(hub: &Hub, source: &Source) -> Option<PathBuf> {
     match source {
         Source::Known(known) => {
@@ -155,7 +155,9 @@ fn cached(hub: &Hub, source: &Source) -> Option<PathBuf> {
         Source::Hub(name) => hub.main_snapshot(name).filter(|folder| {
             let has_weights =
                 unconfined(|| shards(folder)).is_ok_and(|it| it.iter().all(|path| path.is_file()));
-            has_weights && [CONFIG, TOKENIZER].iter().all(|name| folder.join(name).is_file())
+            has_weights
+                && roots::check(folder).is_ok()
+                && [CONFIG, TOKENIZER].iter().all(|name| folder.join(name).is_file())
         }),
         Source::Folder(_) => None,
     }
@@ -206,7 +208,7 @@ fn name_tower(weights: &WeightFiles, config: &Config, input: &Preprocessing) -> 
     let shape = [config.scale_factor, vision.num_attention_heads, vision.num_hidden_layers];
     let pixels = (input.longest_edge, input.side, input.mean, input.deviation);
     hash.update(json!([shape, vision.layer_norm_eps, pixels]).to_string());
-    Ok(format!("smolvlm-tower-{:.12x}", hash.finalize()))
+    Ok(format!("{TOWER_PREFIX}{:.12x}", hash.finalize()))
 }
 
 fn read_json(path: &Path) -> Result<Value> {

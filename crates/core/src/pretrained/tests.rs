@@ -169,6 +169,9 @@ fn a_hub_name_is_downloaded_once_and_only_when_asked() -> Result<()> {
     assert_eq!(files.read(TOKENIZER)?.as_deref(), Some("{}"));
     assert_eq!(locate(Some(&mut go_on))?.source, "owner/model");
     assert!(setup.server.requests().is_empty());
+
+    let is_found_within = |root| roots::Roots::new([root]).unwrap().within(|| locate(None).is_ok());
+    assert!(is_found_within(&files.folder) && !is_found_within(&repository.join("other")));
     Ok(())
 }
 

@@ -3,15 +3,18 @@
 use rustc_hash::FxHashMap;
 
 use crate::{
-    DataPaths, Dataset, Error, Regions, Result, Split, data::Catalog, devices::Devices,
-    evaluate::images_in, extract, extract::Extractor,
+    DataPaths, Dataset, Error, Regions, Result, Split,
+    data::Catalog,
+    devices::Devices,
+    evaluate::images_in,
+    extract::{Extractor, ExtractorKind, cache},
 };
 
 /// The devices and the callbacks that the command line or the explorer gives a run.
 pub struct Hooks<'a> {
     pub devices: Devices,
     /// Called only if a photo is not in the cache.
-    pub load_extractor: &'a dyn Fn() -> Result<Extractor>,
+    pub load_extractor: &'a dyn Fn(&ExtractorKind) -> Result<Extractor>,
     /// Reports progress: the number of photos extracted so far, and the total.
     pub on_photo: &'a dyn Fn(usize, usize),
     /// Called between images while the data is prepared. Returning `false` cancels the run.
@@ -30,12 +33,14 @@ impl Hooks<'_> {
 
 pub struct TrainingData {
     pub dataset: Dataset,
+    /// That of the starting model.
+    pub kind: ExtractorKind,
     extracted: FxHashMap<usize, Regions>,
 }
 
 impl From<Dataset> for TrainingData {
     fn from(dataset: Dataset) -> Self {
-        Self { dataset, extracted: FxHashMap::default() }
+        Self { dataset, kind: ExtractorKind::Any, extracted: FxHashMap::default() }
     }
 }
 
@@ -55,41 +60,43 @@ impl TrainingData {
     }
 
     /// Whether an image's features are to be extracted. That is never so in a dataset that has
-    /// stored features: there, missing ones are an error.
-    fn awaits_extraction(&self, index: usize) -> bool {
-        self.dataset.feature_width().is_none() && self.dataset.photo_to_extract(index).is_some()
+    /// stored features for the model: there, missing ones are an error.
+    pub(super) fn comes_from_photo(&self, index: usize) -> bool {
+        let Self { dataset, kind, .. } = self;
+        (kind.is_tower() || kind.stored_features(dataset).is_none())
+            && kind.must_extract(dataset, index)
     }
 
     /// Whether an image has features, or will have after [`Self::extract`].
     pub fn has_regions(&self, index: usize) -> bool {
-        self.catalog().images[index].has_regions || self.awaits_extraction(index)
+        self.kind.has_stored(&self.dataset, index) || self.comes_from_photo(index)
     }
 
     pub fn feature_width(&self) -> usize {
-        self.dataset.feature_width().unwrap_or(extract::WIDTH)
+        self.kind.features(&self.dataset).0
     }
 
     pub fn extractor(&self) -> Option<&str> {
-        self.dataset.feature_width().map_or(Some(extract::NAME), |_| self.dataset.extractor())
+        self.kind.features(&self.dataset).1
     }
 
     /// Extracts the features of the `training` images and of the val split, where they are needed.
     pub fn extract(&mut self, training: &[usize], hooks: &Hooks<'_>) -> Result<()> {
         let mut images = [training, &images_in(self.catalog(), Some(Split::Val))].concat();
-        images.retain(|&index| self.awaits_extraction(index));
+        images.retain(|&index| self.comes_from_photo(index));
         let mut extractor = None;
         for (done, &index) in images.iter().enumerate() {
             hooks.check_cancelled()?;
             (hooks.on_photo)(done, images.len());
-            let Some(path) = self.dataset.photo_to_extract(index) else { continue };
-            let regions = match extract::cache::get(path) {
+            let regions = match cache::get(self.kind.name(), &self.dataset, index) {
                 Some(regions) => regions,
                 None => {
                     let photo = self.dataset.photo(index)?;
-                    let loaded = extractor.take().map_or_else(hooks.load_extractor, Ok)?;
+                    let loaded =
+                        extractor.take().map_or_else(|| (hooks.load_extractor)(&self.kind), Ok)?;
                     let regions = extractor.insert(loaded).extract(&[photo])?.remove(0);
                     // Without the cache, resuming only extracts the same regions again.
-                    _ = extract::cache::put(path, &regions);
+                    _ = cache::put(self.kind.name(), &self.dataset, index, &regions);
                     regions
                 }
             };
@@ -99,6 +106,9 @@ impl TrainingData {
     }
 
     pub fn regions(&self, index: usize) -> Result<Regions> {
-        self.extracted.get(&index).cloned().map_or_else(|| self.dataset.regions(index), Ok)
+        self.extracted
+            .get(&index)
+            .cloned()
+            .map_or_else(|| self.kind.read_stored(&self.dataset, index), Ok)
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     data::{Catalog, Reference},
     evaluate::images_in,
     model::{Architecture, Coupling, ModelCard, Pair},
-    text::{Vocabulary, has_repeat, special_tokens},
+    text::{Vocabulary, has_repeat},
 };
 
 /// The images to learn from: the train split, or all that have no split where there is none.
@@ -40,6 +40,16 @@ pub fn training_images(data: &TrainingData) -> Result<(Vec<usize>, usize)> {
         .filter(|&&index| !data.has_regions(index))
         .map(|&index| &catalog.images[index]);
     if let Some(first) = missing.next() {
+        if data.kind.is_tower() {
+            return Err(Error::new(
+                format!(
+                    "{} training images have no photo, such as {}",
+                    missing.count() + 1,
+                    first.id
+                ),
+                crate::advice::NAME_PHOTOS,
+            ));
+        }
         return Err(Error::new(
             format!(
                 "features are missing for {} of the training images, such as {}",
@@ -113,17 +123,9 @@ pub struct Batch {
 
 impl Examples {
     pub fn new(catalog: &Catalog, images: &[usize], vocabulary: &Vocabulary) -> Self {
-        // A pretrained model learns a caption as it was written, with its capitals and punctuation.
-        let tokens = |reference: &Reference| match vocabulary.subwords() {
-            Some(_) => {
-                let text = special_tokens::removed(reference.text());
-                let words = text.split_whitespace().flat_map(|word| vocabulary.typed_tokens(word));
-                words.flatten().collect()
-            }
-            None => reference.words().filter_map(|word| vocabulary.token(&word)).collect(),
-        };
         let captions = |index: usize| {
-            let captions = catalog.images[index].references.iter().map(tokens);
+            let captions =
+                catalog.images[index].references.iter().map(|it| it.token_ids(vocabulary));
             captions.filter(|caption: &Vec<u32>| !caption.is_empty()).collect::<Vec<_>>()
         };
         let images = images.iter().map(|&index| (index, captions(index)));

@@ -85,9 +85,9 @@ pub fn saved_data_digest(run: &Path) -> Option<String> {
 
 fn hash_features(data: &TrainingData, images: &[usize], hooks: &Hooks<'_>) -> Result<Sha256> {
     // Another CPU extracts slightly different numbers, so there the photo itself is hashed.
-    let hash_image = |&index: &usize| match data.dataset.photo_to_extract(index) {
-        Some(photo) => Ok(Sha256::digest(&*Bytes::open(photo)?)),
-        None => Ok(Sha256::digest(bytemuck::cast_slice(&data.regions(index)?.features))),
+    let hash_image = |&index: &usize| match data.comes_from_photo(index) {
+        true => Ok(Sha256::digest(&*data.dataset.photo_file(index)?)),
+        false => Ok(Sha256::digest(bytemuck::cast_slice(&data.regions(index)?.features))),
     };
     let mut hash = Sha256::new();
     for batch in images.chunks(IMAGES_AT_ONCE) {

@@ -24,6 +24,7 @@ use crate::{
     checkpoint::{Checkpoint, LAST, TrainingState},
     data::{ImageRecord, Snapshot},
     evaluate::foreign_features_warning,
+    extract::ExtractorKind,
     metrics::Reward,
     model::{
         DecodeDefaults, FEATURE_MEAN, FEATURE_SCALE, ModelCard, PhotoClusters, Stage, Tensors,
@@ -63,10 +64,11 @@ impl Trainer {
         if config.recipe.run.by_characters {
             data.dataset.split_into_characters()?;
         }
-        let (images, uncaptioned) = training_images(&data)?;
         let is_resumed = last.is_some();
         let origin =
             last.map(Ok).or_else(|| config.from.as_deref().map(Checkpoint::open)).transpose()?;
+        data.kind = origin.as_ref().map(|it| ExtractorKind::of(&it.card)).unwrap_or_default();
+        let (images, uncaptioned) = training_images(&data)?;
         // A run that began before the extractor was checked may go on.
         let extractor = data.extractor().filter(|_| !is_resumed);
         origin.iter().try_for_each(|it| it.card.check_features(data.feature_width(), extractor))?;

@@ -105,7 +105,7 @@ fn preview(session: &Session, image: Image, side: u32) -> Reply<Preview> {
             Err(error) => photo_error = Some(error),
         }
     }
-    let places = data.regions(image.index).map(|regions| regions.places).unwrap_or_default();
+    let places = data.detections(image.index).map(|regions| regions.places).unwrap_or_default();
     Ok(Preview::Regions { places, photo_error })
 }
 

@@ -6,10 +6,14 @@ use std::path::PathBuf;
 use boustro_core::{
     Captioner, DecodeOptions, Error, ImageId,
     decode::{Searches, open_model},
+    extract::ExtractorKind,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::{DataId, Lane, Need, Query, Reply, Worker};
+
+/// A pretrained model captions only this many, since each takes a second from the training.
+const PRETRAINED_IMAGES: usize = 4;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct CheckpointCaptions {
@@ -41,12 +45,20 @@ impl Query for CheckpointCaptions {
     fn run(&self, worker: &mut Worker) -> Reply<CaptionsAtStep> {
         Error::unless_within("the number of images", self.images.len(), 0..=64)?;
         let data = worker.session.data(self.data)?;
-        if let Some(&first) = self.images.first() {
-            data.regions(first)?;
-        }
-        let (images, regions) = data.readable(&self.images)?;
         let captioner =
             Captioner::from(open_model(Searches::One, &self.model, &worker.session.devices)?);
+        let kind = ExtractorKind::of(captioner.card());
+        if let Some(&first) = self.images.first() {
+            // The lane of extraction knows only the towers of open models.
+            if worker.session.owner_of_tower(kind.name()).is_none() {
+                worker.run_tower(&data, &kind, first);
+            }
+            data.regions(&kind, first)?;
+        }
+        let read = |&image: &usize| Some((image, data.regions(&kind, image).ok()?));
+        let most = if kind.is_tower() { PRETRAINED_IMAGES } else { self.images.len() };
+        let (images, regions): (Vec<_>, Vec<_>) =
+            self.images.iter().filter_map(read).take(most).unzip();
         let step = match captioner.card().history.last() {
             Some(stage) if self.step > 0 => stage.steps,
             _ => self.step,

@@ -58,7 +58,7 @@ impl Query for Confidence {
     }
 
     fn run(&self, worker: &mut Worker) -> Reply<ConfidenceAnswer> {
-        let regions = worker.session.regions(self.image)?;
+        let regions = worker.session.regions(self.image, self.model)?;
         Ok(match self.text(worker, &regions) {
             Ok(sentence) => {
                 let analysis = self.analyse(worker, &regions, &sentence).map(Arc::new);

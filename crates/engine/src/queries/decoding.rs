@@ -6,6 +6,7 @@ use boustro_core::{
     Captioner, DecodeOptions, Direction, Split, Trace,
     decode::{Edits, Encoded, Job, Rescored, Standing},
     images::regions::Place,
+    model::ModelCard,
 };
 use serde::{Deserialize, Serialize};
 
@@ -47,7 +48,7 @@ impl Search {
             Some(image) => image,
             None => {
                 let captioner = worker.session.captioner(self.model)?;
-                let regions = worker.session.regions(self.image)?;
+                let regions = worker.session.regions(self.image, self.model)?;
                 let places = captioner.card().places(&regions);
                 let encoded =
                     captioner.encode(&[regions.only(|region| !key.2.contains(region))])?;
@@ -219,7 +220,8 @@ impl Query for Attend {
     fn run(&self, worker: &mut Worker) -> Reply<Attended> {
         let captioner = worker.session.captioner(self.0.model)?;
         let options = &DecodeOptions { confidence: true, ..self.0.options.clone() };
-        let mut trace = captioner.trace(&worker.session.regions(self.0.image)?, options)?;
+        let mut trace =
+            captioner.trace(&worker.session.regions(self.0.image, self.0.model)?, options)?;
         let layer = captioner.card().attention_layer();
         trace.keep_attention(layer, None);
         Ok(Attended { trace: Arc::new(trace), layer })
@@ -300,7 +302,7 @@ impl Query for Caption {
             let mut regions = Vec::new();
             let mut rows = Vec::new();
             for Self(search) in group {
-                rows.push(data.regions(search.image.index).map(|found| {
+                rows.push(worker.session.regions(search.image, *model).map(|found| {
                     regions.push(found);
                     regions.len() - 1
                 }));
@@ -336,6 +338,16 @@ pub struct ModelDescription {
     pub has_induced_endings: bool,
 }
 
+impl ModelDescription {
+    pub(crate) fn of(card: &ModelCard) -> Self {
+        Self {
+            has_partner: card.architecture.has_partner(),
+            beam: DecodeOptions::for_model(card).beam,
+            has_induced_endings: card.has_induced_endings(),
+        }
+    }
+}
+
 impl Query for DescribeModel {
     type Answer = ModelDescription;
     const LANE: Lane = Lane::Interactive;
@@ -346,12 +358,6 @@ impl Query for DescribeModel {
     }
 
     fn run(&self, worker: &mut Worker) -> Reply<ModelDescription> {
-        let captioner = worker.session.captioner(self.0)?;
-        let card = captioner.card();
-        Ok(ModelDescription {
-            has_partner: card.architecture.has_partner(),
-            beam: DecodeOptions::for_model(card).beam,
-            has_induced_endings: card.has_induced_endings(),
-        })
+        Ok(ModelDescription::of(worker.session.captioner(self.0)?.card()))
     }
 }

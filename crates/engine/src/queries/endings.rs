@@ -81,7 +81,7 @@ impl Query for EndingFixes {
             }
             CaptionSource::Model(model) => {
                 let session = &worker.session;
-                let regions = [data.regions(self.item)?];
+                let regions = [data.regions(&session.extractor_of(model), self.item)?];
                 let model = session.captioner(model)?;
                 let retrained = self.retrained.map(|it| session.captioner(it)).transpose()?;
                 let versions =

@@ -29,7 +29,7 @@ impl Query for CaptionOf {
         match self.system.source {
             CaptionSource::Model(model) => {
                 let (captioner, regions) =
-                    (worker.session.captioner(model)?, data.regions(self.image.index)?);
+                    (worker.session.captioner(model)?, worker.session.regions(self.image, model)?);
                 Ok(caption_all(&captioner, &[regions], &self.system.options)?
                     .pop()
                     .map(|it| it.text))

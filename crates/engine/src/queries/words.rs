@@ -115,7 +115,7 @@ impl Query for Evidence {
 
     fn run(&self, worker: &mut Worker) -> Reply<Self::Answer> {
         let Search { image, model, options } = &self.search;
-        let (regions, hidden) = (worker.session.regions(*image)?, &options.edits.hidden);
+        let (regions, hidden) = (worker.session.regions(*image, *model)?, &options.edits.hidden);
         let captioner = worker.session.captioner(*model)?;
         let evidence =
             captioner.evidence(&regions.without(hidden)?, options, &self.words, self.flow)?;

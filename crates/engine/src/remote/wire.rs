@@ -17,7 +17,7 @@ use serde_bytes::ByteBuf;
 use crate::{Event, Request};
 
 /// The queries may change with every release, so both ends must be of the same one.
-pub const PROTOCOL: &str = concat!("boustro ", env!("CARGO_PKG_VERSION"), ", protocol 2");
+pub const PROTOCOL: &str = concat!("boustro ", env!("CARGO_PKG_VERSION"), ", protocol 3");
 
 pub const MAX_REQUEST_BYTES: usize = 8 << 20;
 pub const MAX_UPLOAD_BYTES: u64 = 512 << 20;

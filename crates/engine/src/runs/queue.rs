@@ -12,7 +12,7 @@ use std::{
 use boustro_core::{
     Error, Result, advice,
     devices::Devices,
-    extract::Extractor,
+    extract::{Extractor, ExtractorKind},
     files::roots::Roots,
     process::terminal::warn,
     train::{Hooks, RunConfig, RunFolder, Trainer},
@@ -182,7 +182,7 @@ impl Shared {
     fn train(&self, run: &Path, job: Job, devices: Devices) -> Result<()> {
         let hooks = Hooks {
             devices: devices.clone(),
-            load_extractor: &|| self.load_extractor(&devices),
+            load_extractor: &|kind| self.load_extractor(kind, &devices),
             on_photo: &|done, total| {
                 _ = self.should_continue(run, Some(RunState::Extracting { done, total }))
             },
@@ -215,16 +215,16 @@ impl Shared {
     }
 
     /// A job downloads nothing: the window asks before that.
-    fn load_extractor(&self, devices: &Devices) -> Result<Extractor> {
+    fn load_extractor(&self, kind: &ExtractorKind, devices: &Devices) -> Result<Extractor> {
         let folder = self.extractor.as_deref();
-        if folder.is_none() && !Extractor::is_downloaded(None) {
+        if folder.is_none() && !kind.is_present(None) {
             let remedy = "Open the photos from the Data menu and accept the download, or run `boustro get extractor`";
             return Err(Error::new(
                 "the photos have no features, and the extractor is not downloaded",
                 remedy,
             ));
         }
-        Extractor::load(folder, devices, &mut |_| ControlFlow::Continue(()))
+        kind.load(folder, devices, &mut |_| ControlFlow::Continue(()))
     }
 
     fn finish(&self, run: &Path, outcome: Result<()>) {

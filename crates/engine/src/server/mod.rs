@@ -32,7 +32,7 @@ use tokio::sync::{Semaphore, oneshot};
 
 pub use self::page::Page;
 use self::uploads::Uploads;
-use crate::{Capabilities, Host, Resources, ServerInfo, SharedRuns};
+use crate::{Capabilities, Host, PretrainedModel, Resources, ServerInfo, SharedRuns};
 
 pub const MAX_CLIENTS: usize = 64;
 /// How many sockets may be open without having sent their token yet.
@@ -112,7 +112,8 @@ impl Server {
     /// Opens the data and the model, and then serves on a thread of its own.
     pub fn start(listener: TcpListener, config: Config) -> Result<Self> {
         let uploads = Uploads::new(&config.runs_folder);
-        let shared = config.roots.iter().chain(&config.companions);
+        let pretrained = config.pretrained_files()?;
+        let shared = config.roots.iter().chain(&config.companions).chain(&pretrained);
         let roots = Roots::new(shared.chain([&uploads.folder().to_owned()]))?;
         let (mut resources, warnings) =
             Resources::open(roots, config.device.clone(), config.data.clone(), &config.model)?;
@@ -169,6 +170,8 @@ impl State {
         Capabilities {
             can_train: !is_read_only,
             can_extract: true,
+            // No client can have a model downloaded.
+            pretrained: PretrainedModel::all().filter(|it| it.is_downloaded).collect(),
             published_data: self.resources.data_name(),
             published_model: bundled_file(model).is_none().then(|| model.display().to_string()),
             server: Some(ServerInfo {

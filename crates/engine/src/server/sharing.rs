@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use boustro_core::{
     DataPaths, Dataset, Result,
-    checkpoint::{bundled_file, find_infos},
+    checkpoint::{Checkpoint, find_infos, is_model_name},
     data::box_folder,
-    files::roots::is_table,
+    files::{files_in, roots::is_table},
+    pretrained::Files,
 };
 
 use super::Config;
@@ -17,7 +18,7 @@ impl Config {
     pub fn share_only_what_is_named(&mut self) -> Result<()> {
         let data = Vec::from_iter(self.data.iter().flat_map(DataPaths::all).cloned());
         let boxes = Vec::from_iter(data.iter().filter_map(|path| box_folder(path)));
-        let model = Some(self.model.clone()).filter(|model| bundled_file(model).is_none());
+        let model = Some(self.model.clone()).filter(|model| !is_model_name(model));
         self.companions = self.data.as_ref().map_or(Ok(Vec::new()), companions_of)?;
         if self.model.extension().is_some_and(|extension| extension == "pth") {
             self.companions.extend(find_infos(&self.model));
@@ -26,6 +27,17 @@ impl Config {
         self.roots.sort();
         self.roots.dedup();
         Ok(())
+    }
+
+    /// The folder and the files of the served model's pretrained weights. Those in Hugging Face's
+    /// cache are links that lead out of their folder.
+    pub(super) fn pretrained_files(&self) -> Result<Vec<PathBuf>> {
+        let Some(base) = Checkpoint::open(&self.model)?.card.pretrained else {
+            return Ok(Vec::new());
+        };
+        let folder = Files::find(base.source.as_ref())?.folder;
+        let files = files_in(&folder)?.into_iter().filter(|path| path.is_file());
+        Ok(files.chain([folder]).collect())
     }
 }
 

@@ -6,6 +6,7 @@ mod bundle;
 mod ids;
 #[cfg(not(target_arch = "wasm32"))]
 mod publish;
+mod stored;
 #[cfg(not(target_arch = "wasm32"))]
 mod write;
 
@@ -13,6 +14,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::stored::{StoredModel, trace_file};
 #[cfg(not(target_arch = "wasm32"))]
 pub use self::{bundle::Bundle, publish::Target, write::Writer};
 
@@ -35,6 +37,9 @@ pub struct Site {
     pub models: BTreeMap<String, String>,
     /// The name of the data in [`OWN_FOLDER`], if there is any.
     pub data: Option<String>,
+    /// How many traces it stores, if its model is one that a page cannot run.
+    #[serde(default)]
+    pub traces: usize,
     /// The lengths of the large files, for progress bars and to notice a cut download.
     pub sizes: BTreeMap<String, u64>,
 }

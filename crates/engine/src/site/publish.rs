@@ -14,7 +14,7 @@ use boustro_core::{
 };
 use serde::de::DeserializeOwned;
 
-use super::{FORMAT, MANIFEST, OWN_FOLDER, Site};
+use super::{FORMAT, MANIFEST, OWN_FOLDER, Site, trace_file};
 
 /// The folder that a site is written to.
 pub struct Target {
@@ -99,6 +99,7 @@ fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
 /// The files that a site's manifest and catalogs name.
 fn listed_files(folder: &Path, site: &Site) -> BTreeSet<PathBuf> {
     let mut files: BTreeSet<_> = site.models.values().map(PathBuf::from).collect();
+    files.extend((0..site.traces).map(trace_file));
     for data in [BUNDLED_FOLDER, OWN_FOLDER] {
         let list = Layout::listing(data.as_ref());
         let Some(Listing { catalog, layout, .. }) = read_json(&folder.join(&list)) else {

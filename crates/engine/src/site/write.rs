@@ -8,17 +8,21 @@ use std::{
 };
 
 use boustro_core::{
-    Dataset, Error, InFile, Regions, Result,
-    checkpoint::{Checkpoint, DEFAULT_MODEL, Precision, bundled_file, bundled_names},
+    Dataset, Error, InFile, Regions, Result, Trace,
+    checkpoint::{
+        Checkpoint, DEFAULT_MODEL, Precision, bundled_file, bundled_names, is_model_name,
+    },
     data::{BUNDLED_FOLDER, Catalog, ImageRecord, Layout, Listing},
+    extract::ExtractorKind,
     files::{temporary::Staging, write_without_sync},
     formats::pack,
     images::picture::{PHOTO_SIDE, THUMBNAIL_SIDE, as_jpeg, shrink},
+    model::ModelCard,
 };
 use rayon::prelude::*;
 
 use super::{
-    Bundle, FORMAT, MANIFEST, PROGRAM, Site, Target, VERSION,
+    Bundle, FORMAT, MANIFEST, PROGRAM, Site, StoredModel, Target, VERSION,
     bundle::gzip,
     ids::{public_ids, public_record},
 };
@@ -82,19 +86,46 @@ impl Writer {
         self.put(file, bytes)
     }
 
-    /// Adds the model that the site opens with.
-    pub fn add_model(&mut self, source: &Path) -> Result<()> {
-        let real = if bundled_file(source).is_some() {
-            source.to_owned()
-        } else {
-            fs::canonicalize(source).in_file(source)?
+    /// Makes `source` the model that the site opens with, and returns its name there.
+    fn name_model(&mut self, source: &Path) -> Result<String> {
+        let real = match is_model_name(source) {
+            true => source.to_owned(),
+            false => fs::canonicalize(source).in_file(source)?,
         };
         self.site.model = real.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        if bundled_file(source).is_none() && self.site.models.contains_key(&self.site.model) {
+            self.site.model += " (own)";
+        }
+        Ok(self.site.model.clone())
+    }
+
+    /// Adds a pretrained model as its `traces` of some images of `dataset`. The site opens with it.
+    pub fn add_stored_model(
+        &mut self,
+        source: &Path,
+        card: &ModelCard,
+        dataset: &Dataset,
+        traces: impl Iterator<Item = Result<(usize, Trace)>>,
+    ) -> Result<()> {
+        let (name, catalog) = (self.name_model(source)?, dataset.catalog());
+        let mut model = StoredModel::new(&name, card, &catalog.name);
+        let ids = public_ids(&catalog.images);
+        for traced in traces {
+            let (image, trace) = traced?;
+            let (file, json) = model.add(ids[image].clone(), trace);
+            self.put(&file, &json)?;
+            self.site.traces += 1;
+        }
+        let file = "models/own.json";
+        self.site.models.insert(name, file.into());
+        self.put_large(file.as_ref(), &serde_json::to_vec(&model).map_err(std::io::Error::from)?)
+    }
+
+    /// Adds the model that the site opens with.
+    pub fn add_model(&mut self, source: &Path) -> Result<()> {
+        self.name_model(source)?;
         if bundled_file(source).is_some() {
             return Ok(());
-        }
-        if self.site.models.contains_key(&self.site.model) {
-            self.site.model += " (own)";
         }
         let (file, precision) = (
             "models/own.safetensors",
@@ -144,9 +175,7 @@ impl Writer {
         let images_per_pack = NonZeroUsize::new((PACK_VALUES / first.features.len()).min(64))
             .unwrap_or(NonZeroUsize::MIN);
         let layout = Layout { folder: folder.into(), images_per_pack };
-        let extractor = dataset
-            .feature_width()
-            .map_or(Some(boustro_core::extract::NAME), |_| dataset.extractor());
+        let (_, extractor) = ExtractorKind::Any.features(dataset);
 
         let (mut records, mut errors) = (Vec::new(), Vec::new());
         while found.peek().is_some() {

@@ -11,7 +11,8 @@ use boustro_core::{
 };
 
 use crate::{
-    Command, DataSource, Export, ExportContent, Image, ModelSource, Need, Session, site::OWN_FOLDER,
+    Command, DataSource, Export, ExportContent, Image, ModelSource, Need, Session,
+    site::{OWN_FOLDER, trace_file},
 };
 
 pub fn missing_for_needs(session: &Session, needs: Vec<Need>) -> Vec<PathBuf> {
@@ -57,6 +58,7 @@ fn file_of(session: &Session, need: Need) -> Option<PathBuf> {
             ModelSource::Bundled(index) => bundled_names().nth(index).map(PathBuf::from),
             ModelSource::File(_) => None,
         },
+        Need::StoredTrace(number) => Some(trace_file(number)),
         Need::Regions(image) => {
             Some(session.data(image.data).ok()?.dataset.layout.as_ref()?.pack(image.index))
         }

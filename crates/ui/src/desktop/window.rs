@@ -10,7 +10,7 @@ use super::{Engine, surface::Resizing};
 use crate::{Launch, app::App};
 
 pub fn run(launch: Launch, mut engine: Engine) -> Result<()> {
-    let launch = Launch { may_offer_tour: true, ..launch };
+    let launch = Launch { may_offer_tour: true, may_offer_model: true, ..launch };
     let viewport = egui::ViewportBuilder::default()
         .with_app_id("boustro")
         .with_inner_size(launch.settings.window_size.map(|side| side as f32))

@@ -7,8 +7,8 @@ use std::{any::Any, collections::BTreeMap, sync::Arc};
 
 use boustro_core::ImageId;
 use boustro_engine::{
-    AnyAnswer, Capabilities, Command, Event, Image, Lane, NoAnswer, Opened, Query, QueryKind,
-    Reply, Request, Transport,
+    AnyAnswer, Capabilities, Command, Event, Extracted, Image, Lane, NoAnswer, Opened, Query,
+    QueryKind, Reply, Request, Transport, WantedRegions,
     queries::{DescribeImage, ImageDescription, LocateImage, LocatedImage},
 };
 
@@ -20,15 +20,17 @@ pub struct Connection {
     /// One for each kind of query that has been asked.
     slots: BTreeMap<QueryKind, Box<dyn AnySlot>>,
     /// How many photos of the open data have been extracted.
-    pub(super) extracted: usize,
+    pub(super) extracted: Extracted,
+    /// What the queries of this frame wait for, in the order in which they were asked.
+    pub(super) wanted_regions: Vec<WantedRegions>,
     /// While this is set, no query is sent.
     pub(super) is_held: bool,
 }
 
 impl Connection {
     pub fn new(transport: Box<dyn Transport>) -> Self {
-        let (capabilities, slots) = Default::default();
-        Self { transport, capabilities, slots, extracted: 0, is_held: false }
+        let (capabilities, slots, extracted, wanted_regions) = Default::default();
+        Self { transport, capabilities, slots, extracted, wanted_regions, is_held: false }
     }
 
     pub(super) fn slot<Q: Query>(&mut self) -> &mut Slot<Q> {
@@ -65,17 +67,18 @@ impl Connection {
     /// Starts afresh, after the same files have been opened again.
     pub(super) fn reset(&mut self, keeps_answers: bool) {
         self.slots.values_mut().for_each(|slot| slot.forget(keeps_answers));
-        self.extracted = 0;
+        self.extracted = Extracted::default();
         self.is_held = false;
     }
 
     /// The answer, as far as it is known. The engine is asked for what is missing.
     pub fn ask<Q: Query>(&mut self, query: Q) -> Reply<Q::Answer> {
         let reply = self.known(&query);
-        let may_have_features = matches!(
-            reply,
-            Err(NoAnswer::NeedsFeatures { extracted }) if extracted < self.extracted
-        );
+        let mut may_have_features = false;
+        if let Err(NoAnswer::NeedsFeatures { extracted, wanted }) = &reply {
+            may_have_features = *extracted < self.extracted.all;
+            self.wanted_regions.push(wanted.clone());
+        }
         if may_have_features || !Q::is_final(&reply) {
             self.slot().want(query);
         }
@@ -124,10 +127,10 @@ impl Connection {
         self.ask(LocateImage { data, id })
     }
 
-    /// How many photos are extracted, and of how many. `None` once all are.
+    /// How many photos have regions for the bundled models, and of how many. `None` once all have.
     pub fn extraction_progress(&self, opened: &Opened) -> Option<(usize, usize)> {
         let total = opened.data()?.photos_to_extract;
-        (self.extracted < total).then_some((self.extracted, total))
+        (self.extracted.usual < total).then_some((self.extracted.usual, total))
     }
 
     /// Stops the engine's work on queries of this kind. It goes on when one is asked again.

@@ -53,6 +53,9 @@ impl Workspace {
                 let paths = DataPaths { data: vec![folder], ..DataPaths::default() };
                 self.open(Open { data: Some(DataSource::Paths(paths)), ..Open::default() });
             }
+            Event::ModelDownloadEnded { name, is_complete } => {
+                self.handle_model_download(&name, is_complete);
+            }
             Event::Fetching { progress, failure } => {
                 self.loading.fetching = progress;
                 self.loading.fetch_failure = failure;
@@ -86,12 +89,13 @@ impl Workspace {
         let has_new_data = images(&before) != images(&self.opened);
         if has_new_data || (request.data.is_some() && errors.is_empty() && !is_restored) {
             self.images = Default::default();
-            self.extraction.forget_request();
             if !has_new_data {
                 // The same images were read again, and any of their files may have changed.
                 self.engine.reset(false);
             }
         }
+        // The engine passes over what it was asked for a model that was not open.
+        self.extraction.forget_request();
         let model = |opened: &Opened| opened.model.as_ref().map(|model| model.source);
         if has_new_data || model(&before) != model(&self.opened) {
             self.saved_trace = None;
@@ -111,7 +115,7 @@ impl Workspace {
         }
         if has_new_data && let Some(data) = &self.opened.data {
             self.list.start_on(data);
-            self.engine.extracted = 0;
+            self.engine.extracted = Default::default();
             self.extraction.start_on_new_data();
         }
         // Its last image may just have been taken out of it.
@@ -140,6 +144,9 @@ impl Workspace {
             let (number, purpose) = self.loading.purpose;
             let purpose = if number == request.number { purpose } else { Purpose::Show };
             self.loading.just_opened.push(JustOpened { request, purpose, sources });
+        }
+        if has_new_data && errors.is_empty() {
+            self.choose_model_for_photos();
         }
         for error in errors {
             self.notices.error(error);
@@ -188,7 +195,6 @@ impl Workspace {
         if is_restored {
             // A results file goes by its position, so its id does not tell whether it has changed.
             self.engine.reset(self.opened.results.is_empty());
-            self.extraction.forget_request();
         }
         is_restored
     }

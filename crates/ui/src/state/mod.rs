@@ -14,6 +14,7 @@ mod extraction;
 mod image_list;
 mod images;
 mod loading;
+mod model_choice;
 mod notices;
 mod ratings;
 mod runs;
@@ -35,6 +36,7 @@ pub use self::{
     image_list::{ImageFilter, ImageList, Listing},
     images::{ImageCache, ScreenImage},
     loading::{JustOpened, Loading, Purpose, Reconnection},
+    model_choice::{ModelChoice, Offered},
     notices::Notices,
     ratings::{Ratings, caption_query},
     runs::{Run, Runs},

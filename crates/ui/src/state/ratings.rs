@@ -142,7 +142,7 @@ impl Ratings {
         let (Some((_, system)), Some(data)) = (self.captions_of.clone(), opened.data()) else {
             return;
         };
-        if std::mem::replace(&mut self.extracted, engine.extracted) != engine.extracted {
+        if std::mem::replace(&mut self.extracted, engine.extracted.all) != engine.extracted.all {
             self.captions.retain(|_, caption| caption.is_some());
         }
         let rated =

@@ -9,6 +9,8 @@ use super::Connection;
 
 /// Up to this many images, a statistic starts by itself.
 const STARTS_UNASKED: usize = 1000;
+/// The same with a pretrained model, which takes seconds for each.
+const PRETRAINED_STARTS_UNASKED: usize = 100;
 
 #[derive(Default)]
 pub struct Statistics {
@@ -31,7 +33,11 @@ impl Statistics {
         match self.choices.iter().find(|(known, _)| *known == key) {
             _ if query.models().is_empty() => true,
             Some((_, is_running)) => *is_running,
-            None => self.all_start_unasked || opened.size_of(query.scope().split) <= STARTS_UNASKED,
+            None => {
+                let is_slow = query.models().into_iter().any(|model| opened.is_pretrained(model));
+                let most = if is_slow { PRETRAINED_STARTS_UNASKED } else { STARTS_UNASKED };
+                self.all_start_unasked || opened.size_of(query.scope().split) <= most
+            }
         }
     }
 

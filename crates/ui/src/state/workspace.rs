@@ -8,8 +8,8 @@ use boustro_engine::{
 
 use super::{
     Action, CaptionChoices, Connection, Correcting, Decoding, Editing, Extraction, ImageCache,
-    ImageFilter, ImageList, Listing, Loading, Notices, Purpose, Ratings, Reconnection, Runs,
-    SavedTrace, ScreenImage, SearchSettings, View, caption_query,
+    ImageFilter, ImageList, Listing, Loading, ModelChoice, Notices, Purpose, Ratings, Reconnection,
+    Runs, SavedTrace, ScreenImage, SearchSettings, View, caption_query,
     corrections::Corrections,
     edits::EditHistories,
     ratings::{Judged, no_caption},
@@ -27,6 +27,7 @@ pub struct Workspace {
     pub saving: Saving,
     pub ratings: Ratings,
     pub extraction: Extraction,
+    pub model_choice: ModelChoice,
     pub list: ImageList,
     pub images: ImageCache,
     pub settings: SearchSettings,
@@ -59,6 +60,7 @@ impl Workspace {
             saving: Default::default(),
             ratings: Default::default(),
             extraction: Default::default(),
+            model_choice: Default::default(),
             list: Default::default(),
             view: View::default(),
             images: Default::default(),
@@ -138,6 +140,9 @@ impl Workspace {
             return self
                 .notices
                 .error(boustro_core::Error::new(cause, "Open one of its own files"));
+        }
+        if self.awaits_download(&request) {
+            return;
         }
         let request = self.loading.begin(request);
         self.engine.command(Command::Open(request));
@@ -239,8 +244,8 @@ impl Workspace {
         }
         let large = self.list.image.filter(|_| view != View::Gallery);
         let visible = self.images.request(&mut self.engine, &self.opened, large);
-        let on_screen = large.into_iter().chain(visible).collect();
-        let sent_extraction = self.extraction.request(&self.engine, &self.opened, on_screen);
+        let sent_extraction =
+            self.extraction.request(&mut self.engine, &self.opened, large, visible);
         self.engine.send_queries() | sent_extraction
     }
 }

@@ -8,6 +8,7 @@ mod corrections;
 mod flows;
 mod labels;
 mod links;
+mod pretrained_photos;
 mod research;
 mod saving;
 mod screens;

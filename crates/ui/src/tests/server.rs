@@ -18,7 +18,7 @@ use super::{
     *,
 };
 
-fn relay_to(fixture: &Fixture) -> Relay {
+pub fn relay_to(fixture: &Fixture) -> Relay {
     let network = Network { round_trip: Duration::from_millis(10), bits_per_second: 1e9 };
     Relay::start(fixture.server.address, network).unwrap()
 }
@@ -29,7 +29,7 @@ fn remote(fixture: &Fixture, relay: &Relay, host: Host) -> Remote {
 }
 
 impl Explorer {
-    fn connect(fixture: &Fixture, relay: &Relay) -> Self {
+    pub fn connect(fixture: &Fixture, relay: &Relay) -> Self {
         let remote = remote(fixture, relay, Host::default());
         Self::with_engine(Launch::default().on_server(remote.capabilities()), Box::new(remote))
     }

@@ -12,7 +12,7 @@ use crate::{
 
 /// The banner above the view, while the extractor is needed and missing.
 pub fn question(ui: &mut Ui, engine: &Connection, extraction: &mut Extraction) {
-    if extraction.consent != Consent::Asking {
+    if extraction.consent != Consent::Asking || extraction.may_run() {
         return;
     }
     let answer = if engine.is_read_only() {
@@ -43,16 +43,16 @@ pub fn question(ui: &mut Ui, engine: &Connection, extraction: &mut Extraction) {
 
 /// A button that brings the question back, once it has been declined.
 pub fn ask_again_button(ui: &mut Ui, extraction: &mut Extraction) {
-    let consent = &mut extraction.consent;
-    if *consent == Consent::Declined && ui.button("Get the photo extractor…").clicked() {
-        *consent = Consent::Asking;
+    let is_declined = extraction.consent == Consent::Declined && !extraction.may_run();
+    if is_declined && ui.button("Get the photo extractor…").clicked() {
+        extraction.consent = Consent::Asking;
     }
 }
 
 /// For the top bar.
 pub fn status(ui: &mut Ui, engine: &Connection, opened: &Opened, extraction: &mut Extraction) {
     ask_again_button(ui, extraction);
-    if let Some((done @ 1.., total)) = engine.extraction_progress(opened)
+    if let Some((done @ 1.., total)) = extraction.progress(engine, opened)
         && extraction.may_run()
     {
         ui.label(soft(ui, format!("Extracting: {} of {}", grouped(done), grouped(total))))

@@ -12,6 +12,7 @@ pub mod extraction;
 pub mod filmstrip;
 mod folder_list;
 pub mod heat_map;
+pub mod model_choice;
 pub mod page;
 pub mod path_field;
 mod pickers;

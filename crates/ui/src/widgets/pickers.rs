@@ -1,10 +1,10 @@
 //! Drop-down lists.
 
 use boustro_core::{Split, formats::table::TableFormat};
-use boustro_engine::{DataInfo, Opened};
+use boustro_engine::{DataInfo, Opened, PretrainedModel};
 use egui::{ComboBox, Response, TextWrapMode, Ui, accesskit::Role};
 
-use super::{describe, shortened};
+use super::{describe, model_choice::cost_of, shortened};
 use crate::state::{Action, Artefact, Source, TableSubject};
 
 /// A drop-down list of named values.
@@ -54,11 +54,35 @@ pub fn previewing_picker<T: PartialEq>(
 
 /// Every model and results file that can give captions.
 pub fn source_picker(ui: &mut Ui, name: &str, opened: &Opened, source: &mut Source) {
-    let choices = Source::all(opened).map(|choice| match choice {
+    picker(ui, name, 200.0, source, sources(opened));
+}
+
+/// A [`source_picker`] that also lists the pretrained models that are not open. Returns the name of
+/// the one that was picked, for the caller to open.
+pub fn system_picker(
+    ui: &mut Ui,
+    name: &str,
+    (opened, pretrained): (&Opened, &[PretrainedModel]),
+    source: &mut Source,
+) -> Option<String> {
+    let is_closed = |model: &&PretrainedModel| {
+        opened.model.iter().chain(&opened.added_models).all(|it| it.path != *model.name)
+    };
+    let closed = pretrained.iter().filter(is_closed).map(|model| {
+        ((*source, Some(&model.name)), format!("{} ({})", model.name, cost_of(model)))
+    });
+    let open = sources(opened).map(|(source, text)| ((source, None), text));
+    let mut picked = (*source, None);
+    picker(ui, name, 200.0, &mut picked, open.chain(closed));
+    *source = picked.0;
+    picked.1.cloned()
+}
+
+fn sources(opened: &Opened) -> impl Iterator<Item = (Source, String)> {
+    Source::all(opened).map(|choice| match choice {
         Source::OpenModel => (choice, format!("Open: {}", choice.name(opened))),
         _ => (choice, choice.name(opened).to_owned()),
-    });
-    picker(ui, name, 200.0, source, choices);
+    })
 }
 
 /// A button for all images, and one for each split. Returns whether another was chosen.

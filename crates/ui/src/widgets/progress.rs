@@ -37,6 +37,9 @@ pub fn show_all<S: Statistic>(
 ) -> Vec<SoFar<S>> {
     let first = queries[0].clone();
     let is_running = workspace.statistics.is_running(&workspace.opened, &first);
+    let mut models = queries.iter().flat_map(Statistic::models);
+    workspace.extraction.is_needed_by_statistic |=
+        is_running && models.any(|model| !workspace.opened.is_pretrained(model));
     let engine = &mut workspace.engine;
     let replies: Vec<_> = queries
         .into_iter()

@@ -87,6 +87,15 @@ pub struct Reference {
 }
 
 impl Reference {
+    /// A pretrained model reads a caption as it was written, with its capitals and punctuation.
+    pub(crate) fn token_ids(&self, vocabulary: &crate::text::Vocabulary) -> Vec<u32> {
+        if vocabulary.subwords().is_none() {
+            return self.words().filter_map(|word| vocabulary.token(&word)).collect();
+        }
+        let text = crate::text::special_tokens::removed(self.text());
+        text.split_whitespace().flat_map(|word| vocabulary.typed_tokens(word)).flatten().collect()
+    }
+
     pub fn new(text: &str, tokens: &[impl AsRef<str>]) -> Result<Self> {
         let text_length = limits::CAPTION_BYTES.check(text.len())? as u32;
         let token_length = tokens.iter().map(|token| 1 + token.as_ref().len()).sum::<usize>();

@@ -58,7 +58,13 @@ impl Statistic for AllCaptions {
         data: &OpenData,
         images: &[usize],
     ) -> Result<usize> {
-        let (images, regions) = data.readable(images)?;
+        if let Some(stored) = worker.session.stored(self.model) {
+            for &image in images {
+                all.insert(image, (stored.text(data, image, &self.options)?, false));
+            }
+            return Ok(images.len());
+        }
+        let (images, regions) = worker.readable(data, self.model, images)?;
         let captions =
             caption_all(&*worker.session.captioner(self.model)?, &regions, &self.options)?;
         all.extend(

@@ -103,11 +103,8 @@ impl Statistic for Compare {
         data: &OpenData,
         images: &[usize],
     ) -> Result<usize> {
-        let (images, regions) = if self.models().is_empty() {
-            (images.to_vec(), Vec::new())
-        } else {
-            data.readable(images)?
-        };
+        let (images, regions) = worker.readable_by_all(data, &self.models(), images)?;
+        let mut regions = regions.into_iter();
         let mut texts: [Vec<String>; 2] = Default::default();
         for (side, system) in self.systems.iter().enumerate() {
             texts[side] = match system.source {
@@ -115,6 +112,12 @@ impl Statistic for Compare {
                     images.iter().map(|image| sum.results[side][image].clone()).collect()
                 }
                 CaptionSource::Model(model) => {
+                    let regions = regions.next().unwrap_or_default();
+                    if let Some(stored) = worker.session.stored(model) {
+                        let text = |&image: &usize| stored.text(data, image, &system.options);
+                        texts[side] = images.iter().map(text).collect::<Result<_>>()?;
+                        continue;
+                    }
                     let captioner = worker.session.captioner(model)?;
                     let training_images = &captioner.card().training_images;
                     let is_seen =

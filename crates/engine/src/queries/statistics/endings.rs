@@ -146,7 +146,7 @@ fn decode(
         options.endings = Endings::Block;
         options.dangling_words = lists.clone();
     }
-    let (images, regions) = data.readable(images)?;
+    let (images, regions) = worker.readable(data, model, images)?;
     let captions = caption_all(&captioner, &regions, &options)?;
     Ok(images.into_iter().zip(captions.iter().map(Version::of)).collect())
 }

@@ -119,11 +119,18 @@ impl Statistic for Failures {
         let CaptionSource::Model(model) = self.system.source else {
             for &image in images {
                 let written = Written::Text(sum.results[&image].clone());
-                sum.push(data, image, data.regions(image).ok().as_ref(), written);
+                sum.push(data, image, data.detections(image).as_ref(), written);
             }
             return Ok(images.len());
         };
-        let (images, regions) = data.readable(images)?;
+        if let Some(stored) = worker.session.stored(model) {
+            for &image in images {
+                let written = Written::Text(stored.text(data, image, &self.system.options)?);
+                sum.push(data, image, data.detections(image).as_ref(), written);
+            }
+            return Ok(images.len());
+        }
+        let (images, regions) = worker.readable(data, model, images)?;
         let keys: Vec<_> = regions.iter().map(cache_key).collect();
         let uncached = keys.iter().zip(&regions).filter(|(key, _)| !sum.cache.contains_key(*key));
         let (new_keys, new_regions): (Vec<_>, Vec<_>) =
@@ -134,8 +141,10 @@ impl Statistic for Failures {
             sum.cache.extend(new_keys.into_iter().zip(symptoms));
             sum.has_unsaved_entries = true;
         }
-        for ((&image, key), regions) in images.iter().zip(&keys).zip(&regions) {
-            sum.push(data, image, Some(regions), Written::Search(sum.cache[key].clone()));
+        let is_tower = worker.session.extractor_of(model).is_tower();
+        for ((&image, key), regions) in images.iter().zip(&keys).zip(regions) {
+            let detections = if is_tower { data.detections(image) } else { Some(regions) };
+            sum.push(data, image, detections.as_ref(), Written::Search(sum.cache[key].clone()));
         }
         Ok(images.len())
     }

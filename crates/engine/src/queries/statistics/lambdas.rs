@@ -67,7 +67,7 @@ impl Statistic for LambdaSweep {
         data: &OpenData,
         images: &[usize],
     ) -> Result<usize> {
-        let (images, regions) = data.readable(images)?;
+        let (images, regions) = worker.readable(data, self.model, images)?;
         if images.is_empty() {
             return Ok(0);
         }

@@ -62,7 +62,7 @@ pub trait Statistic: Registered + Clone + PartialEq + Send + 'static {
     /// What has been gathered so far.
     type Accumulator: Send + 'static;
 
-    /// How many images make a piece, if a model runs on them.
+    /// How many images make a piece, if a model runs on them that is not pretrained.
     const IMAGES_PER_PIECE: usize = PIECE * 5 / 6;
 
     fn scope(&self) -> Scope;
@@ -95,6 +95,7 @@ struct InProgress<S: Statistic> {
     query: S,
     sum: S::Accumulator,
     items: Vec<usize>,
+    images_per_piece: usize,
     done: usize,
     counted: usize,
     /// `done` at the last report.
@@ -104,8 +105,11 @@ struct InProgress<S: Statistic> {
 impl<S: Statistic> InProgress<S> {
     /// The positions in `items` of the next `count` pieces.
     fn next_pieces(&self, count: usize) -> Range<usize> {
-        let length =
-            if self.query.reads_regions() { count * S::IMAGES_PER_PIECE } else { self.items.len() };
+        let length = if self.query.reads_regions() {
+            count * self.images_per_piece
+        } else {
+            self.items.len()
+        };
         self.done..self.items.len().min(self.done + length)
     }
 
@@ -164,7 +168,18 @@ impl<S: Statistic> Query for S {
             None => {
                 let (sum, items) = self.start(worker, &data)?;
                 let query = self.clone();
-                let started = InProgress { query, sum, items, done: 0, counted: 0, reported: 0 };
+                let is_pretrained = |&model: &_| worker.session.extractor_of(model).is_tower();
+                let images_per_piece =
+                    if self.models().iter().any(is_pretrained) { 1 } else { S::IMAGES_PER_PIECE };
+                let started = InProgress {
+                    query,
+                    sum,
+                    items,
+                    images_per_piece,
+                    done: 0,
+                    counted: 0,
+                    reported: 0,
+                };
                 (started, Err(NoAnswer::Pending))
             }
         };

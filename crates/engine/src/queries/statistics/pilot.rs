@@ -47,9 +47,9 @@ impl Statistic for PilotStudy {
         let references = |image: usize| &data.catalog().images[image].references[..];
         let captioned: Vec<_> =
             images.iter().copied().filter(|&image| !references(image).is_empty()).collect();
-        let (images, regions) = data.readable(&captioned)?;
+        let (images, regions) = worker.readable_by_all(data, &self.models, &captioned)?;
         let references: Vec<_> = images.iter().map(|&image| references(image)).collect();
-        for (&model, pilot) in self.models.iter().zip(pilots) {
+        for ((&model, pilot), regions) in self.models.iter().zip(pilots).zip(regions) {
             let captioner = worker.session.captioner(model)?;
             if regions.iter().any(|regions| captioner.card().check_regions(regions).is_err()) {
                 *pilot = None;

@@ -20,7 +20,7 @@ use crate::{
     widgets::{
         card, export_table_button, page,
         page::{columns, cut_top},
-        picker, placeholder, progress, sentence, soft, source_picker, split_buttons, tag,
+        picker, placeholder, progress, sentence, soft, split_buttons, system_picker, tag,
     },
 };
 
@@ -249,7 +249,13 @@ impl CompareView {
         ui.horizontal_wrapped(|ui| {
             tag(ui, SIDES[side], Palette::of(ui).accent);
             let mut source = system.source;
-            source_picker(ui, &format!("System {}", SIDES[side]), &workspace.opened, &mut source);
+            let choices = (&workspace.opened, &workspace.engine.capabilities.pretrained[..]);
+            let name = format!("System {}", SIDES[side]);
+            if let Some(model) = system_picker(ui, &name, choices, &mut source) {
+                let added_models = vec![model.into()];
+                workspace.open(boustro_engine::Open { added_models, ..Default::default() });
+                self.receiving = side;
+            }
             if source != system.source {
                 *system = SystemChoice::usual(&workspace.opened, source);
             }

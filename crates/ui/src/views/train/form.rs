@@ -18,7 +18,9 @@ use crate::{
     state::{Connection, Runs},
     theme::{Palette, strong},
     widgets::{
-        counted, error_text, grouped, named, page,
+        counted, error_text, grouped,
+        model_choice::cost_of,
+        named, page,
         path_field::{PathField, Pick},
         picker, sentence, soft, title,
     },
@@ -76,6 +78,8 @@ pub struct Form {
     data: Data,
     data_path: PathField,
     start: Start,
+    /// The starting model that was picked in this frame. It may have to be downloaded.
+    pub just_picked: Option<PathBuf>,
     start_path: PathField,
     out: PathField,
     /// Where it proposes to put new runs.
@@ -307,9 +311,11 @@ impl Form {
             Some(model) => format!("Open: {}", model.name),
             None => format!("The recipe's: {}", in_recipe.map_or("scratch", String::as_str)),
         };
+        let pretrained = &engine.capabilities.pretrained;
         let own = opened.model.iter().filter(|model| {
             self.usual_start(opened).is_none()
                 && bundled_names().all(|name| model.path.as_os_str() != name)
+                && pretrained.iter().all(|it| model.path != *it.name)
         });
         let starts: Vec<_> =
             [(Start::Usual, usual), (Start::Scratch, "Scratch".into())]
@@ -318,14 +324,24 @@ impl Form {
                     (Start::Model(model.path.clone()), format!("Open: {}", model.name))
                 }))
                 .chain(bundled_names().map(|name| (Start::Model(name.into()), name.to_owned())))
+                .chain(pretrained.iter().map(|model| {
+                    let text = format!("{} ({})", model.name, cost_of(model));
+                    (Start::Model(model.name.clone().into()), text)
+                }))
                 .chain([(Start::Other, "Another model…".into())])
                 .collect();
+        let before = self.start.clone();
         row(
             ui,
             "Start from:",
             "A starting model keeps its shape, whatever the recipe's model section says.",
             |ui| picker(ui, "Start from", width, &mut self.start, starts.into_iter()),
         );
+        if self.start != before
+            && let Start::Model(name) = &self.start
+        {
+            self.just_picked = Some(name.clone());
+        }
         if self.start == Start::Other {
             self.start_path.show(ui, engine, "Starting model", &[Pick::File, Pick::Folder]);
         }

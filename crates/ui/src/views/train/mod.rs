@@ -66,6 +66,9 @@ impl TrainView {
                     ));
                 }),
             });
+            if let Some(name) = self.form.just_picked.take() {
+                workspace.model_choice.ask_to_download(&workspace.engine, &name, None);
+            }
             card(ui, "runs", runs, |ui| {
                 list::runs(ui, &workspace.engine, &mut workspace.runs, &mut workspace.action)
             });
