@@ -9,7 +9,7 @@ use super::{is_content_word, plain_words};
 /// A class, by its place among the 80.
 pub type ObjectClass = u8;
 
-const PERSON: ObjectClass = 0;
+pub const PERSON: ObjectClass = 0;
 /// Before an animal these describe it, as in "a baby elephant".
 const ALSO_ADJECTIVES: [&str; 6] = ["baby", "adult", "mother", "father", "male", "female"];
 /// After one of these, "orange" is the colour.

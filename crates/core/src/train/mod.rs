@@ -22,6 +22,7 @@ mod objective;
 mod optimiser;
 mod plan;
 mod recipe;
+mod replay;
 mod request;
 mod restart;
 mod resume;

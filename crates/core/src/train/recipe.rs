@@ -111,6 +111,9 @@ pub struct BatchConfig {
     pub same_caption: f32,
     /// The chance that a region is left out of an image.
     pub hide_regions: f32,
+    /// The bundled photos that join each batch of a pretrained model, if the training photos are all
+    /// of one subject. See [`super::replay`].
+    pub replay_images: usize,
 }
 
 impl Default for BatchConfig {
@@ -123,6 +126,7 @@ impl Default for BatchConfig {
             pairing: Pairing::Derangement,
             same_caption: 0.0,
             hide_regions: 0.0,
+            replay_images: 0,
         }
     }
 }
@@ -279,6 +283,7 @@ impl Recipe {
             ("validate-every", run.validate_every, 1..=1_000_000_000),
             ("save-every", run.save_every, 1..=1_000_000_000),
             ("batch.images", batch.images as u64, 1..=4096),
+            ("replay-images", batch.replay_images as u64, 0..=4096),
             ("decay-epochs", optimiser.decay_epochs, 1..=1_000_000),
             ("sampling-epochs", objective.sampling_epochs, 1..=1_000_000),
             ("samples", self_critical.samples as u64, 2..=100),

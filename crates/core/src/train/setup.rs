@@ -14,6 +14,7 @@ use super::{
     learner::Trained,
     memory::{self, DataSize, FreeMemory},
     recipe::{BatchConfig, StageKind},
+    replay::Replay,
     run_folder::RunFolder,
     tensorboard::TensorBoardLog,
     trainer::Progress,
@@ -162,7 +163,7 @@ impl Trainer {
 
         let val_captions: usize =
             val_images.iter().map(|&at| catalog.images[at].references.len()).sum();
-        let summary = format!(
+        let mut summary = format!(
             "Training on {} images with {captions} captions, of which {cut} are cut at {max_words} \
              words. Validating on {} images with {val_captions} captions.",
             images.len(),
@@ -190,6 +191,16 @@ impl Trainer {
         }
         let trained = Trained::in_stage(recipe.run.stage, progress.calibration_start.is_some());
         let learner = Learner::new(card.clone(), &tensors, state, trained, &device)?;
+        let replay = match card.pretrained.is_some() && recipe.batch.replay_images > 0 {
+            true => Replay::new(&card, &data, &images, &device, &hooks)?,
+            false => Replay::default(),
+        };
+        if replay.len() > 0 {
+            summary += &format!(
+                " The photos share one subject, so {} bundled photos without it keep their captions.",
+                replay.len()
+            );
+        }
         let reward = recipe.uses_reward().then(|| {
             Reward::new(recipe.self_critical.reward, &examples.captions(), recipe.batch.max_words)
         });
@@ -208,6 +219,7 @@ impl Trainer {
             folder,
             data,
             examples,
+            replay,
             validation,
             reward,
             card,

@@ -15,6 +15,7 @@ use super::{
     learner::{Gradients, Trained},
     objective::Tandem,
     recipe::StageKind,
+    replay::Replay,
     run_folder::RunFolder,
     tensorboard::TensorBoardLog,
     validation::{FEWEST_TO_CHOOSE, Validation, ValidationScores},
@@ -54,6 +55,7 @@ pub struct Trainer {
     pub(super) tensorboard: TensorBoardLog,
     pub(super) data: TrainingData,
     pub(super) examples: Examples,
+    pub(super) replay: Replay,
     pub(super) validation: Option<Validation>,
     /// Only if the recipe [samples captions](super::Recipe::uses_reward).
     pub(super) reward: Option<Reward>,
@@ -227,8 +229,9 @@ impl Trainer {
         let epoch = done / self.steps_per_epoch();
         let (settings, seed) = (&self.config.recipe.batch, self.config.recipe.run.seed);
         let batch = self.examples.batch(&self.data, &self.card, settings, seed, done);
-        let batch = batch.map_err(|error| self.save_after(error))?;
+        let mut batch = batch.map_err(|error| self.save_after(error))?;
         let recipe = &self.config.recipe;
+        self.replay.add_to(&mut batch, recipe.batch.replay_images, done);
         let gradients = self.gradients(&batch, epoch)?;
         let rate = recipe.optimiser.rate_at(step, self.schedule_length(), epoch);
         let loss = self.learner.update(

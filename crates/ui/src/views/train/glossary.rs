@@ -56,6 +56,7 @@ pub const SETTINGS: &[Setting] = settings![
     "batch.max-words" "Longer captions are cut.",
     "batch.pairing" ["derangement", "permutation"] "A derangement never gives both flows the same caption, so neither can copy.",
     "batch.same-caption" "The chance that both flows get the same caption, so that they learn to follow each other. In the paper it is 0.",
+    "batch.replay-images" "For a pretrained model whose photos share one subject: the bundled photos that join each batch, so that it still describes others.",
     "batch.hide-regions" "The chance that a region is left out.",
     "optimiser.rate" "The learning rate at the end of the warm-up.",
     "optimiser.warmup-steps" "Steps over which the rate rises from 0.",
