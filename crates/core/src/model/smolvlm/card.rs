@@ -30,8 +30,8 @@ pub fn pretrained_card(files: &Files) -> Result<ModelCard> {
     Ok(ModelCard {
         extractor: Some(files.extractor_name()),
         max_length: MAX_LENGTH,
-        // In such decoders, it is the layers past the middle that look at a word's object.
-        pointing_layer: Some(text.num_hidden_layers * 3 / 5),
+        // Of 256M's 30 layers, layer 23 attends most to a word's object on the bundled photos.
+        pointing_layer: Some(text.num_hidden_layers * 23 / 30),
         pretrained: Some(Pretrained { source, prompt, digest: digest(files)? }),
         ..ModelCard::new(architecture, text.hidden_size, read_vocabulary(files)?)
     })
