@@ -207,7 +207,7 @@ fn time_extraction() -> Result<Value> {
     Ok(json!({ "device": extractor.device().name(), "photos_per_s": rate }))
 }
 
-/// `scripts/transformers/benchmark.py` times the same photo and prompt in `transformers`.
+/// `scripts/smolvlm/benchmark.py` times the same photo and prompt in `transformers`.
 fn time_pretrained(devices: &Devices) -> Result<Value> {
     const TOKENS: usize = 20;
     let source = KNOWN[0].name.as_ref();

@@ -1,4 +1,4 @@
-//! Decoding with a pretrained model. `scripts/transformers/make_tiny_model.py` makes the tiny random
+//! Decoding with a pretrained model. `scripts/smolvlm/make_tiny_model.py` makes the tiny random
 //! one that is used here, and records what `transformers` computes with it.
 
 use std::{

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import torch
 from PIL import Image
-from reference import Reference
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import (
@@ -14,6 +13,8 @@ from transformers import (
     Idefics3ForConditionalGeneration,
     PreTrainedTokenizerFast,
 )
+
+from reference import Reference
 
 ROOT = Path(__file__).parents[2]
 FOLDER = ROOT / "tests/fixtures/tiny-smolvlm"
