@@ -117,8 +117,11 @@ impl Opened {
         self.data().is_some_and(|data| data.source == super::DataSource::Bundled)
     }
 
-    /// What a score should say about the features.
-    pub fn features(&self) -> &str {
+    /// What a score of `model` should say about the features.
+    pub fn features(&self, model: Option<ModelId>) -> &str {
+        if model.is_some_and(|model| self.is_pretrained(model)) {
+            return "features of its own tower";
+        }
         self.data().map_or("", |data| &data.features)
     }
 

@@ -127,6 +127,8 @@ fn compare_holds_models_of_two_extractors() {
     explorer.settle();
     let extent = explorer.shows("Over ");
     assert!(!extent.contains("left out") && !extent.contains(" of "), "{extent}");
+    explorer.shows("detr-siglip-1 features");
+    explorer.shows("features of its own tower");
     assert_eq!(explorer.text_of("System B"), "tiny-smolvlm");
     assert!(explorer.workspace().notices.errors.is_empty());
 }

@@ -45,6 +45,8 @@ fn offer(ui: &mut Ui, workspace: &mut Workspace) {
     ];
     let clicked = banner(ui, Palette::of(ui).accent, &["Not now", "Continue"], |ui| {
         ui.label(RichText::new("Which model should caption these photos?").font(strong(13.5)));
+        // The usual fill of a radio button is the colour of this banner.
+        ui.visuals_mut().widgets.inactive.bg_fill = Palette::of(ui).background;
         for (option, text) in options {
             ui.radio_value(selected, option, text);
         }

@@ -9,7 +9,10 @@ use boustro_engine::{
 use egui::{Align, Label, Layout, RichText, Ui};
 
 use super::{counted, grouped, sentence, soft};
-use crate::{state::Workspace, theme::Palette};
+use crate::{
+    state::{Source, Workspace},
+    theme::Palette,
+};
 
 const HELP: &str = "The split is the gallery's, unless this view has a choice of its own. Images without regions are left out, \
     and those without references are not scored.";
@@ -79,8 +82,8 @@ pub fn show_all<S: Statistic>(
 }
 
 /// The `basis` of scores that a model's captions get.
-pub fn basis(opened: &Opened, beam: usize) -> String {
-    format!(", beam {beam}, {}", opened.features())
+pub fn basis(opened: &Opened, source: Source, beam: usize) -> String {
+    format!(", beam {beam}, {}", opened.features(source.model(opened)))
 }
 
 /// Such as "Over 40 of 500 test images, 2 left out".

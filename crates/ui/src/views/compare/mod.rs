@@ -289,7 +289,10 @@ impl CompareView {
             let is_of_run =
                 matches!(system.source, Source::AddedModel(_)) && split == Some(Split::Val);
             let aside = if is_of_run && beam > 1 { " (Train scores at beam 1)" } else { "" };
-            format!("On {images}, beam {beam}{aside}, {}", workspace.opened.features())
+            format!(
+                "On {images}, beam {beam}{aside}, {}",
+                workspace.opened.features(system.source.model(&workspace.opened))
+            )
         };
         ui.add(Label::new(soft(ui, provenance).size(12.0)).truncate());
     }

@@ -95,8 +95,9 @@ impl EndingsView {
                 .model(&workspace.opened)
                 .and_then(|model| workspace.engine.ask(DescribeModel(model)).ok());
             let raw = card(ui, "rates", table, |ui| {
-                let basis = model
-                    .map_or(String::new(), |model| progress::basis(&workspace.opened, model.beam));
+                let basis = model.map_or(String::new(), |model| {
+                    progress::basis(&workspace.opened, self.source, model.beam)
+                });
                 let queries = self.rate_queries(workspace)?;
                 let mut rates = progress::show_all(ui, workspace, queries, &basis);
                 rates::show(ui, &rates, self.test_split_note(&workspace.opened));

@@ -51,7 +51,7 @@ fn contents(ui: &mut Ui, workspace: &mut Workspace) {
     let mut lambdas = STEPS.map(|step| lambda_at(&workspace.opened, step)).to_vec();
     lambdas.retain(|lambda| (lambda - trained).abs() > 1e-4);
     lambdas.insert(lambdas.partition_point(|lambda| *lambda < trained), trained);
-    let basis = progress::basis(&workspace.opened, options.beam);
+    let basis = progress::basis(&workspace.opened, Source::OpenModel, options.beam);
     let query = LambdaSweep { scope, model, options, lambdas, baseline: trained };
     let sweep = progress::show(ui, workspace, query, &basis);
     let results = sweep.as_ref().map_or(&[][..], |sweep| &sweep.value);

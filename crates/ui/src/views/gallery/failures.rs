@@ -64,7 +64,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, is_brief: bool) {
         true => format!(
             ", {}, {}",
             list.settings.describe(&workspace.opened),
-            workspace.opened.features()
+            workspace.opened.features(list.source.model(&workspace.opened))
         ),
         false => format!(" of {}", list.source.name(&workspace.opened)),
     };
