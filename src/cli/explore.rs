@@ -96,6 +96,9 @@ struct Scene {
     /// Hypotheses for each flow [default: 2; 5 for FutureCap].
     #[arg(long, value_name = "K")]
     beam: Option<usize>,
+    /// The instruction for a pretrained captioner [default: the model's].
+    #[arg(long, value_name = "TEXT")]
+    prompt: Option<String>,
     /// The view to open on.
     #[arg(long, value_parser = one_of::<View>())]
     view: Option<View>,
@@ -150,6 +153,7 @@ impl Scene {
             step,
             lambda,
             beam,
+            prompt,
             view,
             size,
             zoom,
@@ -167,7 +171,7 @@ impl Scene {
         }
         let (image, mark) = (image.map(ImageId::from_untyped), Mark { step, ..Mark::default() });
         let view = view.or((!runs.is_empty()).then_some(View::Train));
-        let search = SearchSettings { beam, lambda, activation: None };
+        let search = SearchSettings { beam, lambda, prompt, ..SearchSettings::default() };
         let link = Link { view, image, settings: search, mark, ..Link::default() };
         link.validate()?;
         Error::unless_within("the zoom", zoom.unwrap_or(1.0), 0.5..=4.0)?;

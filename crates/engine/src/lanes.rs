@@ -16,9 +16,10 @@ use super::{
 };
 
 /// In the order of their declaration, so that a lane is also an index.
-const LANES: [Lane; 6] = [
+const LANES: [Lane; 7] = [
     Lane::Interactive,
     Lane::Background,
+    Lane::Captions,
     Lane::Statistics,
     Lane::Files,
     Lane::Extraction,
@@ -38,7 +39,13 @@ pub struct Lanes {
 impl Lanes {
     pub fn start(host: Host, sink: &EventSink) -> Self {
         let session = Arc::new(Mutex::new(Session::new(host.clone())));
-        let mailboxes = LANES.map(|lane| start_lane(lane, &host, session.clone(), sink.clone()));
+        let mailboxes = LANES.map(|_| Arc::<Mailbox>::default());
+        for (lane, mailbox) in LANES.into_iter().zip(&mailboxes) {
+            let mut worker = Worker::new(mailbox.clone(), session.clone(), sink.clone());
+            worker.interactive =
+                (lane != Lane::Interactive).then(|| mailboxes[Lane::Interactive as usize].clone());
+            start_lane(lane, &host, worker);
+        }
         let (watched, mailbox) =
             (Arc::downgrade(&session), mailboxes[Command::Refresh.lane() as usize].clone());
         std::thread::spawn(move || watch_corrections(&watched, &mailbox));
@@ -89,12 +96,7 @@ fn watch_corrections(session: &Weak<Mutex<Session>>, mailbox: &Mailbox) {
     }
 }
 
-fn start_lane(
-    lane: Lane,
-    host: &Host,
-    session: Arc<Mutex<Session>>,
-    sink: EventSink,
-) -> Arc<Mailbox> {
+fn start_lane(lane: Lane, host: &Host, mut worker: Worker) {
     // Each lane has a pool of its own. With a common one, a thread that waits in one lane would
     // take up another's work. All but the interactive lane leave a core free.
     let spare = usize::from(lane != Lane::Interactive);
@@ -103,8 +105,6 @@ fn start_lane(
         threads = threads.min(THREADS_PER_CLIENT);
     }
     let roots = host.server.as_ref().map(|server| server.roots.clone()).unwrap_or_default();
-    let mailbox = Arc::new(Mailbox::default());
-    let mut worker = Worker::new(mailbox.clone(), session, sink);
     std::thread::spawn(move || {
         // A lane that is never used needs no pool.
         let Some(first) = worker.mailbox.take() else { return };
@@ -128,7 +128,6 @@ fn start_lane(
             Err(_) => roots.within(work),
         }
     });
-    mailbox
 }
 
 impl Drop for Lanes {

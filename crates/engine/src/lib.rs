@@ -34,6 +34,7 @@ mod session;
 #[allow(clippy::disallowed_methods, reason = "a server stores no settings")]
 mod settings;
 pub mod site;
+mod slow_models;
 #[cfg(all(feature = "gui", not(target_arch = "wasm32")))]
 mod svg_conversion;
 #[cfg(not(target_arch = "wasm32"))]
@@ -54,7 +55,7 @@ pub use opening::{Open, OpenOutcome};
 pub use protocol::{
     Capabilities, Command, Event, Lane, PretrainedModel, Request, ServerInfo, Transport,
 };
-pub use query::{AnyAnswer, NoAnswer, Query, QueryKind, Reply};
+pub use query::{AnyAnswer, AnyQuery, NoAnswer, Query, QueryKind, Reply};
 pub use resources::Resources;
 #[cfg(not(target_arch = "wasm32"))]
 pub use runs::SharedRuns;

@@ -144,6 +144,12 @@ impl Mailbox {
         state.is_closed || state.commands.contains(cancel)
     }
 
+    /// Whether a query that is running is still in its list.
+    pub fn wants(&self, query: &AnyQuery) -> bool {
+        let state = self.state.lock();
+        !state.is_closed && state.queries.get(&query.kind()).is_some_and(|all| all.contains(query))
+    }
+
     pub fn waiting_commands(&self) -> usize {
         self.state.lock().commands.len()
     }

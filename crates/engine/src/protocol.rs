@@ -82,8 +82,10 @@ impl Command {
 pub enum Lane {
     /// What the user is waiting for. Training pauses while this lane is busy.
     Interactive,
-    /// Opening, photos, and the gallery's captions.
+    /// Opening, saving corrections, and photos.
     Background,
+    /// A model's work that nothing else waits for: the gallery's captions, and evidence.
+    Captions,
     /// Work over a whole split.
     Statistics,
     /// Exports, settings, and questions about paths.
@@ -96,6 +98,8 @@ pub enum Lane {
 pub enum Event {
     Capabilities(Capabilities),
     Answer(Box<AnyAnswer>),
+    /// The words that a slow model has written so far, for a query that has no answer yet.
+    Writing(AnyQuery, String),
     Opened(Box<OpenOutcome>),
     /// A web page could not download what this request names. Sending it again tries again.
     OpenInterrupted(Box<Open>, Error),

@@ -11,7 +11,7 @@ use boustro_core::{
     decode::{Searches, open_model},
     devices::Devices,
     formats::results::Results,
-    model::{ModelCard, Tensors},
+    model::{ModelCard, Pretrained, Tensors},
 };
 use boustro_ops::{DeviceChoice, Graphics};
 use parking_lot::Mutex;
@@ -155,6 +155,11 @@ impl Opened {
         self.card().is_some_and(|card| card.architecture.has_partner())
     }
 
+    /// Where the open model's weights are, and its prompt, if it is a pretrained one.
+    pub fn pretrained(&self) -> Option<&Pretrained> {
+        self.card()?.pretrained.as_ref()
+    }
+
     pub fn trained_lambda(&self) -> f32 {
         self.card().map_or(0.0, |card| card.architecture.lambda)
     }
@@ -213,6 +218,7 @@ pub struct Session {
     /// The trace that was opened last.
     pub trace_file: Option<PathBuf>,
     pub bundled_models: BundledModels,
+    pub kept_captions: Arc<super::slow_models::KeptCaptions>,
     pub devices: Devices,
     pub device_info: DeviceInfo,
     pub last_id: u64,

@@ -3,7 +3,7 @@
 use std::{
     any::{Any, TypeId},
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
 };
 
 use boustro_core::{Error, extract::Extractor};
@@ -11,9 +11,10 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Command, Event, Need, Session,
+    Command, Event, Session,
     mailbox::{Mailbox, Task},
     query::BatchOutcome,
+    slow_models::Running,
 };
 
 /// Where events go.
@@ -28,7 +29,11 @@ pub struct Worker {
     pub(super) extractor: Option<Arc<Extractor>>,
     /// One value of each type that a query has asked for. See [`Self::memo`].
     memos: FxHashMap<TypeId, Box<dyn Any + Send>>,
-    sink: EventSink,
+    pub(super) sink: EventSink,
+    /// The first query of the batch in hand.
+    pub(super) running: Option<Arc<Running>>,
+    /// The mailbox of the interactive lane, if this worker is another lane's.
+    pub(super) interactive: Option<Arc<Mailbox>>,
 }
 
 pub fn crash() -> Error {
@@ -38,7 +43,16 @@ pub fn crash() -> Error {
 impl Worker {
     pub(super) fn new(mailbox: Arc<Mailbox>, shared: Arc<Mutex<Session>>, sink: EventSink) -> Self {
         let (session, memos) = Default::default();
-        Self { mailbox, shared, session, extractor: None, memos, sink }
+        Self {
+            mailbox,
+            shared,
+            session,
+            extractor: None,
+            memos,
+            sink,
+            running: None,
+            interactive: None,
+        }
     }
 
     pub(super) fn run(&mut self, task: Task) {
@@ -51,10 +65,13 @@ impl Worker {
         match task {
             Task::Queries(kind, mut batch) => {
                 // One search of a pretrained model takes as long as a whole piece of work may.
-                let is_pretrained = |need| matches!(need, Need::Model(model) if self.session.extractor_of(model).is_tower());
-                if batch.len() > 1 && batch[0].needs(self).into_iter().any(is_pretrained) {
+                if self.runs_slow_model(&batch[0]) {
                     batch.truncate(1);
+                    self.give_way();
                 }
+                let running =
+                    Arc::new(Running { query: batch[0].clone(), is_abandoned: false.into() });
+                self.running = Some(running.clone());
                 let _span = tracing::info_span!("query").entered();
                 let outcome = match batch.first().and_then(|it| self.session.stored_answer(it)) {
                     Some(answer) => {
@@ -63,6 +80,9 @@ impl Worker {
                     }
                     None => kind.run(batch.clone(), self),
                 };
+                if running.is_abandoned.load(Ordering::Relaxed) {
+                    return self.mailbox.finish(None);
+                }
                 // In this order, or a query that is asked again at once could be removed unanswered.
                 self.mailbox.remove_finished(kind, &batch, &outcome.finished);
                 for answer in outcome.answers {

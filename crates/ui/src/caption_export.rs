@@ -147,7 +147,7 @@ impl CaptionExport {
         let choices = workspace.export_choices;
         let scope =
             Scope { data: *self.data.get_or_insert(scope.data), split: split(workspace), ..scope };
-        let options = workspace.list.settings(workspace.settings).options(&workspace.opened);
+        let options = workspace.list.settings(&workspace.settings).options(&workspace.opened);
         let query = AllCaptions { scope, model, options, prefers_own: !choices.only_model };
         let all = match workspace.engine.ask(query) {
             Ok(all) if all.is_complete() => all,

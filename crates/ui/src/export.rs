@@ -88,7 +88,9 @@ impl Exporter {
         }
         let mut trace = None;
         if self.artefact.needs_search() {
-            trace = match workspace.decoding().whole_trace() {
+            let attention = Some(views.flows.selection.attention());
+            let attention = attention.filter(|_| self.artefact != Artefact::Trace);
+            trace = match workspace.decoding().trace_with(attention) {
                 Ok(trace) => Some(trace),
                 Err(NoAnswer::Pending) if workspace.decoding().search().is_some() => {
                     return Ok(None);

@@ -9,13 +9,14 @@ use super::{
 };
 
 /// `^` stands for the command key.
-const SHORTCUTS: [(&str, &str); 21] = [
+const SHORTCUTS: [(&str, &str); 22] = [
     ("G  F  C  E  M  R", "Gallery, Flows, Confidence, Endings, Compare, Train"),
     ("↑  ↓", "The previous or next image"),
     ("←  →", "The previous or next step, masked word or offender"),
     ("Enter", "Open the gallery's image in Flows"),
     ("W", "Write or correct the image's captions"),
     ("1  2  3  4…", "Rate its caption right, partly or wrong, or give it one of your tags"),
+    ("1  2  3", "In the blind test: the first caption is better, the second, or neither"),
     ("H", "Hold it out of training, or no longer"),
     ("U  Shift+U", "Undo or redo a caption, a tag or a hold-out"),
     ("Space", "Play or pause the search"),

@@ -24,6 +24,7 @@ impl App {
             if !self.workspace.engine.is_remote() {
                 self.settings.note_opened(&request);
             }
+            self.views.compare.follow_open_model(&self.workspace.opened);
             let wanted = self.destination.as_ref().map_or(Some(self.view), |link| link.view);
             match sources[..] {
                 _ if request.trace.is_some() => self.view = View::Flows,
@@ -98,6 +99,13 @@ impl App {
             Some(Ok(image)) => Some(image),
             None => None,
         };
+        if let Some((image, pattern)) = image.zip(link.fill) {
+            let Some(record) = workspace.engine.describe_image(&workspace.opened, image.index)
+            else {
+                return;
+            };
+            workspace.patterns.set(&record.id, pattern);
+        }
         self.destination = None;
         workspace.loading.has_opened_linked_files = false;
         workspace.settings = link.settings;
@@ -115,6 +123,9 @@ impl App {
             Some(_) | None => {}
         }
         let compare = &mut self.views.compare;
+        if self.view == View::Compare {
+            compare.is_blind = link.is_blind;
+        }
         for (side, linked) in link.systems.into_iter().enumerate() {
             match linked.map(|(source, options)| (source.find(&workspace.opened), options)) {
                 Some((Some(source), options)) => {
@@ -242,7 +253,7 @@ impl App {
             model: model.map(|path| path.display().to_string()),
             split: (!workspace.opened.data()?.splits.is_empty()).then_some(split),
             image: Some(workspace.record()?.id.clone()),
-            settings: workspace.settings,
+            settings: workspace.settings.clone(),
             ..Link::default()
         };
         let linked = |source| LinkedSource::of(source, &workspace.opened);
@@ -250,9 +261,13 @@ impl App {
             View::Gallery => {
                 link.examined = workspace.list.failures.as_ref().and_then(|it| linked(it.source))
             }
-            View::Flows => link.mark = self.views.flows.selection.mark(),
+            View::Flows => {
+                link.mark = self.views.flows.selection.mark();
+                link.fill = workspace.patterns.of(&workspace.record()?.id);
+            }
             View::Endings => link.examined = linked(self.views.endings.source),
             View::Compare => {
+                link.is_blind = compare.is_blind;
                 link.systems =
                     compare.systems.clone().map(|it| Some((linked(it.source)?, it.options)))
             }
@@ -265,7 +280,9 @@ impl App {
     pub(super) fn has_chosen_image(&self) -> bool {
         match self.view {
             View::Gallery => self.workspace.list.chosen_image().is_some(),
-            View::Compare => !self.views.compare.follows_largest_win,
+            View::Compare => {
+                !self.views.compare.follows_largest_win && !self.views.compare.is_blind
+            }
             _ => true,
         }
     }

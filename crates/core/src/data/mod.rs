@@ -32,7 +32,8 @@ use std::{
 
 pub use catalog::{Catalog, ImageRecord};
 pub use corrections::{
-    Change, CorrectedCatalog, Edit, Labels, OnConflict, Rating, Snapshot, TableKind,
+    Better, Change, CorrectedCatalog, Edit, Labels, OnConflict, Preferences, Rating, Snapshot,
+    TableKind,
 };
 pub use examine::ReadProblems;
 pub use file_log::FileLog;

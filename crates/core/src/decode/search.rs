@@ -187,6 +187,10 @@ pub fn search(
             is_reduced: false,
             image: None,
             model: None,
+            prompt: card
+                .pretrained
+                .as_ref()
+                .map(|it| options.prompt.as_ref().unwrap_or(&it.prompt).clone()),
             edits: options.edits.clone(),
             regions: Vec::new(),
             caption: choose(finalists, options, pattern.is_none()),

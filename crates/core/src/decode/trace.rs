@@ -115,6 +115,10 @@ pub struct Trace {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub model: Option<String>,
+    /// The instruction that a pretrained model had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub prompt: Option<String>,
     #[serde(default, skip_serializing_if = "Edits::is_empty")]
     #[doc(hidden)]
     pub edits: Edits,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Caption, Captioner, DecodeOptions, Direction, Endings, Regions, Result,
     data::{Catalog, Reference},
-    decode::{Job, trace::reading_order},
+    decode::{Job, StepWatcher, trace::reading_order},
     metrics::{Reward, RewardKind},
     text::{
         Vocabulary,
@@ -31,11 +31,13 @@ pub struct FlowCaption {
     pub direction: Option<Direction>,
     /// In reading order.
     pub text: String,
+    /// For each word. It is empty where that is not known.
+    pub confidence: Vec<f32>,
 }
 
 impl FlowCaption {
-    fn words(&self) -> Vec<String> {
-        self.text.split_whitespace().map(str::to_owned).collect()
+    fn new(direction: Option<Direction>, text: String) -> Self {
+        Self { direction, text, confidence: Vec::new() }
     }
 
     fn ends(&self) -> impl Iterator<Item = Direction> {
@@ -59,10 +61,17 @@ impl FlowCaption {
     }
 
     fn trimmed(&self, lists: &WordLists) -> Self {
-        let trim = |words: Vec<String>, end: Direction| {
-            end.reorder(lists.trim(end, &end.reorder(words)).to_vec())
-        };
-        Self { direction: self.direction, text: self.ends().fold(self.words(), trim).join(" ") }
+        let words = Vec::from_iter(self.text.split_whitespace().map(str::to_owned));
+        let mut kept = 0..words.len();
+        for end in self.ends() {
+            let count = lists.trim(end, &end.reorder(words[kept.clone()].to_vec())).len();
+            match end {
+                Direction::L2r => kept.end = kept.start + count,
+                Direction::R2l => kept.start = kept.end - count,
+            }
+        }
+        let confidence = self.confidence.get(kept.clone()).unwrap_or_default().to_vec();
+        Self { direction: self.direction, text: words[kept].join(" "), confidence }
     }
 }
 
@@ -75,14 +84,12 @@ impl Version {
         if tokens.ends_with(" a.") && !is_initial {
             tokens.pop();
         }
-        Self { lines: vec![FlowCaption { direction: None, text: tokens }], chosen: 0 }
+        Self { lines: vec![FlowCaption::new(None, tokens)], chosen: 0 }
     }
 
     pub fn of(caption: &Caption) -> Self {
-        let lines = caption.finalists.iter().map(|sentence| FlowCaption {
-            direction: Some(sentence.direction),
-            text: sentence.text(),
-        });
+        let finalists = caption.finalists.iter();
+        let lines = finalists.map(|it| FlowCaption::new(Some(it.direction), it.text()));
         Self { lines: lines.collect(), chosen: caption.chosen }
     }
 
@@ -101,32 +108,34 @@ pub fn versions_of_text(text: &str, lists: &WordLists) -> Versions {
     [Some(raw), Some(trimmed), None, None]
 }
 
-/// Each image's versions. The retrained one is that of `cured`.
-pub fn versions_of_images(
+/// An image's versions, with the confidence of their words. The retrained one is that of `cured`.
+pub fn versions_of_image(
     faulty: &Captioner,
     cured: Option<&Captioner>,
-    images: &[Regions],
+    image: &Regions,
     lists: &WordLists,
-) -> Result<Vec<Versions>> {
-    let jobs: Vec<_> = (0..images.len()).map(|image| Job { image, ..Job::default() }).collect();
-    let write = |captioner: &Captioner, endings| -> Result<Vec<Version>> {
+    on_step: Option<StepWatcher>,
+) -> Result<Versions> {
+    let write = |captioner: &Captioner, endings| -> Result<Version> {
         let options = DecodeOptions {
             endings,
             dangling_words: lists.clone(),
             ..DecodeOptions::for_model(captioner.card())
         };
-        let traces = captioner.decode(&captioner.encode(images)?, &jobs, &options, false)?;
-        Ok(traces.iter().map(|trace| Version::of(&trace.caption)).collect())
+        let encoded = captioner.encode(std::slice::from_ref(image))?;
+        let job = Job { on_step: on_step.clone(), ..Job::default() };
+        let trace = captioner.decode(&encoded, &[job], &options, false)?.remove(0);
+        let mut version = Version::of(&trace.caption);
+        for (line, sentence) in version.lines.iter_mut().zip(trace.caption.finalists) {
+            let words = sentence.direction.reorder(sentence.words);
+            line.confidence = captioner.confidence(&encoded, &options, &words)?;
+        }
+        Ok(version)
     };
-    let mut retrained = cured.map(|it| write(it, Endings::Keep)).transpose()?.into_iter().flatten();
-    let versions = write(faulty, Endings::Keep)?
-        .into_iter()
-        .zip(write(faulty, Endings::Block)?)
-        .map(|(raw, blocked)| {
-            let trimmed = raw.trimmed(lists);
-            [Some(raw), Some(trimmed), Some(blocked), retrained.next()]
-        });
-    Ok(versions.collect())
+    let retrained = cured.map(|it| write(it, Endings::Keep)).transpose()?;
+    let raw = write(faulty, Endings::Keep)?;
+    let trimmed = raw.trimmed(lists);
+    Ok([Some(raw), Some(trimmed), Some(write(faulty, Endings::Block)?), retrained])
 }
 
 /// What a flow would earn by stopping before a dangling word, or after it.
@@ -205,14 +214,21 @@ mod tests {
         let raw = &raw.unwrap().lines[0];
         assert_eq!([Direction::R2l, Direction::L2r].map(|end| raw.dangling(end)), [1, 1]);
         assert_eq!((&trimmed.unwrap().lines[0].text[..], blocked), ("a dog on the sofa", None));
-        let r2l = |text: &str| FlowCaption { direction: Some(Direction::R2l), text: text.into() };
+        let r2l = |text: &str| FlowCaption::new(Some(Direction::R2l), text.into());
         assert_eq!(r2l("is of a man sitting").dangling(Direction::R2l), 2);
         assert!(
             r2l("a of a dog").is_bad()
                 && !r2l("a close up of a dog").is_bad()
                 && !r2l("man on a horse").is_bad()
         );
-        assert!(!FlowCaption { direction: Some(Direction::L2r), text: "in a car".into() }.is_bad());
+        assert!(!FlowCaption::new(Some(Direction::L2r), "in a car".into()).is_bad());
+    }
+
+    #[test]
+    fn the_words_that_trimming_leaves_keep_their_confidence() {
+        let line = FlowCaption::new(None, "of a dog with".into());
+        let line = FlowCaption { confidence: vec![0.1, 0.2, 0.3, 0.4], ..line };
+        assert_eq!(line.trimmed(&WordLists::default()).confidence, [0.2, 0.3]);
     }
 
     #[test]

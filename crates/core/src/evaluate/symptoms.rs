@@ -30,6 +30,8 @@ pub struct Symptoms {
     pub sensitivity: f32,
     /// Whether the image is unlike those that the model was trained on.
     pub is_unfamiliar: bool,
+    /// Whether the length limit ended the caption.
+    pub is_cut: bool,
 }
 
 pub fn examine(
@@ -65,6 +67,7 @@ pub fn examine(
                 .iter()
                 .any(|sentence| is_bad_for(sentence.direction, &sentence.text())),
             is_unfamiliar: caption.familiarity.is_some_and(|it| it.is_unfamiliar),
+            is_cut: caption.is_cut(),
             confidence: caption.winner().choice_score.exp(),
             word_confidences: caption.confidence.clone(),
             sensitivity: changes.fold(0.0, |sum, change| sum + change) / OTHER_LAMBDAS.len() as f32,

@@ -3,6 +3,7 @@
 mod bleu;
 mod bootstrap;
 mod cider;
+mod proportion;
 mod reward;
 mod rouge;
 mod sentence;

@@ -10,6 +10,7 @@ use boustro_core::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::ModelText;
 use crate::{DataId, Lane, Need, Query, Reply, Worker};
 
 /// A pretrained model captions only this many, since each takes a second from the training.
@@ -29,12 +30,12 @@ pub struct CheckpointCaptions {
 pub struct CaptionsAtStep {
     /// Of the checkpoint that was there, which may be newer than the one that was asked for.
     pub step: u64,
-    pub captions: Vec<(ImageId, String)>,
+    pub captions: Vec<(ImageId, ModelText)>,
 }
 
 impl Query for CheckpointCaptions {
     type Answer = CaptionsAtStep;
-    const LANE: Lane = Lane::Background;
+    const LANE: Lane = Lane::Captions;
     const ANSWERS_KEPT: usize = 1;
 
     /// A web page has no runs.
@@ -63,10 +64,11 @@ impl Query for CheckpointCaptions {
             Some(stage) if self.step > 0 => stage.steps,
             _ => self.step,
         };
-        let options = DecodeOptions::for_model(captioner.card());
-        let captions = super::caption_all(&captioner, &regions, &options)?;
+        let options =
+            DecodeOptions { confidence: true, ..DecodeOptions::for_model(captioner.card()) };
+        let captions = worker.caption_all(&captioner.into(), &regions, &options, false)?;
         let ids = images.iter().map(|&image| data.catalog().images[image].id.clone());
-        let captions = ids.zip(captions.into_iter().map(|caption| caption.text)).collect();
+        let captions = ids.zip(captions.into_iter().map(ModelText::from)).collect();
         Ok(CaptionsAtStep { step, captions })
     }
 }

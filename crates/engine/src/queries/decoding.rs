@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use boustro_core::{
-    Captioner, DecodeOptions, Direction, Split, Trace,
+    Captioner, DecodeOptions, Direction, Regions, Split, Trace,
     decode::{Edits, Encoded, Job, Rescored, Standing},
     images::regions::Place,
     model::ModelCard,
@@ -41,8 +41,57 @@ impl Search {
         search
     }
 
+    /// The same search, whatever corrections the data has. It reads no reference.
+    fn uncorrected(&self) -> Self {
+        let mut search = self.clone();
+        search.image.data.revision = 0;
+        search
+    }
+
+    /// Whether both are one search, perhaps before and after a correction.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.uncorrected() == other.uncorrected()
+    }
+
+    /// Searches the image with other `options`. The interface gets a slow model's words as they come.
+    pub(super) fn run(
+        &self,
+        worker: &mut Worker,
+        options: &DecodeOptions,
+        record: bool,
+    ) -> Reply<Trace> {
+        let on_step = worker.watcher(&*worker.session.captioner(self.model)?, true);
+        let (image, job) = (self.encode(worker)?, Job { on_step, ..Job::default() });
+        Ok(image.captioner.decode(&image.encoded, &[job], options, record)?.remove(0))
+    }
+
+    /// The search with every step recorded, and all its attention.
+    fn trace(&self, worker: &mut Worker) -> Reply<Trace> {
+        let mut trace = self.run(worker, &self.options, true)?;
+        if !self.options.edits.hidden.is_empty() {
+            trace.restore_hidden(&self.encode(worker)?.places);
+        }
+        if worker.session.is_slow(self.model) {
+            let (captioner, regions) = self.visible_regions(worker)?;
+            worker.session.kept_captions.add(
+                &captioner,
+                &regions,
+                &self.options,
+                trace.caption.clone(),
+            );
+        }
+        Ok(trace)
+    }
+
+    /// The model, and the regions that are not hidden from it.
+    pub(super) fn visible_regions(&self, worker: &Worker) -> Reply<(Arc<Captioner>, Regions)> {
+        let captioner = worker.session.captioner(self.model)?;
+        let regions = worker.session.regions(self.image, self.model)?;
+        Ok((captioner, regions.without(&self.options.edits.hidden)?))
+    }
+
     pub(super) fn encode<'a>(&self, worker: &'a mut Worker) -> Reply<&'a EncodedImage> {
-        let key = (self.image, self.model, self.options.edits.hidden.clone());
+        let key = (self.uncorrected().image, self.model, self.options.edits.hidden.clone());
         let known = worker.memo::<Option<EncodedImage>>().take().filter(|known| known.key == key);
         let image = match known {
             Some(image) => image,
@@ -67,7 +116,11 @@ impl Search {
     }
 
     fn caption(&self, worker: &mut Worker) -> Reply<String> {
-        Ok(self.captions_at(worker, &[None])?.remove(0))
+        if !worker.session.is_slow(self.model) {
+            return Ok(self.captions_at(worker, &[None])?.remove(0));
+        }
+        let (captioner, regions) = self.visible_regions(worker)?;
+        Ok(worker.caption_all(&captioner, &[regions], &self.options, false)?.remove(0).text)
     }
 }
 
@@ -111,6 +164,11 @@ pub struct Decoded {
 #[derive(Default)]
 struct TrainedCaption(Option<(Search, String)>);
 
+/// The last search that was asked for with only some of its attention. Another layer or head then
+/// needs no new search.
+#[derive(Default)]
+struct WholeTrace(Option<(Search, Trace)>);
+
 impl Query for Decode {
     type Answer = Decoded;
     const LANE: Lane = Lane::Interactive;
@@ -128,15 +186,14 @@ impl Query for Decode {
             unedited_caption = Some(unedited.caption(worker)?);
         }
 
-        let image = search.encode(worker)?;
-        let jobs = [Job::default()];
-        let mut trace =
-            image.captioner.decode(&image.encoded, &jobs, &search.options, true)?.remove(0);
-        if !search.options.edits.hidden.is_empty() {
-            trace.restore_hidden(&image.places);
-        }
+        let known = worker.memo::<WholeTrace>().0.take().filter(|it| it.0.is_same(search));
+        let mut trace = match known {
+            Some((_, trace)) => trace,
+            None => search.trace(worker)?,
+        };
         trace.image = Some(data.catalog().images[search.image.index].id.clone());
         if let Some(AttentionChoice { layer, head }) = self.attention {
+            worker.memo::<WholeTrace>().0 = Some((search.clone(), trace.clone()));
             trace.keep_attention(layer, head);
         }
         trace.model = worker.session.open_model(search.model.source).map(|it| it.info.name.clone());
@@ -172,8 +229,13 @@ impl Query for Rescore {
     }
 
     fn run(&self, worker: &mut Worker) -> Reply<Self::Answer> {
+        // A slow model has one flow, whose finalist is known already.
+        let typed = match &self.typed {
+            None if worker.session.is_slow(self.search.model) => Some(self.search.caption(worker)?),
+            typed => typed.clone(),
+        };
         let image = self.search.encode(worker)?;
-        Ok(image.captioner.rescore(&image.encoded, &self.search.options, self.typed.as_deref())?)
+        Ok(image.captioner.rescore(&image.encoded, &self.search.options, typed.as_deref())?)
     }
 }
 
@@ -220,8 +282,7 @@ impl Query for Attend {
     fn run(&self, worker: &mut Worker) -> Reply<Attended> {
         let captioner = worker.session.captioner(self.0.model)?;
         let options = &DecodeOptions { confidence: true, ..self.0.options.clone() };
-        let mut trace =
-            captioner.trace(&worker.session.regions(self.0.image, self.0.model)?, options)?;
+        let mut trace = self.0.run(worker, options, true)?;
         let layer = captioner.card().attention_layer();
         trace.keep_attention(layer, None);
         Ok(Attended { trace: Arc::new(trace), layer })
@@ -237,7 +298,7 @@ pub struct CaptionAtLambda {
 
 impl Query for CaptionAtLambda {
     type Answer = String;
-    const LANE: Lane = Lane::Background;
+    const LANE: Lane = Lane::Captions;
     const BATCH: usize = PIECE;
     const ANSWERS_KEPT: usize = 256;
 
@@ -270,6 +331,8 @@ pub struct ScoredCaption {
     /// `None` for a caption from a results file.
     pub winner: Option<Direction>,
     pub cider: Option<f64>,
+    /// Whether the length limit ended it.
+    pub is_cut: bool,
     /// Whether the image is unlike those that the model was trained on.
     pub is_unfamiliar: bool,
     /// That of the image.
@@ -278,7 +341,7 @@ pub struct ScoredCaption {
 
 impl Query for Caption {
     type Answer = ScoredCaption;
-    const LANE: Lane = Lane::Background;
+    const LANE: Lane = Lane::Captions;
     const BATCH: usize = PIECE;
     const ANSWERS_KEPT: usize = 4000;
 
@@ -308,7 +371,7 @@ impl Query for Caption {
                 }));
             }
             let options = &DecodeOptions { confidence: true, ..options.clone() };
-            let captions = super::caption_all(&captioner, &regions, options)?;
+            let captions = worker.caption_all(&captioner, &regions, options, true)?;
             let scored = group.iter().zip(rows).map(|(Self(search), row)| {
                 let caption = &captions[row?];
                 Ok(ScoredCaption {
@@ -316,6 +379,7 @@ impl Query for Caption {
                     confidence: caption.confidence.clone(),
                     winner: Some(caption.winner().direction),
                     cider: data.cider(search.image.index, &caption.text),
+                    is_cut: caption.is_cut(),
                     is_unfamiliar: caption.familiarity.is_some_and(|it| it.is_unfamiliar),
                     split: data.record(search.image.index)?.split,
                 })
@@ -329,13 +393,15 @@ impl Query for Caption {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct DescribeModel(pub ModelId);
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ModelDescription {
     /// Whether it has two flows that read each other, and so a λ.
     pub has_partner: bool,
     /// The beam size of its paper.
     pub beam: usize,
     pub has_induced_endings: bool,
+    /// A pretrained model's usual prompt.
+    pub prompt: Option<String>,
 }
 
 impl ModelDescription {
@@ -344,6 +410,7 @@ impl ModelDescription {
             has_partner: card.architecture.has_partner(),
             beam: DecodeOptions::for_model(card).beam,
             has_induced_endings: card.has_induced_endings(),
+            prompt: card.pretrained.as_ref().map(|it| it.prompt.clone()),
         }
     }
 }

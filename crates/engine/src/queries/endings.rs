@@ -5,7 +5,7 @@ use std::{collections::hash_map::Entry, sync::Arc};
 use boustro_core::{
     Error, ImageId, Result,
     evaluate::{
-        fixes::{EndingRewards, Versions, versions_of_images, versions_of_text},
+        fixes::{EndingRewards, Versions, versions_of_image, versions_of_text},
         images_of_entries,
     },
     text::endings::WordLists,
@@ -81,12 +81,16 @@ impl Query for EndingFixes {
             }
             CaptionSource::Model(model) => {
                 let session = &worker.session;
-                let regions = [data.regions(&session.extractor_of(model), self.item)?];
+                let regions = data.regions(&session.extractor_of(model), self.item)?;
                 let model = session.captioner(model)?;
                 let retrained = self.retrained.map(|it| session.captioner(it)).transpose()?;
-                let versions =
-                    versions_of_images(&model, retrained.as_deref(), &regions, &self.lists)?
-                        .remove(0);
+                let versions = versions_of_image(
+                    &model,
+                    retrained.as_deref(),
+                    &regions,
+                    &self.lists,
+                    worker.watcher(&model, true),
+                )?;
                 (data.catalog().images[self.item].id.clone(), Some(self.item), versions)
             }
         };

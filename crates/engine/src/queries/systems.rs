@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{caption_all, endings::entry_images};
+use super::endings::entry_images;
 use crate::{CaptionSource, Image, Lane, Need, Query, Reply, System, Worker};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -14,7 +14,7 @@ pub struct CaptionOf {
 impl Query for CaptionOf {
     /// `None` if a results file has nothing for the image.
     type Answer = Option<String>;
-    const LANE: Lane = Lane::Background;
+    const LANE: Lane = Lane::Captions;
     const ANSWERS_KEPT: usize = 256;
 
     fn needs(&self, _: &Worker) -> Vec<Need> {
@@ -30,7 +30,8 @@ impl Query for CaptionOf {
             CaptionSource::Model(model) => {
                 let (captioner, regions) =
                     (worker.session.captioner(model)?, worker.session.regions(self.image, model)?);
-                Ok(caption_all(&captioner, &[regions], &self.system.options)?
+                Ok(worker
+                    .caption_all(&captioner, &[regions], &self.system.options, false)?
                     .pop()
                     .map(|it| it.text))
             }

@@ -34,10 +34,12 @@ struct State {
 
 impl Outbox {
     pub fn push(&self, message: &ToClient) {
-        let is_urgent = matches!(
-            message,
-            ToClient::Event(Event::Answer(answer)) if answer.kind().lane() == Lane::Interactive
-        );
+        let kind = match message {
+            ToClient::Event(Event::Answer(answer)) => Some(answer.kind()),
+            ToClient::Event(Event::Writing(query, _)) => Some(query.kind()),
+            _ => None,
+        };
+        let is_urgent = kind.is_some_and(|kind| kind.lane() == Lane::Interactive);
         let failure = |error| wire::encode(&ToClient::Event(Event::Failed(error)));
         self.push_bytes(&wire::encode(message).or_else(failure).unwrap_or_default(), is_urgent);
     }

@@ -39,6 +39,7 @@ struct StoredCaption {
     image: ImageId,
     text: String,
     confidence: Vec<f32>,
+    is_cut: bool,
 }
 
 /// The file with the trace of the caption at this position.
@@ -70,8 +71,9 @@ impl StoredModel {
         (trace.layers, trace.heads, trace.is_reduced) = (1, 1, false);
         (trace.image, trace.model) = (Some(image.clone()), Some(self.name.clone()));
         let json = serde_json::to_vec(&trace).expect("a trace is plain data");
+        let is_cut = trace.caption.is_cut();
         let boustro_core::Caption { text, confidence, .. } = trace.caption;
-        self.captions.push(StoredCaption { image, text, confidence });
+        self.captions.push(StoredCaption { image, text, confidence, is_cut });
         (trace_file(self.captions.len() - 1), json)
     }
 
@@ -127,6 +129,7 @@ impl StoredModel {
             confidence: stored.confidence.clone(),
             winner: Some(Direction::L2r),
             cider: data.cider(image, &stored.text),
+            is_cut: stored.is_cut,
             is_unfamiliar: false,
             split: data.record(image)?.split,
         })

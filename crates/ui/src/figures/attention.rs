@@ -5,7 +5,7 @@ use egui::{Align, Rect, pos2, vec2};
 
 use super::canvas::{Canvas, Photo};
 use crate::{
-    scene::{heat, tree::short_label},
+    scene::{heat, tree::short_label, words::word_at},
     theme,
     theme::{PRINT, regular, strong},
 };
@@ -45,7 +45,7 @@ pub fn draw(
         canvas.text(
             below,
             Align::Center,
-            &short_label(trace.candidate(node)),
+            &short_label(word_at(trace, node).bare()),
             strong(11.5),
             PRINT.text,
         );

@@ -16,7 +16,10 @@ use egui::Context;
 
 use self::canvas::{Canvas, MARGIN, Photo, UNITS_PER_POINT};
 use super::{
-    scene::heat,
+    scene::{
+        heat,
+        words::{Word, finalist_words},
+    },
     state::{Panel, Source, SystemChoice, View, Workspace},
     views::{Views, flows::Selection},
     widgets::chart::DrawnChart,
@@ -61,7 +64,7 @@ pub fn draw(panel: Panel, choices: &FigureChoices, mut sources: Sources<'_>) -> 
     let (mut canvas, selection) = (Canvas::new(sources.context), &sources.views.flows.selection);
     let height = match panel {
         Panel::Attention | Panel::Evidence => {
-            let trace = sources.workspace.decoding().whole_trace()?;
+            let trace = sources.workspace.decoding().trace_with(Some(selection.attention()))?;
             if trace.regions.iter().all(|place| place.corners.is_none()) {
                 let cause = "these features have no boxes to draw on a photo";
                 return Err(Error::new(cause, "Open their boxes too, or export the view").into());
@@ -73,7 +76,7 @@ pub fn draw(panel: Panel, choices: &FigureChoices, mut sources: Sources<'_>) -> 
             attention::draw(&mut canvas, width, &trace, &words, (&maps, &note), photo)
         }
         Panel::Beams => {
-            let trace = sources.workspace.decoding().whole_trace()?;
+            let trace = sources.workspace.decoding().trace_with(Some(selection.attention()))?;
             let size = beams::draw(&mut canvas, width, &trace, selection.steps_shown(&trace));
             width = size.0;
             size.1
@@ -125,7 +128,11 @@ fn heat_maps(
         );
     }
     let maps = words.iter().map(|&node| {
-        Ok(heat::of_evidence(workspace.decoding().evidence(trace, node)?).unwrap_or_default())
+        let (weights, progress) = workspace.decoding().evidence(trace, node)?;
+        if progress < 1.0 {
+            return Err(NoAnswer::Pending);
+        }
+        Ok(heat::of_evidence(weights).unwrap_or_default())
     });
     Ok((maps.collect::<Reply<_>>()?, "Evidence of each region".to_owned()))
 }
@@ -134,13 +141,17 @@ fn heat_maps(
 pub fn words_of(trace: &Trace, selection: &Selection, named: &[String]) -> Result<Vec<Node>> {
     let flow = selection.chosen_word().map_or(trace.caption.chosen, |node| node.flow);
     let finalist = &trace.caption.finalists[flow];
-    let mut nodes = finalist.direction.reorder(trace.finalist_nodes(flow));
-    let named = Vec::from_iter(named.iter().map(|word| word.trim().to_lowercase()));
-    if let Some(word) = named.iter().find(|word| !finalist.words.contains(word)) {
-        let cause = format!("the caption “{}” does not have the word “{word}”", finalist.text());
+    let words = finalist_words(trace, flow);
+    let is_named = |word: &Word, name: &String| {
+        [&word.text, word.bare()].iter().any(|it| it.to_lowercase() == name.trim().to_lowercase())
+    };
+    if let Some(name) = named.iter().find(|name| !words.iter().any(|word| is_named(word, name))) {
+        let cause =
+            format!("the caption “{}” does not have the word “{}”", finalist.text(), name.trim());
         return Err(Error::new(cause, "Name one of its words"));
     }
-    nodes.retain(|&node| named.is_empty() || named.contains(&trace.candidate(node).word));
+    let is_wanted = |word: &&Word| named.is_empty() || named.iter().any(|it| is_named(word, it));
+    let nodes = Vec::from_iter(words.iter().filter(is_wanted).map(|word| word.node));
     match nodes.is_empty() {
         true => Err(Error::new("the caption has no words", "Choose another image")),
         false => Ok(nodes),

@@ -22,6 +22,9 @@ impl Link {
             ("lambda", self.settings.lambda.map(|lambda| lambda.to_string())),
             ("activation", self.settings.activation.map(|it| it.spelling().to_owned())),
             ("beam", text(self.settings.beam)),
+            ("prompt", self.settings.prompt.clone()),
+            ("max-length", text(self.settings.max_length)),
+            ("fill", self.fill.clone()),
             ("step", text(step)),
             (
                 "word",
@@ -33,6 +36,9 @@ impl Link {
             ("of", self.examined.as_ref().and_then(source_name)),
             ("a", self.systems[0].as_ref().and_then(system_name)),
             ("b", self.systems[1].as_ref().and_then(system_name)),
+            ("a-prompt", self.systems[0].as_ref().and_then(|it| it.1.prompt.clone())),
+            ("b-prompt", self.systems[1].as_ref().and_then(|it| it.1.prompt.clone())),
+            ("blind", self.is_blind.then(|| true.to_string())),
         ];
         form_urlencoded::Serializer::new(String::new())
             .extend_pairs(pairs.into_iter().filter_map(|(key, value)| Some((key, value?))))
@@ -69,6 +75,14 @@ impl Link {
             "lambda" => self.settings.lambda = Some(value.parse().ok()?),
             "activation" => self.settings.activation = Some(Named::from_spelling(value)?),
             "beam" => self.settings.beam = Some(value.parse().ok()?),
+            "prompt" => self.settings.prompt = Some(value.to_owned()),
+            "max-length" => self.settings.max_length = Some(value.parse().ok()?),
+            "a-prompt" | "b-prompt" => {
+                self.systems[usize::from(key == "b-prompt")].as_mut()?.1.prompt =
+                    Some(value.to_owned())
+            }
+            "fill" => self.fill = Some(value.to_owned()),
+            "blind" => self.is_blind = value.parse().ok()?,
             "step" => self.mark.step = Some(value.parse().ok()?),
             "word" => {
                 let numbers: Vec<_> =
@@ -150,9 +164,13 @@ mod tests {
                 lambda: Some(0.1 + 0.2),
                 beam: Some(3),
                 activation: Some(boustro_core::Activation::Tanh),
+                prompt: Some("What is it? A & B".into()),
+                max_length: Some(200),
             },
             examined: Some(LinkedSource::Bundled(2)),
             split: Some(None),
+            fill: Some("a dog … & Rex ...".into()),
+            is_blind: true,
             systems: [
                 (LinkedSource::Model(u64::MAX, "C:/my_run/a_1.safetensors".into()), None),
                 (LinkedSource::Results(1, "r:_.json".into()), Some(-0.5)),
@@ -161,6 +179,7 @@ mod tests {
                 let options = DecodeOptions {
                     lambda,
                     beam: 4,
+                    prompt: lambda.map(|_| "Say_it.".into()),
                     flow: boustro_core::Flows::R2l,
                     ..DecodeOptions::default()
                 };

@@ -9,7 +9,8 @@ use boustro_core::{DecodeOptions, Error, ImageId, Result, Split};
 pub use self::source::LinkedSource;
 use super::{
     Mark,
-    state::{SearchSettings, View},
+    state::{MOST_PATTERN_CHARACTERS, SearchSettings, View},
+    widgets::prompt_field::MOST_PROMPT_CHARACTERS,
 };
 
 /// What is `None` has its default.
@@ -25,10 +26,14 @@ pub struct Link {
     pub image: Option<ImageId>,
     pub settings: SearchSettings,
     pub mark: Mark,
+    /// The words that Flows writes the image's caption around, as they were typed.
+    pub fill: Option<String>,
     /// Whose captions the Endings view or "Find failures" shows.
     pub examined: Option<LinkedSource>,
     /// A and B of the Compare view.
     pub systems: [Option<(LinkedSource, DecodeOptions)>; 2],
+    /// Whether Compare shows the blind test.
+    pub is_blind: bool,
 }
 
 impl Link {
@@ -40,8 +45,13 @@ impl Link {
     }
 
     pub fn validate(&self) -> Result<()> {
-        DecodeOptions { lambda: self.settings.lambda, ..DecodeOptions::default() }.validate()?;
+        let SearchSettings { lambda, max_length, ref prompt, .. } = self.settings;
+        DecodeOptions { lambda, max_length, ..DecodeOptions::default() }.validate()?;
+        let length = prompt.as_ref().map_or(0, |prompt| prompt.chars().count());
+        Error::unless_within("the length of the prompt", length, 0..=MOST_PROMPT_CHARACTERS)?;
         self.systems.iter().flatten().try_for_each(|(_, options)| options.validate())?;
+        let length = self.fill.as_ref().map_or(0, |fill| fill.chars().count());
+        Error::unless_within("the length of the pattern", length, 0..=MOST_PATTERN_CHARACTERS)?;
         let mut beams = self
             .systems
             .iter()

@@ -19,7 +19,10 @@ pub fn area(place: &Place) -> Option<Rect> {
 
 /// Such as "3. chair", for a list in which names repeat.
 pub fn numbered_name(places: &[Place], region: usize) -> String {
-    format!("{}. {}", region + 1, name(places, region))
+    match grid_side(places) {
+        Some(_) => name(places, region),
+        None => format!("{}. {}", region + 1, name(places, region)),
+    }
 }
 
 /// The weights to draw for a word's `evidence`: that of the regions which speak for it. `None` if
@@ -77,7 +80,20 @@ pub fn stacking(places: &[Place]) -> Vec<(usize, Rect)> {
     boxes
 }
 
-/// What to call a region: its label, its place in a 3×3 grid, or its number.
+/// The number of rows, if the regions are just the cells of a square grid, row by row.
+pub fn grid_side(places: &[Place]) -> Option<usize> {
+    let side = places.len().isqrt();
+    let is_cell = |(index, place): (usize, &Place)| {
+        let corner = pos2((index % side) as f32, (index / side) as f32);
+        let cell = Rect::from_min_size(corner, Vec2::splat(1.0)) / side as f32;
+        let is_near = |own: Rect| own.min.distance(cell.min) + own.max.distance(cell.max) < 1e-3;
+        place.label.is_none() && area(place).is_some_and(is_near)
+    };
+    (side > 3 && side * side == places.len() && places.iter().enumerate().all(is_cell))
+        .then_some(side)
+}
+
+/// What to call a region: its label, its place in a grid, or its number.
 pub fn name(places: &[Place], region: usize) -> String {
     const CELLS: [[&str; 3]; 3] = [
         ["top left", "top", "top right"],
@@ -91,7 +107,10 @@ pub fn name(places: &[Place], region: usize) -> String {
             let third = |fraction: f32| ((fraction * 3.0) as usize).min(2);
             format!("{} cell", CELLS[third(cell.center().y)][third(cell.center().x)])
         }
-        (None, None) => format!("region {}", region + 1),
+        (None, None) => match grid_side(places) {
+            Some(side) => format!("row {}, column {}", region / side + 1, region % side + 1),
+            None => format!("region {}", region + 1),
+        },
     }
 }
 

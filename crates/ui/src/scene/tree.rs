@@ -5,6 +5,7 @@
 use boustro_core::{
     Direction, Trace,
     decode::trace::{Candidate, Fate, Node},
+    text::shown_piece,
 };
 use egui::{Pos2, Rect, Vec2, pos2, vec2};
 
@@ -21,14 +22,13 @@ pub struct Tree {
 }
 
 /// What a candidate is drawn as.
-pub fn label(candidate: &Candidate) -> &str {
-    if candidate.is_end { "end" } else { &candidate.word }
+pub fn label(candidate: &Candidate) -> String {
+    if candidate.is_end { "end".to_owned() } else { shown_piece(&candidate.word) }
 }
 
-/// [`label`], cut short so that one long word does not push the tree off the screen.
-pub fn short_label(candidate: &Candidate) -> String {
+/// Cuts a label short, so that one long word does not push the tree off the screen.
+pub fn short_label(word: &str) -> String {
     const MOST_LETTERS: usize = 14;
-    let word = label(candidate);
     match word.chars().count() > MOST_LETTERS {
         true => word.chars().take(MOST_LETTERS - 1).chain(['…']).collect(),
         false => word.to_owned(),
@@ -38,8 +38,8 @@ pub fn short_label(candidate: &Candidate) -> String {
 /// The text of a candidate's box: its word, and the repeat penalty if it got one.
 pub fn box_label(candidate: &Candidate) -> String {
     match candidate.penalty > 0.0 && candidate.fate != Fate::Filler {
-        true => format!("{} −{}", short_label(candidate), candidate.penalty),
-        false => short_label(candidate),
+        true => format!("{} −{}", short_label(&label(candidate)), candidate.penalty),
+        false => short_label(&label(candidate)),
     }
 }
 

@@ -7,8 +7,8 @@ use std::{any::Any, collections::BTreeMap, sync::Arc};
 
 use boustro_core::ImageId;
 use boustro_engine::{
-    AnyAnswer, Capabilities, Command, Event, Extracted, Image, Lane, NoAnswer, Opened, Query,
-    QueryKind, Reply, Request, Transport, WantedRegions,
+    AnyAnswer, AnyQuery, Capabilities, Command, Event, Extracted, Image, Lane, NoAnswer, Opened,
+    Query, QueryKind, Reply, Request, Transport, WantedRegions,
     queries::{DescribeImage, ImageDescription, LocateImage, LocatedImage},
 };
 
@@ -19,6 +19,8 @@ pub struct Connection {
     pub capabilities: Capabilities,
     /// One for each kind of query that has been asked.
     slots: BTreeMap<QueryKind, Box<dyn AnySlot>>,
+    /// For each kind, the query that a slow model last wrote words for, and those.
+    pub(super) writing: BTreeMap<QueryKind, (AnyQuery, String)>,
     /// How many photos of the open data have been extracted.
     pub(super) extracted: Extracted,
     /// What the queries of this frame wait for, in the order in which they were asked.
@@ -29,8 +31,8 @@ pub struct Connection {
 
 impl Connection {
     pub fn new(transport: Box<dyn Transport>) -> Self {
-        let (capabilities, slots, extracted, wanted_regions) = Default::default();
-        Self { transport, capabilities, slots, extracted, wanted_regions, is_held: false }
+        let (capabilities, slots, writing, extracted, wanted_regions) = Default::default();
+        Self { transport, capabilities, slots, writing, extracted, wanted_regions, is_held: false }
     }
 
     pub(super) fn slot<Q: Query>(&mut self) -> &mut Slot<Q> {
@@ -100,6 +102,14 @@ impl Connection {
         answers.rfind(|(earlier, _)| is_close(earlier, &query)).map_or(reply, |(_, it)| it.clone())
     }
 
+    /// The words that a slow model has written for `query`, while that has no answer.
+    pub fn words_so_far<Q: Query>(&mut self, query: Q) -> Option<String> {
+        let is_pending =
+            matches!(self.known(&query), Err(NoAnswer::Pending | NoAnswer::NeedsFeatures { .. }));
+        let (own, words) = self.writing.get(&Q::KIND).filter(|_| is_pending)?;
+        (*own == query.into_any()).then(|| words.clone())
+    }
+
     /// An image's id and references. The engine is asked for them if they are missing.
     pub fn describe_image(
         &mut self,
@@ -145,13 +155,15 @@ impl Connection {
         if self.is_held {
             return false;
         }
-        // A statistic goes on when its view is left, until another one is on screen.
+        // A model's work stops when it leaves the screen. A statistic goes on until another is there.
         let is_statistic = |kind: &QueryKind| kind.lane() == Lane::Statistics;
         let shows_statistic =
             self.slots.iter().any(|(kind, slot)| is_statistic(kind) && slot.has_wanted());
         let mut has_sent = false;
         for (kind, slot) in &mut self.slots {
-            let is_displaced = shows_statistic && is_statistic(kind) && !slot.has_wanted();
+            let may_stop = matches!(kind.lane(), Lane::Interactive | Lane::Captions)
+                || (shows_statistic && is_statistic(kind));
+            let is_displaced = may_stop && !slot.has_wanted();
             let request = if is_displaced { slot.cancel() } else { slot.take_request() };
             if let Some(request) = request {
                 self.transport.send(request);
@@ -166,6 +178,7 @@ impl Connection {
         if let Some(slot) = self.slots.get_mut(&kind) {
             slot.store(pair);
         }
+        self.writing.remove(&kind);
     }
 
     pub fn command(&self, command: Command) {

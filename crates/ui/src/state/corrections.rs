@@ -173,6 +173,13 @@ impl Correcting<'_> {
         self.request(Request::ToggleRating(rating, judged));
     }
 
+    /// Makes an edit of any image whose id is known.
+    pub fn correct_image(&mut self, id: ImageId, edit: Edit) {
+        if self.check_may_correct() {
+            self.submit(vec![Change::Image(id, edit)], Step::Do);
+        }
+    }
+
     pub fn toggle_held_out(&mut self) {
         self.request(Request::ToggleHeldOut);
     }
@@ -212,12 +219,12 @@ impl Correcting<'_> {
             self.opened.data().and_then(|it| it.labels.get(&image)).cloned().unwrap_or_default();
         let mut is_held_out = record.split == Some(Split::Val);
         // A key that is pressed twice takes back what it did, even if that is not saved yet.
-        for edit in self.edits_under_way(&record.id) {
+        for edit in self.saving.edits_under_way(self.data_key(), &record.id) {
             match edit {
                 Edit::Tag { tag, is_set } => _ = labels.set_tag(tag, *is_set),
                 Edit::Rating { caption, new, .. } => labels.set_rating(caption, *new),
                 Edit::HoldOut(is_now) => is_held_out = *is_now,
-                Edit::Reference { .. } => {}
+                Edit::Reference { .. } | Edit::Preference { .. } => {}
             }
         }
         let edit = match request {
@@ -243,17 +250,6 @@ impl Correcting<'_> {
         };
         self.submit(vec![Change::Image(record.id.clone(), edit)], Step::Do);
         true
-    }
-
-    fn edits_under_way<'a>(&'a self, image: &'a ImageId) -> impl Iterator<Item = &'a Edit> {
-        let key = self.data_key();
-        let records = self.saving.unsaved().filter(move |record| {
-            Some(&record.data) == key.as_ref() && !matches!(record.state, State::Failed(_))
-        });
-        records.flat_map(|record| &record.changes).filter_map(move |change| match change {
-            Change::Image(id, edit) if id == image => Some(edit),
-            _ => None,
-        })
     }
 
     pub fn undo(&mut self) {

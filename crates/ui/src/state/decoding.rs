@@ -9,21 +9,25 @@ use boustro_engine::{
 };
 
 use super::{Connection, Editing, Source, words::Patterns};
+use crate::widgets::shortened;
 
 /// The λ slider has this many steps.
 pub const LAMBDA_STEPS: usize = 100;
 
 /// What the user has chosen. What is `None` is the model's own, so a choice outlasts the model.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct SearchSettings {
     pub beam: Option<usize>,
     pub lambda: Option<f32>,
     pub activation: Option<Activation>,
+    /// A pretrained model's instruction, and the most tokens that it may write.
+    pub prompt: Option<String>,
+    pub max_length: Option<usize>,
 }
 
 impl SearchSettings {
     /// What they mean for the open model. One with a single flow has no λ.
-    pub fn options(self, opened: &Opened) -> DecodeOptions {
+    pub fn options(&self, opened: &Opened) -> DecodeOptions {
         let mut options = opened
             .card()
             .map_or_else(DecodeOptions::default, |card| DecodeOptions::for_model(card));
@@ -32,14 +36,18 @@ impl SearchSettings {
             options.lambda = self.lambda;
             options.activation = self.activation;
         }
+        if opened.pretrained().is_some() {
+            (options.prompt, options.max_length) = (self.prompt.clone(), self.max_length);
+        }
         options
     }
 
     /// Such as "λ = 0.1, beam 2".
-    pub fn describe(self, opened: &Opened) -> String {
-        let DecodeOptions { beam, lambda, activation, .. } = self.options(opened);
+    pub fn describe(&self, opened: &Opened) -> String {
+        let DecodeOptions { beam, lambda, activation, prompt, .. } = self.options(opened);
         if !opened.has_partner() {
-            return format!("beam {beam}");
+            let prompt = prompt.map(|it| format!(", “{}”", shortened(&it, 30))).unwrap_or_default();
+            return format!("beam {beam}{prompt}");
         }
         let activation = match activation {
             Some(Activation::Relu) => ", ReLU",
@@ -50,7 +58,7 @@ impl SearchSettings {
     }
 
     /// The open model's search on an image. `None` if it cannot read the data.
-    pub fn search(self, opened: &Opened, image: usize) -> Option<Search> {
+    pub fn search(&self, opened: &Opened, image: usize) -> Option<Search> {
         let model = Source::OpenModel.model(opened).filter(|_| opened.can_caption())?;
         Some(Search { image: opened.image_at(image)?, model, options: self.options(opened) })
     }
@@ -94,15 +102,29 @@ impl Decoding<'_> {
         Some(search)
     }
 
-    /// A server is asked only for the attention that is shown. Locally all of it costs nothing, and
-    /// another layer then shows at once.
+    /// Only the attention that is shown is asked of a server, and of a pretrained model, whose trace
+    /// can take 100 MB. Otherwise all of it costs nothing, and another layer then shows at once.
     fn decode_query(&self) -> Reply<Decode> {
         let usual = self
             .opened
             .card()
             .map(|card| AttentionChoice { layer: card.attention_layer(), head: None });
-        let attention = self.attention.or(usual).filter(|_| self.engine.is_remote());
+        let is_costly = self.engine.is_remote() || self.opened.pretrained().is_some();
+        let attention = self.attention.or(usual).filter(|_| is_costly);
         Ok(Decode { search: self.search().ok_or(NoAnswer::Pending)?, attention })
+    }
+
+    /// While a pretrained model searches, the words that it has written so far.
+    pub fn words_so_far(&mut self) -> Option<String> {
+        let is_slow = self.opened.pretrained().is_some() && self.saved_trace.is_none();
+        let query = self.decode_query().ok().filter(|_| is_slow)?;
+        let mut answers = self.engine.slot::<Decode>().answers.iter();
+        match answers.rfind(|(other, _)| other.search.is_same(&query.search)) {
+            Some((_, Ok(_) | Err(NoAnswer::Failed(_)))) => None,
+            // The photo's regions may not be here yet.
+            Some(_) => self.engine.words_so_far(query),
+            None => Some(self.engine.words_so_far(query).unwrap_or_default()),
+        }
     }
 
     /// What the Flows view shows. While λ moves, it may be a frame behind the slider.
@@ -131,12 +153,13 @@ impl Decoding<'_> {
         self.engine.known(&self.decode_query()?).map(|decoded| decoded.trace)
     }
 
-    /// [`Self::current_trace`] with all its attention, for saving.
-    pub fn whole_trace(&mut self) -> Reply<Arc<Trace>> {
+    /// [`Self::current_trace`] with at least this attention, or with all of it. It is asked for.
+    pub fn trace_with(&mut self, attention: Option<AttentionChoice>) -> Reply<Arc<Trace>> {
         if let Some(saved) = self.saved_trace {
             return Ok(saved.trace.clone());
         }
-        let query = Decode { attention: None, ..self.decode_query()? };
+        let mut query = self.decode_query()?;
+        query.attention = query.attention.and(attention);
         self.engine.ask(query).map(|decoded| decoded.trace)
     }
 

@@ -73,6 +73,11 @@ impl Editing<'_> {
         self.card.is_some_and(|card| card.architecture.expansion().is_none())
     }
 
+    /// Whether the model writes pieces of words, and so can spell any word as it is typed.
+    pub fn writes_pieces(&self) -> bool {
+        self.card.is_some_and(|card| card.pretrained.is_some())
+    }
+
     fn history(&self) -> Option<&History> {
         self.histories.0.get(self.key.as_ref()?)
     }

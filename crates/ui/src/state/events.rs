@@ -22,6 +22,9 @@ impl Workspace {
         match event {
             Event::Capabilities(capabilities) => self.engine.capabilities = capabilities,
             Event::Answer(answer) => self.engine.store(*answer),
+            Event::Writing(query, text) => {
+                _ = self.engine.writing.insert(query.kind(), (query, text))
+            }
             Event::Opened(outcome) => self.handle_opened(*outcome),
             Event::OpenInterrupted(rest, error) => self.loading.interrupted = Some((*rest, error)),
             Event::DataChanged(data, warnings) => self.handle_changed_data(*data, warnings),

@@ -115,8 +115,8 @@ impl ImageList {
     }
 
     /// The settings of the gallery's captions, given those that the user has `chosen` since.
-    pub fn settings(&self, chosen: SearchSettings) -> SearchSettings {
-        self.failures.as_ref().map_or(chosen, |failures| failures.settings)
+    pub fn settings<'a>(&'a self, chosen: &'a SearchSettings) -> &'a SearchSettings {
+        self.failures.as_ref().map_or(chosen, |failures| &failures.settings)
     }
 
     /// The top of the list, or the data's first image if the list is empty.
@@ -173,7 +173,7 @@ pub struct Listing<'a> {
     pub list: &'a mut ImageList,
     pub engine: &'a mut Connection,
     pub opened: &'a Opened,
-    pub(super) settings: SearchSettings,
+    pub(super) settings: &'a SearchSettings,
     pub(super) ratings: &'a Ratings,
     pub(super) notices: &'a mut Notices,
 }
@@ -188,7 +188,7 @@ impl Listing<'_> {
         Some(System { source: self.list.source().resolve(self.opened)?, options })
     }
 
-    fn gallery_settings(&self) -> SearchSettings {
+    fn gallery_settings(&self) -> &SearchSettings {
         self.list.settings(self.settings)
     }
 
@@ -196,7 +196,7 @@ impl Listing<'_> {
     pub fn find_failures(&mut self, source: Source) {
         self.list.may_leave_split = source != Source::OpenModel;
         self.list.failures =
-            Some(FailureList { source, settings: self.settings, ..Default::default() });
+            Some(FailureList { source, settings: self.settings.clone(), ..Default::default() });
         self.update();
         self.list.follow_top();
     }
@@ -214,6 +214,7 @@ impl Listing<'_> {
                 confidence: search.iter().flat_map(|it| it.word_confidences.clone()).collect(),
                 winner: search.as_ref().map(|search| search.winner),
                 cider: *cider,
+                is_cut: search.as_ref().is_some_and(|search| search.is_cut),
                 is_unfamiliar: search.as_ref().is_some_and(|search| search.is_unfamiliar),
                 split: self.list.split,
             });
@@ -226,6 +227,12 @@ impl Listing<'_> {
         self.engine.ask_or_earlier(Caption(search), |Caption(a), Caption(b)| {
             a.image.is_same(b.image) && (a.model, &a.options) == (b.model, &b.options)
         })
+    }
+
+    /// The words that a slow model has written of that caption, until it is whole.
+    pub fn words_so_far(&mut self, image: usize) -> Option<String> {
+        let search = self.gallery_settings().search(self.opened, image)?;
+        self.engine.words_so_far(Caption(search))
     }
 
     pub fn update(&mut self) {
@@ -248,7 +255,7 @@ impl Listing<'_> {
             tags: self.ratings.shown_tags.clone(),
             failures: self.failures_query(),
             arrangement: self.list.failures.as_ref().map(|list| list.arrangement.clone()),
-            settings: self.gallery_settings(),
+            settings: self.gallery_settings().clone(),
             model: self.list.source().model(self.opened),
         };
         let last = self.list.computed_from.as_ref().filter(|(last, _)| *last == inputs);

@@ -41,5 +41,6 @@ pub use self::{
     ratings::{Ratings, caption_query},
     runs::{Run, Runs},
     sources::{Source, SystemChoice},
+    words::MOST_PATTERN_CHARACTERS,
     workspace::Workspace,
 };

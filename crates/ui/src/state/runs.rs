@@ -12,7 +12,7 @@ use boustro_core::{
 };
 use boustro_engine::{
     NoAnswer, Opened, Request, RunCommand, RunEvent, RunState,
-    queries::{CheckpointCaptions, ListRuns},
+    queries::{CheckpointCaptions, ListRuns, ModelText},
 };
 
 use super::{Connection, ImageList};
@@ -35,7 +35,7 @@ pub struct Run {
     pub log: Log,
     unreadable: Option<Error>,
     /// By step.
-    pub captions: BTreeMap<u64, BTreeMap<ImageId, String>>,
+    pub captions: BTreeMap<u64, BTreeMap<ImageId, ModelText>>,
     /// Why the last attempt gave none.
     pub caption_error: Option<Error>,
     pub is_overlaid: bool,

@@ -5,8 +5,8 @@
 //! good, and are made again whenever that data is opened.
 
 use boustro_core::{
-    Error,
-    data::{Change, OnConflict},
+    Error, ImageId,
+    data::{Change, Edit, OnConflict},
 };
 use boustro_engine::{Command, Correction, DataInfo, DataSource};
 use serde::{Deserialize, Serialize};
@@ -90,6 +90,21 @@ impl Saving {
 
     pub fn unsaved(&self) -> impl DoubleEndedIterator<Item = &Record> {
         self.records.iter().filter(|record| record.state != State::Kept)
+    }
+
+    /// An image's edits that have not failed, and are not saved yet.
+    pub fn edits_under_way<'a>(
+        &'a self,
+        data: Option<DataKey>,
+        image: &'a ImageId,
+    ) -> impl Iterator<Item = &'a Edit> {
+        let records = self.unsaved().filter(move |record| {
+            Some(&record.data) == data.as_ref() && !matches!(record.state, State::Failed(_))
+        });
+        records.flat_map(|record| &record.changes).filter_map(move |change| match change {
+            Change::Image(id, edit) if id == image => Some(edit),
+            _ => None,
+        })
     }
 
     pub fn has_kept(&self, data: &DataKey) -> bool {

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use boustro_engine::{NoAnswer, Query, Reply, Request};
+use boustro_engine::{Lane, NoAnswer, Query, Reply, Request};
 
 pub struct Slot<Q: Query> {
     /// Each under its own query, the most recently used last.
@@ -94,7 +94,10 @@ impl<Q: Query> AnySlot for Slot<Q> {
 
     fn take_request(&mut self) -> Option<Request> {
         let wanted = std::mem::take(&mut self.wanted);
-        if wanted.iter().all(|query| self.sent.contains(query)) {
+        // A caption can take a second, so those that have come into sight go first.
+        let is_reordered = Q::LANE == Lane::Captions
+            && wanted.first().is_some_and(|it| Some(it) != self.sent.first());
+        if !is_reordered && wanted.iter().all(|query| self.sent.contains(query)) {
             return None;
         }
         self.sent.clone_from(&wanted);

@@ -114,6 +114,7 @@ impl SystemChoice {
         let (usual, own) = (Self::usual(opened, self.source).options, &self.options);
         let changes = [
             (own.beam != usual.beam).then(|| format!("beam {}", own.beam)),
+            own.prompt.as_ref().map(|prompt| format!("“{prompt}”")),
             own.lambda.map(|lambda| format!("λ = {lambda}")),
             (own.flow != usual.flow).then(|| format!("{} only", own.flow.directions()[0])),
             (own.endings != usual.endings).then(|| format!("{:?}", own.endings).to_lowercase()),

@@ -1,10 +1,8 @@
 //! The pattern that each image's caption is written around, and the queries about single words.
 
-use std::sync::Arc;
-
 use boustro_core::{
-    DecodeOptions, Trace,
-    decode::{Edits, Pattern, trace::Node},
+    DecodeOptions, ImageId, Trace,
+    decode::{Edits, Pattern, WordCandidate, trace::Node},
 };
 use boustro_engine::{
     NoAnswer, Reply,
@@ -13,13 +11,27 @@ use boustro_engine::{
 use rustc_hash::FxHashMap;
 
 use super::Decoding;
+use crate::scene::words::{sentence_through, words_of};
 
 /// Up to this many words without `...` are taken as words to write around. More are a sentence.
 const MOST_LOOSE_WORDS: usize = 3;
 
+pub const MOST_PATTERN_CHARACTERS: usize = 1000;
+
 /// As typed, by the image's id. A pattern is made of any words, so it outlasts the model.
 #[derive(Default)]
 pub struct Patterns(FxHashMap<String, String>);
+
+impl Patterns {
+    #[cfg(any(test, target_arch = "wasm32"))]
+    pub fn of(&self, image: &ImageId) -> Option<String> {
+        self.0.get(&image.to_string()).filter(|it| !it.trim().is_empty()).cloned()
+    }
+
+    pub fn set(&mut self, image: &ImageId, pattern: String) {
+        self.0.insert(image.to_string(), pattern);
+    }
+}
 
 /// The pattern that `typed` stands for.
 fn as_pattern(typed: &str) -> String {
@@ -43,7 +55,9 @@ impl Decoding<'_> {
     fn scoring_search(&self) -> Reply<Search> {
         let mut search = self.search().ok_or(NoAnswer::Pending)?;
         let edits = Edits { hidden: search.options.edits.hidden, ..Edits::default() };
-        search.options = DecodeOptions { edits, ..DecodeOptions::default() };
+        let prompt = search.options.prompt;
+        search.options = DecodeOptions { edits, prompt, ..DecodeOptions::default() };
+        search.image.data.revision = 0;
         Ok(search)
     }
 
@@ -52,49 +66,73 @@ impl Decoding<'_> {
         let mut search = self.search().ok_or(NoAnswer::Pending)?;
         (search.options.lambda, search.options.activation) = (None, None);
         search.options.edits.pinned = Default::default();
+        search.image.data.revision = 0;
         Ok(search)
     }
 
-    /// The open image's caption around `typed`. While that is typed, the answer may be a key behind.
-    pub fn filled(&mut self, typed: &str) -> Reply<Filled> {
+    fn fill_query(&self, typed: &str) -> Reply<Fill> {
         let mut search = self.writing_search()?;
         search.options.fill = Some(as_pattern(typed));
-        self.engine.ask_or_earlier(Fill(search), |Fill(a), Fill(b)| {
-            a.image.is_same(b.image) && a.model == b.model
+        Ok(Fill(search))
+    }
+
+    /// The open image's caption around `typed`. A small model's may be a key behind.
+    pub fn filled(&mut self, typed: &str) -> Reply<Filled> {
+        let is_quick = self.opened.pretrained().is_none();
+        self.engine.ask_or_earlier(self.fill_query(typed)?, |Fill(a), Fill(b)| {
+            is_quick && a.image.is_same(b.image) && a.model == b.model
         })
     }
 
-    pub fn alternatives(&mut self, caption: &str, index: usize) -> Reply<Vec<(String, f32)>> {
+    pub fn filled_so_far(&mut self, typed: &str) -> Option<String> {
+        self.engine.words_so_far(self.fill_query(typed).ok()?)
+    }
+
+    pub fn alternatives(&mut self, caption: &str, index: usize) -> Reply<Vec<WordCandidate>> {
         let search = self.writing_search()?;
         self.engine.ask(Alternatives { search, caption: caption.to_owned(), index })
     }
 
-    /// For each word of the caption of the open image's `trace`. It is empty until that is known.
-    pub fn word_confidences(&mut self, trace: &Trace) -> Vec<f32> {
-        let (Ok(search), None) = (self.scoring_search(), self.saved_trace) else {
+    /// For each word of a finalist of the open image's `trace`. It is empty until that is known.
+    pub fn word_confidences(&mut self, trace: &Trace, flow: usize) -> Vec<f32> {
+        if flow == trace.caption.chosen && !trace.caption.confidence.is_empty() {
             return trace.caption.confidence.clone();
-        };
-        let winner = trace.caption.winner();
-        let words = winner.direction.reorder(winner.words.iter().cloned());
-        self.engine.ask(WordConfidences { search, words }).unwrap_or_default()
+        } else if self.saved_trace.is_some() {
+            return Vec::new();
+        }
+        let finalist = &trace.caption.finalists[flow];
+        self.confidences(finalist.direction.reorder(finalist.words.iter().cloned()))
+    }
+
+    /// The same for any text whose words the open model can read.
+    pub fn text_confidences(&mut self, text: &str) -> Vec<f32> {
+        let words = Vec::from_iter(text.split_whitespace().map(str::to_owned));
+        let is_known = words.iter().all(|word| self.knows(word));
+        if is_known { self.confidences(words) } else { Vec::new() }
+    }
+
+    pub fn knows(&self, word: &str) -> bool {
+        self.opened.card().is_some_and(|card| {
+            card.pretrained.is_some() || card.vocabulary.token(word) != card.vocabulary.unknown()
+        })
+    }
+
+    fn confidences(&mut self, words: Vec<String>) -> Vec<f32> {
+        let query = self.scoring_search().map(|search| WordConfidences { search, words });
+        query.and_then(|query| self.engine.ask(query)).unwrap_or_default()
     }
 
     /// How much each region causes the word of `node`. A finalist's word is judged within its whole
     /// sentence by both flows, and any other by its own flow, after the words before it.
-    pub fn evidence(&mut self, trace: &Trace, node: Node) -> Reply<Vec<f32>> {
-        let finalist = Vec::from_iter(trace.finalist_nodes(node.flow));
-        let (nodes, flow) = match finalist.contains(&node) {
-            true => (finalist, None),
-            false => (trace.lineage(node), Some(node.flow)),
-        };
-        let nodes = trace.flows[node.flow].direction.reorder(nodes);
+    /// Also returns the share of the work that is done.
+    pub fn evidence(&mut self, trace: &Trace, node: Node) -> Reply<(Vec<f32>, f32)> {
+        let (nodes, is_finalist) = sentence_through(trace, node);
+        let index = words_of(trace, &nodes).iter().position(|word| word.nodes.contains(&node));
         let words = Vec::from_iter(nodes.iter().map(|&node| trace.candidate(node).word.clone()));
-        // The pieces of a byte-pair encoding count as one word.
-        let before = nodes.iter().take_while(|&&other| other != node).count();
-        let index = words[..before].iter().filter(|piece| !piece.ends_with("@@")).count();
-        let search = self.scoring_search()?;
-        let rows: Arc<[Vec<f32>]> = self.engine.ask(Evidence { search, words, flow })?;
-        Ok(rows.get(index).cloned().unwrap_or_default())
+        let (search, flow) = (self.scoring_search()?, (!is_finalist).then_some(node.flow));
+        let evidence = self.engine.ask(Evidence { search, words, flow })?;
+        let weights = index.and_then(|index| evidence.weights.get(index));
+        Ok((weights.cloned().unwrap_or_default(), evidence.progress))
     }
 }
 

@@ -34,7 +34,7 @@ pub struct Workspace {
     /// The layer and head that the Flows view shows, once it has chosen.
     pub attention: Option<AttentionChoice>,
     edits: EditHistories,
-    patterns: Patterns,
+    pub patterns: Patterns,
     /// While there is one, the Flows view shows it in place of a search.
     pub saved_trace: Option<SavedTrace>,
     pub statistics: Statistics,
@@ -100,7 +100,7 @@ impl Workspace {
             list: &mut self.list,
             engine: &mut self.engine,
             opened: &self.opened,
-            settings: self.settings,
+            settings: &self.settings,
             ratings: &self.ratings,
             notices: &mut self.notices,
         }

@@ -194,7 +194,7 @@ fn evidence_is_the_librarys_and_a_region_can_be_hidden_or_kept_alone() {
     let options = boustro_core::DecodeOptions { evidence: true, ..Default::default() };
     let caption =
         boustro_core::Captioner::from(model).caption(&regions.unwrap(), &options).unwrap();
-    assert_eq!(shown, caption.evidence[index]);
+    assert_eq!(shown, (caption.evidence[index].clone(), 1.0));
 
     explorer.choose("Region", "2. horse");
     explorer.click("Hide it");

@@ -153,3 +153,15 @@ fn a_link_to_one_set_of_files_is_not_shown_on_another() {
     explorer.follow(&address);
     explorer.shows("The photos and captions that were open");
 }
+
+#[test]
+fn a_link_holds_the_words_to_write_around() {
+    let mut explorer = Explorer::on(View::Flows, "cows.jpg");
+    explorer.replace_text("Words to write around", "... Rex & co ...");
+    let (address, words) = (explorer.address(), explorer.labels("Filled word"));
+    assert!(words.concat().contains("Rex"));
+
+    let mut visitor = Explorer::launch(Launch::default());
+    visitor.follow(&address);
+    assert_eq!((visitor.address(), visitor.labels("Filled word")), (address, words));
+}

@@ -1,13 +1,16 @@
 //! The harness for the explorer's tests. It drives the application through its accessibility tree,
 //! with the real engine behind it.
 
+mod blind;
 mod browsing;
 mod choices;
 mod columns;
 mod corrections;
+mod doubt;
 mod flows;
 mod labels;
 mod links;
+mod pretrained;
 mod pretrained_photos;
 mod research;
 mod saving;

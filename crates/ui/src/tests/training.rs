@@ -51,6 +51,8 @@ fn the_first_job_learns_new_words_and_its_checkpoint_can_be_loaded_and_compared(
     explorer.shows("Chart of Loss; L2R:");
     explorer.shows("The data has no val split");
     explorer.shows("Start: a polar bear");
+    let (_, doubted) = explorer.go_to_doubted_caption();
+    assert_eq!(explorer.underlined("Start: "), [doubted]);
 
     let known = explorer.0.state().workspace.opened.card().unwrap().vocabulary.clone();
     explorer.click("Load step 90");

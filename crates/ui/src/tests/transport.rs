@@ -14,6 +14,8 @@ pub struct Traffic {
     pub asked: Vec<(QueryKind, usize)>,
     /// Drops the answers that this holds for.
     pub drops: Option<fn(&AnyAnswer) -> bool>,
+    /// The words of each `Event::Writing`.
+    pub words: Vec<String>,
     pub capabilities: Option<Capabilities>,
     /// Events to deliver before the engine's.
     pub injected: Vec<Event>,
@@ -48,7 +50,12 @@ impl Transport for Wire {
                 Event::Capabilities(own) => {
                     return Some(Event::Capabilities(traffic.capabilities.take().unwrap_or(own)));
                 }
-                event => return Some(through_json(&event)),
+                event => {
+                    if let Event::Writing(_, words) = &event {
+                        traffic.words.push(words.clone());
+                    }
+                    return Some(through_json(&event));
+                }
             }
         }
     }
@@ -92,7 +99,8 @@ fn nothing_is_asked_twice_and_a_late_answer_is_not_shown_for_another_image() {
     traffic.borrow_mut().asked.clear();
     explorer.follow("image=polar-bear.jpg");
     assert_eq!(explorer.decoded().trace, first);
-    assert_eq!(traffic.borrow().asked, [(QueryKind::Photo, 1)]);
+    // The search that has left the screen is cancelled.
+    assert_eq!(traffic.borrow().asked, [(QueryKind::Photo, 1), (QueryKind::Decode, 0)]);
 }
 
 #[test]

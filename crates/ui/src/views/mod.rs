@@ -89,6 +89,7 @@ impl Views {
             View::Gallery => workspace.list.source(),
             View::Flows if workspace.saved_trace.is_some() => return None,
             View::Flows | View::Train => Source::OpenModel,
+            View::Confidence if workspace.opened.pretrained().is_some() => Source::OpenModel,
             View::Confidence => Source::with_teacher(&workspace.opened),
             View::Endings => self.endings.source,
             View::Compare => return None,
@@ -141,7 +142,7 @@ pub fn summary(view: View, workspace: &Workspace) -> String {
             return format!("The captions of {}.", workspace.list.source().name(&workspace.opened));
         }
         View::Gallery => {
-            let settings = workspace.list.settings(workspace.settings).describe(&workspace.opened);
+            let settings = workspace.list.settings(&workspace.settings).describe(&workspace.opened);
             return format!("Captions at {settings}. Click one to watch it being written.");
         }
         View::Flows if workspace.saved_trace.is_some() => "A search from a file.",
@@ -149,6 +150,9 @@ pub fn summary(view: View, workspace: &Workspace) -> String {
             "Two sentences, one from each end. The likelier wins."
         }
         View::Flows => "One caption, written word by word.",
+        View::Confidence if workspace.opened.pretrained().is_some() => {
+            "What the rest of a sentence says about a word."
+        }
         View::Confidence => "The words that the student doubts, and its teacher's opinion.",
         View::Endings => "Dangling words: their cause, and three fixes.",
         View::Compare => "Is B better than A, and where?",

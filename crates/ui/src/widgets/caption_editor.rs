@@ -5,16 +5,18 @@ use std::collections::VecDeque;
 
 use boustro_engine::{
     NoAnswer, Reply,
-    queries::{Complete, Completion},
+    queries::{Complete, ModelText, Offer},
 };
 use egui::{
-    Align, Button, Context, Key, Label, Layout, Modifiers, Rect, RichText, ScrollArea, TextEdit,
-    Ui,
+    Align, Button, Context, Key, Label, Layout, Modifiers, Rect, ScrollArea, TextBuffer, TextEdit,
+    TextFormat, Ui,
     text::{CCursor, CCursorRange},
 };
 
 use super::{
-    bidi, card,
+    bidi,
+    caption_text::CaptionText,
+    card,
     drafts::{Choices, Draft, Subject},
     named, page, shortcut, shortened, soft, title,
 };
@@ -71,30 +73,6 @@ const COMMANDS: [(Modifiers, Key, Command); 9] = [
     (Modifiers::NONE, Key::PageDown, Command::Skip(1)),
     (Modifiers::NONE, Key::PageUp, Command::Skip(-1)),
 ];
-
-/// Where the model adds words to those that were typed.
-#[derive(Clone, Copy)]
-enum Offer {
-    Around,
-    After,
-    Before,
-}
-
-impl Offer {
-    /// The whole caption. `None` if the model adds nothing.
-    fn text(
-        self,
-        typed: &str,
-        Completion { after, before, around }: &Completion,
-    ) -> Option<String> {
-        let text = match self {
-            Self::Around => around.clone(),
-            Self::After => format!("{typed} {after}"),
-            Self::Before => format!("{before} {typed}"),
-        };
-        Some(text).filter(|text| !text.trim().is_empty() && text.trim() != typed)
-    }
-}
 
 impl CaptionEditor {
     /// Takes the keyboard at once, so that the next letter is no shortcut.
@@ -194,13 +172,12 @@ impl CaptionEditor {
         if self.draft.is_none() && choices.has_first {
             self.start_from(ui, &choices.all[0].1);
         }
-        let completion = self.completion(workspace);
         if ui.memory(|memory| memory.has_focus(field_id())) {
             let is_pressed = |it: &(_, _, _)| ui.input_mut(|input| input.consume_key(it.0, it.1));
             self.commands
                 .extend(COMMANDS.into_iter().find(is_pressed).map(|(.., command)| command));
         }
-        self.run_command(ui, workspace, choices, &completion);
+        self.run_command(ui, workspace, choices);
         self.is_open &= !ui.input(|input| input.key_pressed(Key::Escape));
 
         ui.spacing_mut().item_spacing.y = 4.0;
@@ -212,7 +189,15 @@ impl CaptionEditor {
         {
             select(ui.ctx(), &draft.text, is_all);
         }
+        let before = draft.clone();
+        let mut lay_out = |ui: &Ui, text: &dyn TextBuffer, _| {
+            let (palette, text) = (Palette::of(ui), text.as_str());
+            let confidence = choices.confidence_of(&before, text);
+            let plain = TextFormat::simple(regular(16.0), palette.text);
+            ui.painter().layout_job(CaptionText::new(text, &confidence).after("", palette, plain))
+        };
         let edit = TextEdit::singleline(&mut draft.text).id(field_id()).lock_focus(true);
+        let edit = edit.layouter(&mut lay_out);
         let edit = edit.hint_text("Type a caption, or a few of its words").font(regular(16.0));
         let response =
             named(ui.add(edit.desired_width(ui.available_width()).margin(6)), "Caption to save");
@@ -227,7 +212,7 @@ impl CaptionEditor {
             ui.ctx().request_repaint();
         }
         let typed = draft.text.trim();
-        self.offers(ui, typed, &completion.unwrap_or_default());
+        self.offers(ui, workspace);
         // The field itself cannot show such a text in its order.
         if let Some(text) =
             bidi::reordered(ui.painter(), typed, regular(14.0), ui.available_width())
@@ -258,15 +243,21 @@ impl CaptionEditor {
         });
     }
 
-    fn offers(&mut self, ui: &mut Ui, typed: &str, completion: &Completion) {
+    fn offers(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
         let keys = [
             (shortcut(ui.ctx(), "Enter"), Offer::Around),
             ("Tab".to_owned(), Offer::After),
             ("Shift+Tab".to_owned(), Offer::Before),
         ];
         for (key, offer) in keys {
-            let Some(text) = offer.text(typed, completion) else { continue };
-            let label = RichText::new(format!("{key}: {text}")).color(Palette::of(ui).accent);
+            let caption = match self.completion(workspace, offer) {
+                Ok(caption) => caption,
+                Err(_) => self.offer_so_far(workspace, offer),
+            };
+            let Some(caption) = caption else { continue };
+            let plain = TextFormat::simple(regular(13.5), Palette::of(ui).accent);
+            let label =
+                CaptionText::from(&caption).after(&format!("{key}: "), Palette::of(ui), plain);
             if ui.add(Button::new(label).frame(false).truncate()).clicked() {
                 self.commands.push_back(Command::Take(offer));
                 ui.ctx().request_repaint();
@@ -274,39 +265,38 @@ impl CaptionEditor {
         }
     }
 
-    /// Without typed words, a model or a connection, there is nothing to wait for.
-    fn completion(&self, workspace: &mut Workspace) -> Reply<Completion> {
-        let draft = self.draft.as_ref().filter(|draft| draft.is_typed);
-        let typed = draft.map(|draft| draft.text.trim().to_owned());
-        match workspace
-            .decoding()
-            .search()
-            .filter(|_| workspace.reconnection.loss.is_none())
-            .zip(typed)
-        {
-            Some((search, typed)) => workspace.engine.ask(Complete { search, typed }),
-            None => Ok(Completion::default()),
-        }
+    /// Without typed words, a model or a connection, there is nothing to ask.
+    fn query(&self, workspace: &mut Workspace, offer: Offer) -> Option<Complete> {
+        let typed = self.draft.as_ref().filter(|draft| draft.is_typed)?.text.trim().to_owned();
+        let search =
+            workspace.decoding().search().filter(|_| workspace.reconnection.loss.is_none());
+        Some(Complete { search: search?, typed, offer })
+    }
+
+    fn completion(&self, workspace: &mut Workspace, offer: Offer) -> Reply<Option<ModelText>> {
+        self.query(workspace, offer).map_or(Ok(None), |query| workspace.engine.ask(query))
+    }
+
+    fn offer_so_far(&self, workspace: &mut Workspace, offer: Offer) -> Option<ModelText> {
+        let query = self.query(workspace, offer)?;
+        let text = format!("{} …", workspace.engine.words_so_far(query)?);
+        Some(ModelText { text, ..ModelText::default() })
     }
 
     /// Runs the first of the commands, unless it has to wait.
-    fn run_command(
-        &mut self,
-        ui: &Ui,
-        workspace: &mut Workspace,
-        choices: &Choices,
-        completion: &Reply<Completion>,
-    ) {
+    fn run_command(&mut self, ui: &Ui, workspace: &mut Workspace, choices: &Choices) {
+        let completion = match self.commands.front() {
+            Some(&Command::Take(offer)) => self.completion(workspace, offer),
+            _ => Ok(None),
+        };
         let is_pending = matches!(completion, Err(NoAnswer::Pending));
-        let may_run = |command: &mut Command| !(is_pending && matches!(command, Command::Take(_)));
-        let Some(command) = self.commands.pop_front_if(may_run) else { return };
+        let Some(command) = self.commands.pop_front_if(|_| !is_pending) else { return };
         match command {
             Command::Save { goes_on } => self.save(workspace, goes_on),
-            Command::Take(offer) => {
-                if let (Some(draft), Ok(completion)) = (&mut self.draft, completion)
-                    && let Some(text) = offer.text(draft.text.trim(), completion)
-                {
-                    draft.text = text;
+            Command::Take(_) => {
+                if let (Some(draft), Ok(Some(caption))) = (&mut self.draft, completion) {
+                    draft.text.clone_from(&caption.text);
+                    draft.taken = Some(caption);
                     self.selects_all = Some(false);
                 }
             }
@@ -359,9 +349,16 @@ impl CaptionEditor {
                     }
                     let text =
                         bidi::reordered(ui.painter(), &choice.text, regular(13.0), f32::INFINITY);
-                    let text = [name.as_str(), text.as_ref().unwrap_or(&choice.text).trim()];
-                    let label = if choice.text.is_empty() { name.clone() } else { text.join(": ") };
-                    let label = RichText::new(label).size(13.0);
+                    let confidence = match text {
+                        Some(_) => Vec::new(),
+                        None => choices.confidence_of(choice, &choice.text),
+                    };
+                    let text = text.as_ref().unwrap_or(&choice.text).trim();
+                    let opening = if text.is_empty() { name.clone() } else { format!("{name}: ") };
+                    // The button gives this colour its own.
+                    let plain = TextFormat::simple(regular(13.0), egui::Color32::PLACEHOLDER);
+                    let label =
+                        CaptionText::new(text, &confidence).after(&opening, Palette::of(ui), plain);
                     if ui.add(Button::selectable(chosen == Some(index), label).truncate()).clicked()
                     {
                         self.start_from(ui, choice);

@@ -1,8 +1,12 @@
 //! The texts that the caption editor can start from, and those that were typed and not saved.
 
 use boustro_core::ImageId;
-use boustro_engine::{CaptionSource, Image, NoAnswer, System};
+use boustro_engine::{
+    CaptionSource, Image, NoAnswer, System,
+    queries::{Decoded, ModelText},
+};
 
+use super::caption_text::confidence_after_editing;
 use crate::state::{Source, Workspace, caption_query, saving::DataKey};
 
 #[derive(Clone, Default, PartialEq)]
@@ -18,11 +22,13 @@ pub struct Draft {
     /// The text that it started from.
     pub start: Start,
     pub is_typed: bool,
+    /// The last offer of the model's that was taken into it.
+    pub taken: Option<ModelText>,
 }
 
 impl Draft {
     fn of(text: String, is_reference: bool) -> Self {
-        Self { start: Start { text: text.clone(), is_reference }, text, is_typed: false }
+        Self { start: Start { text: text.clone(), is_reference }, text, ..Self::default() }
     }
 
     /// Whether losing it would lose some of the user's work.
@@ -59,6 +65,8 @@ pub struct Choices {
     pub all: Vec<(String, Draft)>,
     /// Whether the first is known to stay the first.
     pub has_first: bool,
+    /// Those that the open model wrote.
+    pub of_model: Vec<ModelText>,
 }
 
 impl Choices {
@@ -90,16 +98,22 @@ impl Choices {
         }
         let decoded = workspace.decoding().decoded();
         has_first &= !all.is_empty() || !matches!(decoded, Err(NoAnswer::Pending));
-        if let Ok(decoded) = decoded {
-            let (caption, edits) = (&decoded.trace.caption, &decoded.trace.edits);
-            let others =
-                caption.finalists.iter().filter(|other| other.text() != caption.winner().text());
-            for sentence in [caption.winner()].into_iter().chain(others) {
-                let writer = if edits.is_empty() { "Model" } else { "What if" };
-                all.push((
-                    format!("{writer}, {}", sentence.direction),
-                    Draft::of(sentence.text(), false),
-                ));
+        let mut of_model = Vec::new();
+        if let Ok(Decoded { trace, .. }) = decoded {
+            let caption = &trace.caption;
+            let is_other =
+                |&flow: &usize| caption.finalists[flow].text() != caption.winner().text();
+            let others = (0..caption.finalists.len()).filter(is_other);
+            for flow in [caption.chosen].into_iter().chain(others) {
+                let (text, direction) =
+                    (caption.finalists[flow].text(), trace.flows[flow].direction);
+                let writer = if trace.edits.is_empty() { "Model" } else { "What if" };
+                all.push((format!("{writer}, {direction}"), Draft::of(text.clone(), false)));
+                of_model.push(ModelText {
+                    text,
+                    is_cut: flow == caption.chosen && caption.is_cut(),
+                    confidence: workspace.decoding().word_confidences(&trace, flow),
+                });
             }
         }
         all.extend(other_files);
@@ -111,6 +125,13 @@ impl Choices {
             let origin = all.iter().position(|(_, it)| !it.is_typed && it.start == draft.start);
             all.insert(origin.unwrap_or(all.len() - 1) + 1, ("Typed".to_owned(), draft));
         }
-        Self { all, has_first }
+        Self { all, has_first, of_model }
+    }
+
+    /// The confidence of the words that `draft` has from a model's text. Empty if it has none.
+    pub fn confidence_of(&self, draft: &Draft, text: &str) -> Vec<f32> {
+        let start = self.of_model.iter().find(|it| it.text == draft.start.text);
+        let origin = draft.taken.as_ref().or(start.filter(|_| !draft.start.is_reference));
+        origin.map_or(Vec::new(), |origin| confidence_after_editing(origin.into(), text))
     }
 }

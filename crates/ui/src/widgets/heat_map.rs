@@ -41,6 +41,8 @@ pub fn paint(
         rect
     };
 
+    // A grid's cells are too small for names.
+    let is_grid = heat::grid_side(places).is_some();
     let mut names = Vec::new();
     match (spot, weights) {
         (Some(region), _) => {
@@ -62,8 +64,11 @@ pub fn paint(
             for patch in
                 patches.iter().rev().take(NAMED_REGIONS).filter(|patch| patch.level >= NAMED_LEVEL)
             {
-                let name =
-                    format!("{} {}", heat::name(places, patch.region), percent(patch.weight));
+                let share = percent(patch.weight);
+                let name = match is_grid {
+                    true => share,
+                    false => format!("{} {share}", heat::name(places, patch.region)),
+                };
                 names.push((heat::within(area, patch.area), name, theme::heat(patch.level)));
             }
         }
@@ -95,14 +100,21 @@ pub fn paint(
             UNDER_TEXT_ON_PHOTO,
         ));
     }
+    let outlined = Vec::from_iter(names.iter().map(|(rect, ..)| rect.shrink(1.0)));
     for (rect, name, _) in names {
         let size = vec2(6.8 * name.chars().count() as f32 + 12.0, 20.0);
-        let corners = [rect.left_top() + vec2(4.0, 4.0), rect.left_bottom() + vec2(4.0, -24.0)];
+        // On a grid, the plate would cover the very cell that it is about.
+        let corners = match is_grid {
+            true => [rect.left_top() - vec2(0.0, 21.0), rect.left_bottom() + vec2(0.0, 2.0)],
+            false => [rect.left_top() + vec2(4.0, 4.0), rect.left_bottom() + vec2(4.0, -24.0)],
+        };
         let candidates = corners
             .map(|corner| Rect::from_min_size(corner.min(area.max - size).max(area.min), size));
-        if let Some(plate) =
-            candidates.iter().find(|plate| !plates.iter().any(|other| other.intersects(**plate)))
-        {
+        let is_free = |plate: &&Rect| {
+            let covers = |other: &Rect| other.intersects(**plate);
+            !(plates.iter().any(covers) || (is_grid && outlined.iter().any(covers)))
+        };
+        if let Some(plate) = candidates.iter().find(is_free) {
             plates.push(paint_tag(
                 painter,
                 plate.min,

@@ -17,6 +17,7 @@ pub mod page;
 pub mod path_field;
 mod pickers;
 pub mod progress;
+pub mod prompt_field;
 pub mod review;
 mod screen_image;
 pub mod transfers;
@@ -29,6 +30,7 @@ use egui::{
     TextFormat, Ui, WidgetInfo, accesskit::Role, text::LayoutJob, vec2,
 };
 
+use self::caption_text::CaptionText;
 pub use self::{cards::*, pickers::*, wording::*};
 use super::theme::{Palette, regular, strong};
 use crate::scene::{diff, diff::ChangeTag};
@@ -195,17 +197,19 @@ pub fn word(
 }
 
 /// `opening`, then both captions in one, with what went struck out and what came underlined.
-pub fn word_diff(
+/// A doubted word has its own, heavier line.
+pub fn word_diff<'a>(
     palette: &Palette,
     opening: &str,
     before: &str,
-    after: &str,
+    after: impl Into<CaptionText<'a>>,
     size: f32,
 ) -> LayoutJob {
     let plain = |colour| TextFormat::simple(regular(size), colour);
     let mut job = LayoutJob::single_section(opening.to_owned(), plain(palette.soft));
-    for (change, word) in diff::words(before, after) {
-        let format = match change {
+    let after = after.into();
+    for (change, word) in diff::words(before, after.text) {
+        let mut format = match change {
             ChangeTag::Equal => plain(palette.text),
             ChangeTag::Delete => TextFormat {
                 strikethrough: Stroke::new(1.2, palette.danger),
@@ -215,6 +219,9 @@ pub fn word_diff(
                 TextFormat { underline: Stroke::new(1.2, palette.added), ..plain(palette.added) }
             }
         };
+        if caption_text::index_in(after.text, word).is_some_and(|at| after.is_doubted(at, word)) {
+            format.underline = caption_text::doubt_stroke(palette);
+        }
         job.append(if job.text.is_empty() { "" } else { " " }, 0.0, plain(palette.text));
         job.append(word, 0.0, format);
     }

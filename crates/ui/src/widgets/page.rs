@@ -181,7 +181,11 @@ pub fn waiting(ui: &mut Ui, rect: Rect, workspace: &mut Workspace, why: NoAnswer
         false => columns(rect),
     };
     card(ui, "photo", photo, |ui| paint_photo(ui, workspace.photo(), ui.max_rect()));
-    card(ui, "message", message, |ui| match why {
+    card(ui, "message", message, |ui| explain_waiting(ui, workspace, why));
+}
+
+pub fn explain_waiting(ui: &mut Ui, workspace: &mut Workspace, why: NoAnswer) {
+    match why {
         NoAnswer::Failed(error) => {
             placeholder(ui, "This image cannot be captioned", |ui| error_text(ui, &error))
         }
@@ -204,5 +208,5 @@ pub fn waiting(ui: &mut Ui, rect: Rect, workspace: &mut Workspace, why: NoAnswer
             })
         }
         NoAnswer::Pending => {}
-    });
+    }
 }

@@ -91,6 +91,17 @@ pub fn show_outside_change(ui: &mut Ui, workspace: &mut Workspace) {
     }
 }
 
+/// Says so if the open data has changes that are on no disk.
+pub fn note_if_not_stored(ui: &mut Ui, workspace: &Workspace, remedy: &str) {
+    if workspace.opened.data().is_some_and(|data| workspace.saving.has_kept(&DataKey::of(data))) {
+        let place = match workspace.saving.is_kept_by_browser {
+            true => "Kept in this browser only",
+            false => "Not stored",
+        };
+        ui.label(egui::RichText::new(format!("{place}{remedy}")).color(Palette::of(ui).caution));
+    }
+}
+
 impl ReviewBar {
     pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
         let Some(data) = workspace.opened.data().cloned() else { return };
@@ -148,14 +159,7 @@ impl ReviewBar {
         if may_change {
             ui.add_space(8.0);
             self.menus(ui, workspace);
-            if workspace.saving.has_kept(&DataKey::of(&data)) {
-                let place = match workspace.saving.is_kept_by_browser {
-                    true => "Kept in this browser only",
-                    false => "Not stored",
-                };
-                let text = egui::RichText::new(format!("{place}: export them from the File menu"));
-                ui.label(text.color(Palette::of(ui).caution));
-            }
+            note_if_not_stored(ui, workspace, ": export them from the File menu");
         }
     }
 

@@ -1,6 +1,6 @@
 //! The banner that lists the corrections that are not saved, and why.
 
-use boustro_core::data::{Change, Edit, Rating};
+use boustro_core::data::{Better, Change, Edit, Rating};
 use egui::{RichText, ScrollArea, Ui};
 
 use super::{banners::banner, grouped, soft};
@@ -24,6 +24,12 @@ fn describe(record: &Record) -> String {
         Edit::Tag { tag, is_set: true } => format!("the tag {tag}"),
         Edit::Tag { tag, is_set: false } => format!("remove the tag {tag}"),
         Edit::Rating { new, .. } => format!("the rating {}", new.map_or("none", Rating::name)),
+        Edit::Preference { captions: [first, second], new, .. } => match new {
+            Some(Better::First) => format!("“{first}” is better than “{second}”"),
+            Some(Better::Second) => format!("“{second}” is better than “{first}”"),
+            Some(Better::Neither) => format!("“{first}” is as good as “{second}”"),
+            None => format!("no choice between “{first}” and “{second}”"),
+        },
         Edit::HoldOut(true) => "hold out".to_owned(),
         Edit::HoldOut(false) => "no longer hold out".to_owned(),
     };

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Rating;
+use super::{Better, Rating};
 use crate::ImageId;
 
 /// Making one twice in a row is the same as making it once.
@@ -32,6 +32,12 @@ pub enum Edit {
         caption: String,
         old: Option<Rating>,
         new: Option<Rating>,
+    },
+    /// Changes the choice between two captions of the image.
+    Preference {
+        captions: [String; 2],
+        old: Option<Better>,
+        new: Option<Better>,
     },
     /// Moves the image to the val split, or back to where its data set has it.
     HoldOut(bool),

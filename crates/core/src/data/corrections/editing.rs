@@ -95,7 +95,7 @@ impl CorrectedCatalog {
         let own = &self.corrections;
         let split =
             self.catalog.images[image].split.filter(|_| own.original_splits.contains_key(&image));
-        let tags = own.labels.get(&image).map(Labels::tags_cell);
+        let tags = own.labels.get(&image).map(Labels::tags_cell).filter(|it| !it.is_empty());
         let cells = [split.map(|split| split.to_string()), tags];
         cells.iter().any(Option::is_some).then(|| cells.map(Option::unwrap_or_default))
     }
@@ -204,6 +204,21 @@ impl Editor {
                 self.store_ratings(image, &labels)?;
                 self.set_labels(image, labels)?;
                 Ok(Some(Edit::Rating { caption, old: new, new: stored }))
+            }
+            Edit::Preference { captions, old, new } => {
+                let stored = labels.preferences.between(&captions);
+                if stored == new {
+                    return Ok(None);
+                }
+                if stored.is_some() && stored != old {
+                    let what = format!("chosen between those captions of {id} meanwhile");
+                    conflict(what, "Save again to replace their choice")?;
+                }
+                labels.preferences.set(&captions, new);
+                let rows = labels.preferences.0.iter().map(|([a, b], it)| vec![it.name(), a, b]);
+                self.set_rows(TableKind::Preferences, image, &Vec::from_iter(rows))?;
+                self.set_labels(image, labels)?;
+                Ok(Some(Edit::Preference { captions, old: new, new: stored }))
             }
             Edit::HoldOut(is_held_out) => {
                 Ok(self.hold_out(image, is_held_out)?.then_some(Edit::HoldOut(!is_held_out)))

@@ -1,10 +1,11 @@
-//! An image's tags, and the ratings of its captions.
+//! An image's tags, the ratings of its captions, and the choices between them.
 //!
 //! The table of labels has the latest rating among the tags. The table of ratings says which caption
 //! that one judged, and keeps the ratings of other captions.
 
 use serde::{Deserialize, Serialize};
 
+use super::Preferences;
 use crate::{Error, Result};
 
 /// Between the tags in a cell.
@@ -35,6 +36,7 @@ pub struct Labels {
     /// Each with the caption that it judged, the latest last. Where the files do not say which, the
     /// caption is blank, and the rating holds for any.
     pub ratings: Vec<(String, Rating)>,
+    pub preferences: Preferences,
 }
 
 impl Labels {
@@ -54,7 +56,7 @@ impl Labels {
             (Some(latest), Some((_, rating))) => *rating = latest,
             (Some(latest), None) => ratings.push((String::new(), latest)),
         }
-        Self { tags, ratings }
+        Self { tags, ratings, ..Self::default() }
     }
 
     pub(super) fn tags_cell(&self) -> String {

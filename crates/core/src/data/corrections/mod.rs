@@ -1,4 +1,4 @@
-//! What a person changes in a data set: references, tags, ratings, and which images are held out.
+//! What a person changes in a data set: references, tags, ratings, preferences and which images are held out.
 //!
 //! [`CorrectedCatalog`] owns them. A data set's own annotation file is never rewritten: references go
 //! into the photo's sidecar file where the data has those, and everything else into the tables of
@@ -11,6 +11,7 @@ mod exporting;
 mod generated;
 mod labels;
 mod lock;
+mod preferences;
 mod reading;
 mod sidecar_files;
 mod snapshot;
@@ -31,6 +32,7 @@ use self::table::Table;
 pub use self::{
     change::{Change, Edit, OnConflict},
     labels::{Labels, Rating},
+    preferences::{Better, Preferences},
     snapshot::Snapshot,
     table::TableKind,
 };

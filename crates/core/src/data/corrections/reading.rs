@@ -8,7 +8,7 @@ use std::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    CorrectedCatalog, Corrections, Labels, Places, Rating, Table, TableKind,
+    Better, CorrectedCatalog, Corrections, Labels, Places, Rating, Table, TableKind,
     generated::GeneratedTexts, parent, references, sidecar_files, stamp, trimmed_texts,
 };
 use crate::{
@@ -145,6 +145,10 @@ impl Corrections {
                             self.apply_labels(cells("tags"), &ratings);
                             self.apply_splits(cells("split"), catalog).map(|()| None)
                         }
+                        TableKind::Preferences => {
+                            let captions = ["first_caption", "second_caption"].map(cells);
+                            self.apply_preferences(captions, cells("better")).map(|()| None)
+                        }
                     }
                 });
                 let outcome = outcome.in_file(&path);
@@ -207,6 +211,17 @@ impl Corrections {
                 self.labels.insert(image, labels);
             }
         }
+    }
+
+    fn apply_preferences(&mut self, captions: [Cells<'_>; 2], choices: Cells<'_>) -> Result<()> {
+        for (image, names) in choices {
+            for (row, name) in names.into_iter().enumerate().filter(|(_, name)| !name.is_empty()) {
+                let pair = captions.each_ref().map(|cells| cells[&image][row].to_owned());
+                let better = Better::parse(name)?;
+                self.labels.entry(image).or_default().preferences.set(&pair, Some(better));
+            }
+        }
+        Ok(())
     }
 
     fn apply_splits(&mut self, splits: Cells<'_>, catalog: &mut Catalog) -> Result<()> {

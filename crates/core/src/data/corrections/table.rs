@@ -26,11 +26,14 @@ pub enum TableKind {
     Generated,
     /// Each rating, with the caption that it judged.
     Ratings,
+    /// Each choice of the blind test, with both captions.
+    Preferences,
 }
 
 impl TableKind {
     /// In the order in which they are applied.
-    pub const ALL: [Self; 4] = [Self::Generated, Self::Captions, Self::Ratings, Self::Labels];
+    pub const ALL: [Self; 5] =
+        [Self::Generated, Self::Captions, Self::Ratings, Self::Labels, Self::Preferences];
 
     pub fn file_name(self) -> &'static str {
         match self {
@@ -38,6 +41,7 @@ impl TableKind {
             Self::Labels => "boustro-labels.csv",
             Self::Generated => "boustro-generated.csv",
             Self::Ratings => "boustro-ratings.csv",
+            Self::Preferences => "boustro-preferences.csv",
         }
     }
 
@@ -47,6 +51,7 @@ impl TableKind {
             Self::Labels => &["split", "tags"],
             Self::Generated => &["caption", "generated_by"],
             Self::Ratings => &["rating", "rated_caption"],
+            Self::Preferences => &["better", "first_caption", "second_caption"],
         }
     }
 }

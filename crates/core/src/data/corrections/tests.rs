@@ -254,6 +254,31 @@ fn a_rating_belongs_to_its_caption_and_does_not_replace_one_unseen() {
 }
 
 #[test]
+fn a_preference_holds_for_its_two_captions_in_either_order() {
+    let folder = Folder::with(&[("a.jpg", "")]);
+    let pair = |texts: [&str; 2]| texts.map(String::from);
+    let choose =
+        |texts, new| edit("a.jpg", Edit::Preference { captions: pair(texts), old: None, new });
+    let (first, second) = (folder.open(""), folder.open(""));
+    let (first, undo) =
+        first.make(&[choose(["=a cow", "A dog, sitting."], Some(Better::Second))]).unwrap();
+    let table = "file_name,image_id,better,first_caption,second_caption\na.jpg,,second,'=a cow,\"A dog, sitting.\"\n";
+    assert_eq!(folder.read("boustro-preferences.csv").unwrap(), table);
+    assert_eq!(folder.read("boustro-labels.csv"), None);
+
+    let again = changed(&folder.open(""), rate("a.jpg", "a cow", None, Rating::Wrong));
+    assert!(again.catalog().warnings.is_empty() && texts(&again)[0].is_empty());
+    let stored = &folder.open("").corrected().labels()[&0].preferences.clone();
+    assert_eq!(stored.between(&pair(["A dog, sitting.", "=a cow"])), Some(Better::First));
+    assert_eq!(stored.between(&pair(["A dog, sitting.", "a cow"])), None);
+
+    let rival = choose(["A dog, sitting.", "=a cow"], Some(Better::Second));
+    assert!(second.make(&[rival]).err().unwrap().cause().contains("someone else"));
+    first.make(&undo).unwrap();
+    assert_eq!(folder.read("boustro-preferences.csv"), None);
+}
+
+#[test]
 fn nothing_is_written_where_a_renamed_folder_was() {
     let folder = Folder::with(&[("old/a.jpg", ""), ("old/b.jpg", "")]);
     let dataset = changed(&folder.open("old"), add("a.jpg", "one"));

@@ -6,7 +6,7 @@ use boustro_core::{DecodeOptions, ImageId, Result, data::Catalog};
 use serde::{Deserialize, Serialize};
 
 use super::{Scope, Statistic};
-use crate::{ModelId, OpenData, Worker, queries::caption_all};
+use crate::{ModelId, OpenData, Worker};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct AllCaptions {
@@ -65,8 +65,12 @@ impl Statistic for AllCaptions {
             return Ok(images.len());
         }
         let (images, regions) = worker.readable(data, self.model, images)?;
-        let captions =
-            caption_all(&*worker.session.captioner(self.model)?, &regions, &self.options)?;
+        let captions = worker.caption_all(
+            &worker.session.captioner(self.model)?,
+            &regions,
+            &self.options,
+            false,
+        )?;
         all.extend(
             images.iter().copied().zip(captions.into_iter().map(|caption| (caption.text, false))),
         );

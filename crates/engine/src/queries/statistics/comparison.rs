@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Scope, Statistic};
-use crate::{CaptionSource, ModelId, OpenData, System, Worker, queries::caption_all};
+use crate::{CaptionSource, ModelId, OpenData, System, Worker};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Compare {
@@ -123,7 +123,8 @@ impl Statistic for Compare {
                     let is_seen =
                         |image: &&usize| data.catalog().was_trained_on(**image, training_images);
                     sum.trained_on[side] += images.iter().filter(is_seen).count();
-                    let captions = caption_all(&captioner, &regions, &system.options)?;
+                    let captions =
+                        worker.caption_all(&captioner, &regions, &system.options, false)?;
                     captions.into_iter().map(|caption| caption.text).collect()
                 }
             };

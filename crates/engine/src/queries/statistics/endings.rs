@@ -14,10 +14,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Scope, Statistic};
-use crate::{
-    CaptionSource, ModelId, OpenData, Worker,
-    queries::{caption_all, endings::entry_images},
-};
+use crate::{CaptionSource, ModelId, OpenData, Worker, queries::endings::entry_images};
 
 /// A results file is taken whole, whatever the split.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -147,7 +144,7 @@ fn decode(
         options.dangling_words = lists.clone();
     }
     let (images, regions) = worker.readable(data, model, images)?;
-    let captions = caption_all(&captioner, &regions, &options)?;
+    let captions = worker.caption_all(&captioner, &regions, &options, false)?;
     Ok(images.into_iter().zip(captions.iter().map(Version::of)).collect())
 }
 

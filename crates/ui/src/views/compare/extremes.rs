@@ -88,7 +88,7 @@ fn show_pair(ui: &mut Ui, images: &mut ImageCache, pair: &ComparedImage, is_open
         strong(13.0),
         colour,
     );
-    let mut job = word_diff(palette, "", &pair.captions[0], &pair.captions[1], 13.0);
+    let mut job = word_diff(palette, "", &pair.captions[0], pair.captions[1].as_str(), 13.0);
     job.wrap.max_width = rect.width() - 130.0;
     job.wrap.max_rows = 3;
     let galley = ui.painter().layout_job(job);

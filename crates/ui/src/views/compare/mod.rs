@@ -1,5 +1,6 @@
 //! The Compare view: two models, two settings or two results files, on the images that both have.
 
+mod blind;
 mod extremes;
 mod scores;
 mod side_by_side;
@@ -7,7 +8,7 @@ mod tables;
 
 use boustro_core::{DecodeOptions, Endings, Error, Flows, Split, formats::table::Table};
 use boustro_engine::{
-    NoAnswer, Opened, Reply, System,
+    NoAnswer, Opened, QueryKind, Reply, System,
     queries::{Compare, Comparison, DescribeModel, Partial, ResultIds, Scope},
 };
 use egui::{DragValue, Label, Rect, RichText, Ui};
@@ -20,12 +21,13 @@ use crate::{
     widgets::{
         card, export_table_button, page,
         page::{columns, cut_top},
-        picker, placeholder, progress, sentence, soft, split_buttons, system_picker, tag,
+        picker, placeholder, progress, prompt_field, sentence, soft, split_buttons, system_picker,
+        tabs, tag,
     },
 };
 
 const SIDES: [&str; 2] = ["A", "B"];
-const SCORES_HEIGHT: f32 = 244.0;
+const SCORES_HEIGHT: f32 = 262.0;
 
 pub struct CompareView {
     pub systems: [SystemChoice; 2],
@@ -35,6 +37,11 @@ pub struct CompareView {
     pub split: Option<Option<Split>>,
     /// Until an image is chosen, B's largest win is shown.
     pub follows_largest_win: bool,
+    /// Whether the blind test is shown in place of the scores.
+    pub is_blind: bool,
+    blind: blind::BlindTest,
+    /// That of the open model.
+    usual_beam: usize,
     shows_losses: bool,
     /// The image that the lists last turned to, and whether B loses on it.
     listed: Option<(usize, bool)>,
@@ -51,6 +58,9 @@ impl Default for CompareView {
             split: None,
             listed: None,
             follows_largest_win: false,
+            is_blind: false,
+            blind: Default::default(),
+            usual_beam: DecodeOptions::default().beam,
             shows_losses: false,
             side_by_side: Default::default(),
         }
@@ -58,6 +68,17 @@ impl Default for CompareView {
 }
 
 impl CompareView {
+    /// A side that shows the open model gets the new one's beam size, unless it has been given its own.
+    pub fn follow_open_model(&mut self, opened: &Opened) {
+        let beam = SystemChoice::usual(opened, Source::OpenModel).options.beam;
+        let before = std::mem::replace(&mut self.usual_beam, beam);
+        for system in self.systems.iter_mut().filter(|it| it.source == Source::OpenModel) {
+            system.options.beam =
+                if system.options.beam == before { beam } else { system.options.beam };
+            system.options.prompt.take_if(|_| opened.pretrained().is_none());
+        }
+    }
+
     /// Takes what has just been opened: one goes to the side that asked for it, two to both.
     pub fn receive(&mut self, opened: &Opened, sources: &[Source]) {
         let sides = if sources.len() == 1 { self.receiving.. } else { 0.. };
@@ -85,9 +106,28 @@ impl CompareView {
                 [a, b, table, lists, right]
             };
             let query = self.query(workspace);
+            let was_blind = self.is_blind;
+            if was_blind {
+                workspace.engine.cancel(QueryKind::Compare);
+                let subject = (
+                    query.as_ref().map(|it| &it.systems),
+                    self.split(&workspace.opened, &workspace.list),
+                );
+                // In a narrow window the photo stands above the captions.
+                let cards = if lists.top() < right.top() { [lists, right] } else { [right, lists] };
+                self.blind.show(ui, cards, workspace, subject, has_keys);
+            }
             let comparison = card(ui, "scores", table, |ui| {
                 ui.spacing_mut().interact_size.y = 16.0;
-                self.choose_split(ui, &workspace.opened, &workspace.list);
+                ui.horizontal_wrapped(|ui| {
+                    tabs(ui, ["Scores", "Blind test"], &mut self.is_blind);
+                    ui.add_space(12.0);
+                    self.choose_split(ui, &workspace.opened, &workspace.list);
+                });
+                if was_blind {
+                    self.blind.tally(ui, workspace);
+                    return None;
+                }
                 let comparison = progress::show(ui, workspace, query.clone()?, "")?;
                 scores::show(ui, &comparison.value);
                 if let Some(note) = self.test_split_note(&workspace.opened) {
@@ -116,9 +156,11 @@ impl CompareView {
                 let notes = comparison.as_ref().map_or(&[][..], |it| &it.value.notes[side]);
                 card(ui, SIDES[side], rect, |ui| self.system(ui, workspace, side, notes));
             }
-            if self.query(workspace) != query {
+            if self.query(workspace) != query || self.is_blind != was_blind {
                 ui.ctx().request_repaint();
             }
+            let has_references =
+                workspace.opened.data().is_none_or(|it| it.uncaptioned < it.image_count);
             match query.zip(comparison) {
                 Some((query, comparison)) if !comparison.value.images.is_empty() => self.images(
                     ui,
@@ -128,12 +170,13 @@ impl CompareView {
                     &comparison,
                     has_keys,
                 ),
-                Some(_) => card(ui, "message", right, |ui| {
+                None if was_blind || has_references => {}
+                _ => card(ui, "message", right, |ui| {
                     placeholder(ui, "No image can be scored", |ui| {
                         ui.label(soft(ui, "A comparison needs images that both systems have, with references in the open data. Open the captions in the Data menu, or choose another split."));
+                        self.is_blind |= ui.button("Judge them in a blind test").clicked();
                     })
                 }),
-                None => {}
             }
         });
     }
@@ -284,15 +327,21 @@ impl CompareView {
         } else {
             let has_partner = has_partner(&mut workspace.engine, &workspace.opened, system.source)
                 .unwrap_or(false);
-            ui.horizontal_wrapped(|ui| settings(ui, SIDES[side], &mut system.options, has_partner));
+            let model = system.source.model(&workspace.opened);
+            let usual = model.and_then(|it| workspace.engine.ask(DescribeModel(it)).ok()?.prompt);
+            ui.horizontal_wrapped(|ui| {
+                settings(ui, SIDES[side], &mut system.options, has_partner);
+                if let Some(usual) = usual {
+                    let name = format!("Prompt of {}", SIDES[side]);
+                    let width = (ui.available_size_before_wrap().x - 12.0).max(200.0);
+                    prompt_field::show(ui, &name, &mut system.options.prompt, &usual, width);
+                }
+            });
             let beam = system.options.beam;
             let is_of_run =
                 matches!(system.source, Source::AddedModel(_)) && split == Some(Split::Val);
             let aside = if is_of_run && beam > 1 { " (Train scores at beam 1)" } else { "" };
-            format!(
-                "On {images}, beam {beam}{aside}, {}",
-                workspace.opened.features(system.source.model(&workspace.opened))
-            )
+            format!("On {images}, beam {beam}{aside}, {}", workspace.opened.features(model))
         };
         ui.add(Label::new(soft(ui, provenance).size(12.0)).truncate());
     }

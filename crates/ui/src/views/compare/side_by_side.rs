@@ -8,13 +8,11 @@ use egui::{Rect, ScrollArea, Ui, UiBuilder, accesskit::Role, vec2};
 
 use super::SIDES;
 use crate::{
-    scene::words::most_pointed_word,
+    scene::words::{Word, finalist_words, most_pointed_word},
     state::{ScreenImage, Workspace},
     theme::{Palette, regular},
     widgets::{
-        CIDER_HELP, WORD_MARGIN,
-        caption_text::{CaptionText, doubt_stroke},
-        describe, heat_map, page, soft, tag, title, word,
+        CIDER_HELP, caption_text::CaptionText, describe, heat_map, page, soft, tag, title, word,
     },
 };
 
@@ -124,20 +122,15 @@ impl SideBySide {
     ) {
         let direction = trace.caption.winner().direction;
         // Trimming drops the last words that were written.
-        let nodes = direction.reorder(
-            trace
-                .finalist_nodes(trace.caption.chosen)
-                .take(trace.caption.text.split_whitespace().count()),
-        );
-        let same_word = nodes.iter().find(|&&node| {
-            self.pointed.as_ref().is_some_and(|(_, text)| *text == trace.candidate(node).word)
-        });
-        let shown = nodes
-            .iter()
-            .find(|node| Some(node.step) == self.steps[side])
-            .or(same_word)
-            .copied()
-            .or_else(|| most_pointed_word(trace, *layer));
+        let mut words = direction.reorder(finalist_words(trace, trace.caption.chosen));
+        words.truncate(trace.caption.text.split_whitespace().count());
+        let words = direction.reorder(words);
+        let is_pointed_at = |word: &&Word| {
+            self.pointed.as_ref().is_some_and(|(_, text)| word.bare().eq_ignore_ascii_case(text))
+        };
+        let shown = words.iter().find(|word| Some(word.node.step) == self.steps[side]);
+        let shown = shown.or(words.iter().find(is_pointed_at)).map(|word| word.node);
+        let shown = shown.or_else(|| most_pointed_word(trace, *layer));
         if let Some(node) = shown {
             heat_map::show(
                 ui,
@@ -150,10 +143,8 @@ impl SideBySide {
         text_ui.horizontal_wrapped(|ui| {
             ui.spacing_mut().item_spacing = vec2(0.0, 1.0);
             let caption = CaptionText::new(&trace.caption.text, &trace.caption.confidence);
-            // The pieces of a byte-pair encoding are more than the words.
-            let has_whole_words = nodes.len() == caption.confidence.len();
-            for (index, node) in nodes.into_iter().enumerate() {
-                let (text, is_shown) = (&trace.candidate(node).word, Some(node) == shown);
+            for (index, own) in words.iter().enumerate() {
+                let (text, node, is_shown) = (&own.text, own.node, Some(own.node) == shown);
                 let response = word(
                     ui,
                     text,
@@ -162,11 +153,7 @@ impl SideBySide {
                     if is_shown { 0.4 } else { 0.0 },
                     is_shown,
                 );
-                if has_whole_words && caption.is_doubted(index, text) {
-                    let (rect, stroke) =
-                        (response.rect.shrink(WORD_MARGIN), doubt_stroke(Palette::of(ui)));
-                    ui.painter().hline(rect.x_range(), rect.bottom() + 1.0, stroke);
-                }
+                caption.mark_plate(ui, index, &response);
                 describe(&response, Role::Button, || {
                     format!(
                         "{} {} {text}",
@@ -177,11 +164,14 @@ impl SideBySide {
                 if (response.hovered() || response.has_focus())
                     && self.steps[side] != Some(node.step)
                 {
-                    self.pointed = Some((image, text.clone()));
+                    self.pointed = Some((image, own.bare().to_owned()));
                     self.steps = [None; 2];
                     self.steps[side] = Some(node.step);
                     ui.ctx().request_repaint();
                 }
+            }
+            if trace.caption.is_cut() {
+                tag(ui, "cut short", Palette::of(ui).caution);
             }
         });
     }

@@ -3,6 +3,7 @@
 mod diagram;
 mod pilot;
 mod predictions;
+mod ranking;
 mod refill;
 mod words;
 
@@ -53,6 +54,7 @@ pub struct ConfidenceView {
     /// The word whose predictions are shown, while it is masked.
     inspected: Option<usize>,
     is_diagram_open: bool,
+    ranking: ranking::Ranking,
 }
 
 /// A sentence about an image, which is named by the hash of its data's image ids and its index.
@@ -70,6 +72,9 @@ impl ConfidenceView {
         has_keys: bool,
     ) {
         page::show(ui, workspace, Some(filmstrip), has_keys, |ui, rect, workspace| {
+            if workspace.opened.pretrained().is_some() {
+                return self.ranking.show(ui, rect, workspace, has_keys);
+            }
             let before = self.query(workspace);
             let is_close =
                 |a: &Confidence, b: &Confidence| (a.image, a.model) == (b.image, b.model);

@@ -17,8 +17,9 @@ use egui::{Align, Button, DragValue, Key, Layout, Rect, TextEdit, Ui};
 
 use crate::{
     state::{Action, ImageList, Source, Subject, Workspace},
-    theme::Palette,
+    theme::{Palette, regular},
     widgets::{
+        caption_text::show_words_so_far,
         card,
         filmstrip::Filmstrip,
         grouped, named, page,
@@ -95,7 +96,7 @@ impl EndingsView {
                 .model(&workspace.opened)
                 .and_then(|model| workspace.engine.ask(DescribeModel(model)).ok());
             let raw = card(ui, "rates", table, |ui| {
-                let basis = model.map_or(String::new(), |model| {
+                let basis = model.as_ref().map_or(String::new(), |model| {
                     progress::basis(&workspace.opened, self.source, model.beam)
                 });
                 let queries = self.rate_queries(workspace)?;
@@ -115,7 +116,12 @@ impl EndingsView {
                 .and_then(|query| workspace.engine.ask_or_earlier(query, is_close));
             match reply {
                 Ok(fixes) => self.caption_cards(ui, upper, workspace, &fixes),
-                Err(why) => page::waiting(ui, upper, workspace, why),
+                Err(why) => match before.clone().and_then(|it| workspace.engine.words_so_far(it)) {
+                    Some(words) => card(ui, "message", upper, |ui| {
+                        show_words_so_far(ui, &words, regular(17.0))
+                    }),
+                    None => page::waiting(ui, upper, workspace, why),
+                },
             }
             card(ui, "toolbar", toolbar, |ui| {
                 let row = Rect::from_min_max(

@@ -6,7 +6,11 @@ use egui::{Rect, RichText, Ui, accesskit::Role, vec2};
 
 use crate::{
     theme::{Palette, regular, strong},
-    widgets::{CIDER_HELP, card, describe, page, soft, tag, word},
+    widgets::{
+        CIDER_HELP,
+        caption_text::{CaptionText, DOUBT_HELP},
+        card, describe, page, soft, tag, word,
+    },
 };
 
 /// Each fix's name, and what it does.
@@ -88,8 +92,13 @@ fn marked_words(ui: &mut Ui, fix: &str, line: &FlowCaption, size: f32) {
             if dangles { 0.6 } else { 0.0 },
             dangles,
         );
+        let doubt =
+            CaptionText::new(&line.text, &line.confidence).mark_plate(ui, position, &response);
         describe(&response, Role::Label, || {
-            if dangles { format!("{fix} dangles on {text}") } else { text.to_owned() }
+            if dangles { format!("{fix} dangles on {text}") } else { format!("{text}{doubt}") }
         });
+        if !doubt.is_empty() {
+            response.on_hover_text(DOUBT_HELP);
+        }
     }
 }

@@ -1,23 +1,31 @@
 //! Writing around given words: the pattern's field and its answer, and the menu of words that could
 //! replace one of a caption's.
 
-use boustro_core::{Direction, decode::Pattern};
+use boustro_core::{
+    Direction,
+    decode::{Pattern, WordCandidate},
+};
 use boustro_engine::{NoAnswer, queries::Filled};
 use egui::{Button, Popup, Response, RichText, TextEdit, Ui};
 
 use crate::{
-    state::Decoding,
+    state::{Decoding, MOST_PATTERN_CHARACTERS},
     theme::{Palette, regular, strong},
-    widgets::{bar, caption_text::CaptionText, named, sentence, soft, title},
+    widgets::{
+        bar,
+        caption_text::{CaptionText, show_words_so_far},
+        named, sentence, soft, title,
+    },
 };
 
 const HELP: &str = "Type words that the caption must have, in order. ... stands for any words or none, as in \
     “a dog ... in the snow”. Names that the model does not know are fine.";
 const BOTH_HELP: &str = "Each flow fills the pattern from its own end, without reading the other, and both \
     judge every sentence that either found.";
+const ONE_HELP: &str = "The likeliest sentence that the search found with these words.";
 const ALONE_HELP: &str =
     "What L2R prefers by itself. It chooses a word before it knows what has to follow.";
-const ALTERNATIVES_HELP: &str = "Both flows score the whole sentence with each word here. The shares are \
+const ALTERNATIVES_HELP: &str = "The model scores the whole sentence with each word here. The shares are \
     among the words that were tried.";
 const SHOWN_ALTERNATIVES: usize = 7;
 
@@ -31,7 +39,7 @@ pub fn show(ui: &mut Ui, decoding: &mut Decoding, example: Option<&str>) {
         let field = TextEdit::singleline(&mut typed)
             .id_salt("pattern")
             .hint_text("Write around any words:  ... birds ...   or   a dog ... in the snow")
-            .char_limit(300)
+            .char_limit(MOST_PATTERN_CHARACTERS)
             .margin(5)
             .desired_width(width);
         is_changed = named(ui.add(field), "Words to write around").on_hover_text(HELP).changed();
@@ -53,18 +61,16 @@ pub fn show(ui: &mut Ui, decoding: &mut Decoding, example: Option<&str>) {
             let text = format!("{} {}", sentence(error.cause()), sentence(error.remedy()));
             ui.label(RichText::new(text).size(12.0).color(Palette::of(ui).danger));
         }
-        Err(NoAnswer::Pending | NoAnswer::NeedsFeatures { .. }) => {
-            _ = ui.label(soft(ui, "Writing…"))
-        }
+        Err(NoAnswer::Pending | NoAnswer::NeedsFeatures { .. }) => show_words_so_far(
+            ui,
+            &decoding.filled_so_far(&typed).unwrap_or_default(),
+            regular(15.0),
+        ),
     }
 }
 
-fn answer(
-    ui: &mut Ui,
-    decoding: &mut Decoding,
-    Filled { pattern, text, confidence, alone }: &Filled,
-) {
-    let palette = Palette::of(ui);
+fn answer(ui: &mut Ui, decoding: &mut Decoding, Filled { pattern, caption, alone }: &Filled) {
+    let (palette, text) = (Palette::of(ui), &caption.text);
     let find =
         |text| Pattern::parse(pattern).ok().and_then(|it| it.find_in(text)).unwrap_or_default();
     let row = |ui: &mut Ui, name: &str, colour, help: &str, contents: &mut dyn FnMut(&mut Ui)| {
@@ -75,18 +81,19 @@ fn answer(
             ui.vertical(contents);
         });
     };
-    let name = if alone.is_some() { "Both flows" } else { "Written" };
-    row(ui, name, palette.accent, BOTH_HELP, &mut |ui| {
-        let caption = CaptionText { text, confidence, is_typed: &find(text) };
+    let (name, help) =
+        if alone.is_some() { ("Both flows", BOTH_HELP) } else { ("Written", ONE_HELP) };
+    row(ui, name, palette.accent, help, &mut |ui| {
+        let caption = CaptionText { is_typed: &find(text), ..caption.into() };
         let words = caption.buttons(ui, "Filled word", strong(15.0));
         offer_alternatives(decoding, text, &words);
     });
     if let Some(alone) = alone {
         row(ui, "L2R alone", palette.flow(Direction::L2r), ALONE_HELP, &mut |ui| {
-            if alone == text {
+            if alone.text == *text {
                 ui.label(soft(ui, "the same").size(13.0));
             } else {
-                CaptionText { text: alone, confidence: &[], is_typed: &find(alone) }
+                CaptionText { is_typed: &find(&alone.text), ..alone.into() }
                     .label(ui, regular(13.0));
             }
         });
@@ -103,8 +110,12 @@ pub fn offer_alternatives(decoding: &mut Decoding, caption: &str, words: &[Respo
             title(ui, "Words that fit both sides", ALTERNATIVES_HELP);
             let (palette, mut words) =
                 (Palette::of(ui), Vec::from_iter(caption.split_whitespace()));
-            let alternatives = decoding.alternatives(caption, index).unwrap_or_default();
-            for (word, share) in alternatives.iter().take(SHOWN_ALTERNATIVES) {
+            let Ok(mut alternatives) = decoding.alternatives(caption, index) else {
+                ui.label(soft(ui, "Trying other words…"));
+                return;
+            };
+            alternatives.sort_by(|a, b| b.share.total_cmp(&a.share));
+            for WordCandidate { word, share, .. } in alternatives.iter().take(SHOWN_ALTERNATIVES) {
                 let is_current = word == words[index];
                 let colour =
                     if is_current { palette.accent } else { palette.tint(palette.accent, 0.5) };

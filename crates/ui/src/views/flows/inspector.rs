@@ -3,7 +3,7 @@
 use boustro_core::{
     Trace,
     decode::trace::{Fate, Node},
-    text::EOS_WORD,
+    text::{EOS_WORD, join_pieces, shown_piece},
 };
 use egui::{RichText, Ui, accesskit::Role, vec2};
 
@@ -52,14 +52,14 @@ pub fn show(ui: &mut Ui, trace: &Trace, selection: &Selection) -> Option<(Node, 
         title(
             ui,
             "Top words at this step",
-            "The model's probability for each next word, given both flows' words so far.",
+            "The model's probability for each next word, or piece of one, given the words so far.",
         );
         for (text, logp) in slot.top_words.iter().take(top_words) {
             let is_taken = *text == candidate.word;
             let fill = if is_taken { colour } else { palette.tint(colour, 0.45) };
             let row = bar(
                 ui,
-                if text == EOS_WORD { "(end)" } else { text },
+                &shown_piece(if text == EOS_WORD { "(end)" } else { text }),
                 logp.exp(),
                 logp.exp(),
                 fill,
@@ -123,18 +123,22 @@ fn words_read(
 ) {
     let direction = trace.flows[flow].direction;
     let weights = trace.weights(attention, selection.layer, selection.head);
-    let peak = weights.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
     let written = last
         .map_or(Vec::new(), |node| trace.lineage(node))
         .into_iter()
         .map(|node| trace.candidate(node));
     let texts = std::iter::once("(start)")
         .chain(written.map(|candidate| if candidate.is_end { "(end)" } else { &candidate.word }));
+    let (pieces, weights): (Vec<_>, Vec<_>) =
+        direction.reorder(texts.zip(weights)).into_iter().unzip();
+    let words = join_pieces(&pieces).into_iter();
+    let words = Vec::from_iter(words.map(|(text, own)| (text, weights[own].iter().sum::<f32>())));
+    let peak = words.iter().map(|(_, weight)| *weight).fold(f32::MIN_POSITIVE, f32::max);
     let colour = Palette::of(ui).flow(direction);
     ui.horizontal_wrapped(|ui| {
         ui.spacing_mut().item_spacing = vec2(2.0, 2.0);
-        for (text, weight) in direction.reorder(texts.zip(weights)) {
-            let response = word(ui, text, regular(13.0), colour, weight / peak, false);
+        for (text, weight) in words {
+            let response = word(ui, &text, regular(13.0), colour, weight / peak, false);
             describe(&response, Role::Label, || {
                 format!("{text}, read from {direction} with {}", percent(weight))
             });

@@ -10,7 +10,7 @@ use crate::{
     scene::strip::stretches,
     state::{Decoding, LAMBDA_STEPS, lambda_at},
     theme::{Palette, regular, strong},
-    widgets::{page, soft, word_diff},
+    widgets::{caption_text::CaptionText, page, soft, word_diff},
 };
 
 pub const HEIGHT: f32 = 84.0;
@@ -208,11 +208,11 @@ fn slider(
     });
     if let Some(stretch) = stretch.filter(|_| !response.dragged()) {
         let [first, last] = stretch.lambdas;
-        response.on_hover_text_at_pointer(format!(
-            "Caption {}, for λ from {first:.2} to {last:.2}\n{}",
-            stretch.number + 1,
-            stretch.caption
-        ));
+        let confidence = decoding.text_confidences(stretch.caption);
+        response.on_hover_ui_at_pointer(|ui| {
+            ui.label(format!("Caption {}, for λ from {first:.2} to {last:.2}", stretch.number + 1));
+            CaptionText::new(stretch.caption, &confidence).label(ui, regular(13.5));
+        });
     }
 }
 
@@ -224,7 +224,13 @@ fn difference(palette: &Palette, decoded: &Decoded, trained: f32) -> LayoutJob {
     } else if before == after {
         format!("The same caption as at the model's own λ = {trained}.")
     } else {
-        return word_diff(palette, &format!("Against λ = {trained}:"), before, after, 13.5);
+        return word_diff(
+            palette,
+            &format!("Against λ = {trained}:"),
+            before,
+            after.as_str(),
+            13.5,
+        );
     };
     LayoutJob::simple_singleline(note, regular(13.5), palette.soft)
 }

@@ -2,10 +2,12 @@
 
 mod diagram;
 mod fill;
+mod hiding;
 mod inspector;
 mod lambda;
 mod photo;
 mod playback;
+mod prompt;
 mod saved_trace;
 mod selection;
 mod sentences;
@@ -14,8 +16,7 @@ mod trees;
 mod what_if;
 mod word_scores;
 
-use boustro_core::Trace;
-use boustro_engine::queries::{AttentionChoice, Decoded};
+use boustro_engine::{NoAnswer, queries::Decoded};
 use egui::{Rect, Ui, vec2};
 
 pub use self::selection::{Mark, Selection};
@@ -24,7 +25,9 @@ use crate::{
     state::Workspace,
     widgets,
     widgets::{
-        CARD_PADDING, card,
+        CARD_PADDING,
+        caption_text::show_words_so_far,
+        card,
         filmstrip::Filmstrip,
         page,
         page::{GAP, cut_left, cut_top},
@@ -49,6 +52,8 @@ pub struct FlowsView {
     cued: Option<bool>,
     shows_word_scores: bool,
     typed_caption: String,
+    /// The rows of all the trees that were last drawn.
+    tree_rows: usize,
 }
 
 impl FlowsView {
@@ -72,6 +77,9 @@ impl FlowsView {
         page::show(ui, workspace, filmstrip, has_keys, |ui, rect, workspace| {
             match workspace.decoding().decoded() {
                 Ok(decoded) => self.search(ui, rect, workspace, &decoded, has_keys),
+                Err(why) if workspace.opened.pretrained().is_some() => {
+                    self.waiting(ui, rect, workspace, why)
+                }
                 Err(why) => page::waiting(ui, rect, workspace, why),
             }
         });
@@ -81,6 +89,36 @@ impl FlowsView {
             ui.ctx().request_repaint();
         }
         sweep::show(ui.ctx(), workspace, &mut self.is_sweep_open);
+    }
+
+    /// A pretrained model takes a while, so the cards stay where they are. The prompt and the edits
+    /// can be changed meanwhile, since either may be why a search fails.
+    fn waiting(&mut self, ui: &mut Ui, rect: Rect, workspace: &mut Workspace, why: NoAnswer) {
+        let ([photo, captions, details, middle, lower], _) =
+            lay_out(ui, rect, self.tree_rows.max(1));
+        card(ui, "photo", photo, |ui| photo::show_alone(ui, workspace.photo()));
+        card(ui, "captions", captions, |ui| {
+            if matches!(why, NoAnswer::Failed(_))
+                && workspace.editing().can_undo()
+                && ui.button("Undo the last edit").clicked()
+            {
+                workspace.editing().undo();
+            }
+            match workspace.decoding().words_so_far() {
+                Some(words) => {
+                    ui.add_space(24.0);
+                    show_words_so_far(
+                        ui,
+                        &words,
+                        sentences::headline_font(ui.available_height(), &words),
+                    );
+                }
+                None => page::explain_waiting(ui, workspace, why),
+            }
+        });
+        card(ui, "inspector", details, |_| {});
+        card(ui, "lambda", middle, |ui| prompt::show(ui, &mut workspace.decoding()));
+        card(ui, "trees", lower, |_| {});
     }
 
     fn search(
@@ -100,7 +138,9 @@ impl FlowsView {
             }
         }
 
-        let ([photo, captions, details, middle, lower], row_height) = lay_out(ui, rect, trace);
+        self.tree_rows = trace.flows.len() * row_count(trace);
+        let ([photo, captions, details, middle, lower], row_height) =
+            lay_out(ui, rect, self.tree_rows);
         card(ui, "photo", photo, |ui| photo::show(ui, workspace, trace, selection));
         let is_live = workspace.saved_trace.is_none();
         card(ui, "captions", captions, |ui| {
@@ -115,11 +155,14 @@ impl FlowsView {
             } else if let Some((node, word)) =
                 inspector::show(ui, trace, selection).filter(|_| is_live)
             {
-                self.what_if.force(ui, &mut workspace.editing(), trace, node, vec![word]);
+                self.what_if.force_piece(ui, &mut workspace.editing(), trace, node, word);
                 self.shows_what_if = true;
             }
         });
         card(ui, "lambda", middle, |ui| match is_live {
+            true if workspace.opened.pretrained().is_some() => {
+                prompt::show(ui, &mut workspace.decoding())
+            }
             true => lambda::show(
                 ui,
                 &mut workspace.decoding(),
@@ -131,7 +174,7 @@ impl FlowsView {
         });
         card(ui, "trees", lower, |ui| {
             let height = ui.available_height() - playback::height(ui.available_width());
-            let rows = (trace.flows.len() * row_count(trace)) as f32;
+            let rows = self.tree_rows as f32;
             // A maximised card has more room.
             let row_height =
                 ((height - trees::PAIRS_HEIGHT) / rows).floor().clamp(row_height, 56.0);
@@ -152,7 +195,7 @@ impl FlowsView {
             &mut self.is_diagram_open,
             |ui| diagram::show(ui, trace, selection),
         );
-        let attention = Some(AttentionChoice { layer: selection.layer, head: selection.head });
+        let attention = Some(selection.attention());
         if is_live && std::mem::replace(&mut workspace.attention, attention) != attention {
             ui.ctx().request_repaint();
         }
@@ -160,8 +203,8 @@ impl FlowsView {
 }
 
 /// The cards for the photo, the captions, the inspector, λ and the trees; and the height of a tree's row.
-fn lay_out(ui: &mut Ui, rect: Rect, trace: &Trace) -> ([Rect; 5], f32) {
-    let rows = (trace.flows.len() * row_count(trace)) as f32;
+fn lay_out(ui: &mut Ui, rect: Rect, tree_rows: usize) -> ([Rect; 5], f32) {
+    let rows = tree_rows as f32;
     let fixed = 2.0 * CARD_PADDING
         + trees::PAIRS_HEIGHT
         + playback::height(rect.width() - 2.0 * CARD_PADDING);

@@ -2,24 +2,20 @@
 
 use boustro_core::{Trace, decode::trace::Node};
 use boustro_engine::NoAnswer;
-use egui::{
-    Align, Align2, Button, Layout, Rect, Sense, Stroke, StrokeKind, Ui, accesskit::Role, vec2,
-};
+use egui::{Align, Button, Layout, Rect, Sense, Ui, accesskit::Role, vec2};
 
-use super::{Selection, selection::Focus};
+use super::{Selection, hiding, selection::Focus};
 use crate::{
-    scene::{heat, tree},
+    scene::{heat, tree, words::word_at},
     state::{Decoding, ScreenImage, Workspace},
-    theme::{ON_PHOTO, UNDER_TEXT_ON_PHOTO},
     widgets::{
-        describe, heat_map, heat_map::HEAT_HELP, paint_tag, picker, previewing_picker, sentence,
-        soft, tabs,
+        describe, heat_map, heat_map::HEAT_HELP, page, picker, previewing_picker, sentence, soft,
+        tabs,
     },
 };
 
 const ROW_HEIGHT: f32 = 27.0;
-const REGION_HELP: &str =
-    "Hover over a region to light up the words that attend to it; click to keep it.";
+const REGION_HELP: &str = "Hover over a region to light up the words that attend to it; click to keep it. On a grid, drag over cells to hide them.";
 const EVIDENCE_HELP: &str = "How much each region raises the word's probability, found by running the model on \
     random subsets of the regions. Attention only shows where the model looked, which need not be the cause.";
 
@@ -29,17 +25,27 @@ struct HeatMap {
     text: String,
 }
 
-pub fn show(ui: &mut Ui, workspace: &mut Workspace, trace: &Trace, selection: &mut Selection) {
-    let is_live = workspace.saved_trace.is_none();
-    selection.shows_evidence &= is_live;
+/// The photo's frame, and how many rows of controls fit below it.
+fn lay_out(ui: &mut Ui, has_layer_pickers: bool) -> (Rect, u8) {
     // A small card has only the photo. It gets its controls when it is maximised.
     let rows = match ui.available_height() {
         ..=150.0 => 0,
         ..=210.0 => 1,
-        _ => 2 + u8::from(selection.shows_details && !selection.shows_evidence),
+        _ => 2 + u8::from(has_layer_pickers),
     };
-    let (_, frame) =
-        ui.allocate_space(ui.available_size() - vec2(0.0, f32::from(rows) * ROW_HEIGHT));
+    (ui.allocate_space(ui.available_size() - vec2(0.0, f32::from(rows) * ROW_HEIGHT)).1, rows)
+}
+
+/// The photo where [`show`] would have it, before there is a search.
+pub fn show_alone(ui: &mut Ui, picture: Option<&ScreenImage>) {
+    let (frame, _) = lay_out(ui, false);
+    page::paint_photo(ui, picture, frame);
+}
+
+pub fn show(ui: &mut Ui, workspace: &mut Workspace, trace: &Trace, selection: &mut Selection) {
+    let is_live = workspace.saved_trace.is_none();
+    selection.shows_evidence &= is_live;
+    let (frame, rows) = lay_out(ui, selection.shows_details && !selection.shows_evidence);
     let map = match selection.word() {
         Some(node) if selection.shows_evidence => evidence(&mut workspace.decoding(), trace, node),
         Some(node) => HeatMap {
@@ -47,7 +53,9 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, trace: &Trace, selection: &m
             text: format!(
                 "Where {} looked for “{}”",
                 trace.flows[node.flow].direction,
-                tree::label(trace.candidate(node))
+                Some(word_at(trace, node))
+                    .filter(|word| word.node == node)
+                    .map_or(tree::label(trace.candidate(node)), |word| word.bare().to_owned())
             ),
         },
         None => HeatMap { weights: None, text: "Nothing has been written yet".to_owned() },
@@ -57,7 +65,14 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, trace: &Trace, selection: &m
         without_boxes(ui, frame, picture, trace, weights.unwrap_or(&[]), selection);
     } else {
         let area = heat::fit(frame, picture.map_or(4.0 / 3.0, ScreenImage::aspect));
-        overlay(ui, area, picture, trace, weights, selection);
+        heat_map::paint(ui, area, picture, &trace.regions, selection.spot(), weights);
+        // An edit shows at once, though its search may take a while.
+        let edits = if is_live { workspace.editing().current() } else { trace.edits.clone() };
+        hiding::paint(ui, area, trace, &edits.hidden);
+        if is_live {
+            hiding::by_dragging(ui, area, trace, &mut workspace.editing());
+        }
+        select_regions(ui, area, trace, selection);
     }
     if rows > 1 {
         ui.horizontal(|ui| legend(ui, trace, &map, selection));
@@ -76,16 +91,22 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, trace: &Trace, selection: &m
 }
 
 fn evidence(decoding: &mut Decoding, trace: &Trace, node: Node) -> HeatMap {
-    let (candidate, word) = (trace.candidate(node), tree::label(trace.candidate(node)));
+    let word = word_at(trace, node);
+    let (candidate, word) = (trace.candidate(node), word.bare());
     let text = match candidate.is_end {
         true => "Evidence is found for words, not for the end".to_owned(),
-        false => match decoding.evidence(trace, node).map(heat::of_evidence) {
-            Ok(Some(weights)) => {
-                return HeatMap {
-                    weights: Some(weights), text: format!("What “{word}” rests on")
+        false => match decoding.evidence(trace, node).map(|it| (heat::of_evidence(it.0), it.1)) {
+            Ok((Some(weights), progress)) => {
+                let text = match progress < 1.0 {
+                    true => format!("What “{word}” rests on: refining, {:.0}%", 100.0 * progress),
+                    false => format!("What “{word}” rests on"),
                 };
+                return HeatMap { weights: Some(weights), text };
             }
-            Ok(None) => format!("“{word}” rests on no region in particular"),
+            Ok((None, 1.0..)) => format!("“{word}” rests on no region in particular"),
+            Ok((None, progress)) => {
+                format!("No region stands out for “{word}” yet: refining, {:.0}%", 100.0 * progress)
+            }
             Err(NoAnswer::Failed(error)) => sentence(error.cause()),
             Err(_) => format!("Finding what “{word}” rests on…"),
         },
@@ -93,26 +114,7 @@ fn evidence(decoding: &mut Decoding, trace: &Trace, node: Node) -> HeatMap {
     HeatMap { weights: None, text }
 }
 
-fn overlay(
-    ui: &mut Ui,
-    area: Rect,
-    picture: Option<&ScreenImage>,
-    trace: &Trace,
-    weights: Option<&[f32]>,
-    selection: &mut Selection,
-) {
-    heat_map::paint(ui, area, picture, &trace.regions, selection.spot(), weights);
-    // Where most regions are hidden, the few that are kept are marked instead.
-    let (hidden, count) = (&trace.edits.hidden, trace.regions.len());
-    let marks_kept = 2 * hidden.len() > count;
-    let (name, shade) = if marks_kept { ("kept", 0.0) } else { ("hidden", 0.6) };
-    let marked = (0..count).filter(|region| hidden.contains(region) != marks_kept);
-    for part in marked.filter_map(|region| heat::area(&trace.regions[region])) {
-        let (rect, fill) = (heat::within(area, part), UNDER_TEXT_ON_PHOTO.gamma_multiply(shade));
-        ui.painter().rect(rect, 2.0, fill, Stroke::new(1.5, ON_PHOTO), StrokeKind::Inside);
-        let (at, anchor) = (rect.center(), Align2::CENTER_CENTER);
-        paint_tag(ui.painter(), at, anchor, name, ON_PHOTO, UNDER_TEXT_ON_PHOTO);
-    }
+fn select_regions(ui: &Ui, area: Rect, trace: &Trace, selection: &mut Selection) {
     for (region, part) in heat::stacking(&trace.regions) {
         let response = ui.interact(
             heat::within(area, part),
@@ -215,7 +217,7 @@ fn layer_pickers(ui: &mut Ui, trace: &Trace, selection: &mut Selection) {
     let layer_name = |layer: usize| format!("Layer {}", layer + 1);
     let layers = (0..trace.layers).map(|layer| (layer, layer_name(layer)));
     picker(ui, "Layer", 76.0, &mut selection.layer, layers)
-        .on_hover_text("The decoder layer. It starts at the one that points best at objects on the validation split.");
+        .on_hover_text("The decoder layer. It starts at one that points well at objects.");
     let heads = (0..trace.heads).map(|head| (Some(head), format!("Head {}", head + 1)));
     picker(
         ui,

@@ -10,9 +10,15 @@ pub fn show(ui: &mut Ui, saved_trace: &mut Option<SavedTrace>) {
     let Some(saved) = saved_trace else { return };
     let trace = &saved.trace;
     let model = trace.model.as_deref().unwrap_or("a model that it does not name");
+    let settings = match &trace.prompt {
+        Some(prompt) => format!("with beam {} and the prompt “{prompt}”", trace.beam),
+        None if trace.flows.len() == 1 => format!("with beam {}", trace.beam),
+        None => format!("at λ = {} with beam {}", trace.lambda, trace.beam),
+    };
     let heading = format!(
-        "{}: a saved search by {model}, at λ = {} with beam {}.",
-        saved.name, trace.lambda, trace.beam
+        "{}: a saved search by {model}, {settings}{}",
+        saved.name,
+        if trace.prompt.is_some() { "" } else { "." }
     );
     let mut note = edits(trace);
     if saved.image.is_none() {

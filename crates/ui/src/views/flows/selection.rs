@@ -4,15 +4,18 @@
 use std::sync::Arc;
 
 use boustro_core::{Trace, decode::trace::Node};
-use boustro_engine::ModelSource;
+use boustro_engine::{ModelSource, queries::AttentionChoice};
 use egui::{Response, Ui};
 
 use crate::{
-    scene::words::{leader, most_pointed_word},
+    scene::words::{Word, leader, most_pointed_word},
     state::{Decoding, Workspace},
 };
 
-const SECONDS_PER_STEP: f64 = 0.7;
+/// A step takes this many seconds to play, or fewer so that the whole search takes at most that many.
+fn seconds_per_step(trace: &Trace) -> f64 {
+    f64::min(0.7, 25.0 / trace.step_count() as f64)
+}
 
 /// A word, to see its regions, or a region, to see its words.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -104,7 +107,7 @@ impl Selection {
         let now = ui.input(|input| input.time);
         if self.next_step_at.is_some_and(|due| now >= due) {
             self.go_to(trace, self.steps_shown(trace) + 1);
-            self.next_step_at = self.step.map(|_| now + SECONDS_PER_STEP);
+            self.next_step_at = self.step.map(|_| now + seconds_per_step(trace));
         }
         if let Some(due) = self.next_step_at {
             ui.ctx().request_repaint_after_secs((due - now) as f32);
@@ -151,6 +154,10 @@ impl Selection {
         };
     }
 
+    pub fn attention(&self) -> AttentionChoice {
+        AttentionChoice { layer: self.layer, head: self.head }
+    }
+
     pub fn steps_shown(&self, trace: &Trace) -> usize {
         self.step.unwrap_or(trace.step_count())
     }
@@ -188,7 +195,7 @@ impl Selection {
             if self.is_finished() {
                 self.go_to(trace, 0);
             }
-            self.next_step_at = Some(ui.input(|input| input.time) + SECONDS_PER_STEP / 2.0);
+            self.next_step_at = Some(ui.input(|input| input.time) + seconds_per_step(trace) / 2.0);
             ui.ctx().request_repaint();
         }
     }
@@ -196,6 +203,11 @@ impl Selection {
     /// What the photo shows: what is under the pointer, else what was clicked.
     pub fn focus(&self) -> Option<Focus> {
         self.hovered[0].or(self.region.map(Focus::Region)).or(self.word.map(Focus::Word))
+    }
+
+    /// Whether any piece of `word` has the focus.
+    pub fn is_on(&self, word: &Word) -> bool {
+        matches!(self.focus(), Some(Focus::Word(node)) if word.nodes.contains(&node))
     }
 
     /// The region that has the focus, if one has.

@@ -6,12 +6,13 @@ use egui::{Align, FontId, Layout, RichText, Ui, UiBuilder, accesskit::Role, vec2
 
 use super::{Selection, fill, selection::Focus};
 use crate::{
-    scene::words::leader,
+    scene::words::{finalist_words, leader, words_of},
     state::{Action, Decoding, Workspace},
     theme::{Palette, regular, strong},
     widgets::{
-        CIDER_HELP, WORD_MARGIN, bidi, caption_text::CaptionText, describe, percent, review,
-        signed, soft, tag, title, word, word_diff,
+        CIDER_HELP, WORD_MARGIN, bidi,
+        caption_text::{CaptionText, show_words_so_far},
+        describe, percent, review, signed, soft, tag, title, word, word_diff,
     },
 };
 
@@ -32,17 +33,13 @@ pub fn show(
         .list
         .image
         .and_then(|image| workspace.engine.describe_image(&workspace.opened, image));
+    let font = headline_font(ui.available_height(), &trace.caption.text);
     let (is_roomy, is_cramped) = (ui.available_height() > 290.0, ui.available_height() < 160.0);
+    let size = font.size.min(if is_roomy { 16.0 } else { 14.0 });
     crate::widgets::page::scroll_vertically(ui, |ui| {
         ui.spacing_mut().interact_size.y = 18.0;
         ui.spacing_mut().item_spacing.y = 4.0;
-        headline(
-            ui,
-            &mut workspace.decoding(),
-            trace,
-            selection,
-            strong(if is_roomy { 22.0 } else { 18.0 }),
-        );
+        headline(ui, &mut workspace.decoding(), trace, selection, font);
         let is_seen = workspace
             .list
             .image
@@ -53,9 +50,9 @@ pub fn show(
         if let Some(unedited) =
             decoded.unedited_caption.as_ref().filter(|_| selection.is_finished())
         {
-            ui.label(word_diff(palette, "Your edits:", unedited, &trace.caption.text, 12.5));
+            ui.label(word_diff(palette, "Your edits:", unedited, &*trace.caption.text, 12.5));
         }
-        if !is_cramped {
+        if !is_cramped && workspace.opened.pretrained().is_none() {
             ui.label(soft(ui, why_it_won(trace, selection))).on_hover_text(CHOICE_HELP);
         }
         if workspace.saved_trace.is_none() {
@@ -66,7 +63,7 @@ pub fn show(
         }
         for flow in 0..trace.flows.len() {
             ui.add_space(if is_roomy { 10.0 } else { 3.0 });
-            finalist(ui, decoded, flow, selection, if is_roomy { 16.0 } else { 14.0 });
+            finalist(ui, decoded, flow, selection, size);
         }
         if let Some(record) = record {
             ui.add_space(if is_roomy { 10.0 } else { 3.0 });
@@ -114,6 +111,15 @@ pub fn show(
     });
 }
 
+/// The type is smaller in a low card, and for a long caption.
+pub fn headline_font(card_height: f32, caption: &str) -> FontId {
+    match caption.chars().count() {
+        ..=120 if card_height > 290.0 => strong(22.0),
+        ..=200 => strong(18.0),
+        _ => regular(14.0),
+    }
+}
+
 /// The caption, whose words can be selected and replaced, or else how far the search has come.
 fn headline(
     ui: &mut Ui,
@@ -122,6 +128,10 @@ fn headline(
     selection: &mut Selection,
     font: FontId,
 ) {
+    // The other cards still show the search from before an edit.
+    if let Some(words) = decoding.words_so_far() {
+        return show_words_so_far(ui, &words, font);
+    }
     let caption = &trace.caption;
     if !selection.is_finished() || caption.text.is_empty() {
         let text = match selection.is_finished() {
@@ -133,12 +143,14 @@ fn headline(
         ui.label(RichText::new(text).font(font).color(Palette::of(ui).faint));
         return;
     }
-    let confidence = decoding.word_confidences(trace);
-    let words = CaptionText::new(&caption.text, &confidence).buttons(ui, "Caption word", font);
-    let nodes = caption.winner().direction.reorder(trace.finalist_nodes(caption.chosen));
-    if nodes.len() == words.len() {
-        for (word, node) in words.iter().zip(nodes) {
-            selection.respond(word, Focus::Word(node));
+    let confidence = decoding.word_confidences(trace, caption.chosen);
+    let text =
+        CaptionText { is_cut: caption.is_cut(), ..CaptionText::new(&caption.text, &confidence) };
+    let words = text.buttons(ui, "Caption word", font);
+    let written = finalist_words(trace, caption.chosen);
+    if written.len() == words.len() {
+        for (button, word) in words.iter().zip(written) {
+            selection.respond(button, Focus::Word(word.node));
         }
     }
     if decoding.saved_trace.is_none() {
@@ -200,16 +212,15 @@ fn finalist(ui: &mut Ui, decoded: &Decoded, flow: usize, selection: &mut Selecti
         false => leader.map_or(Vec::new(), |node| trace.lineage(node)),
     };
     nodes.retain(|&node| !trace.candidate(node).is_end);
-    let nodes = direction.reorder(nodes);
+    let words = words_of(trace, &direction.reorder(nodes));
     let attention = selection.attention_to_region(trace);
     let shares: Vec<_> =
-        nodes.iter().map(|&node| attention.as_ref().map(|attention| attention(node))).collect();
+        words.iter().map(|word| attention.as_ref().map(|attention| attention(word.node))).collect();
     drop(attention);
 
-    let words = nodes.iter().map(|&node| {
-        ui.painter().layout_no_wrap(trace.candidate(node).word.clone(), regular(size), colour)
-    });
-    let length: f32 = words.map(|galley| galley.size().x + 2.0 * WORD_MARGIN).sum();
+    let galleys =
+        words.iter().map(|it| ui.painter().layout_no_wrap(it.text.clone(), regular(size), colour));
+    let length: f32 = galleys.map(|galley| galley.size().x + 2.0 * WORD_MARGIN).sum();
     let layout = Layout::left_to_right(Align::Min).with_main_wrap(true);
     ui.allocate_ui_with_layout(vec2(ui.available_width(), size + 8.0), layout, |ui| {
         ui.spacing_mut().item_spacing = vec2(0.0, 1.0);
@@ -218,22 +229,19 @@ fn finalist(ui: &mut Ui, decoded: &Decoded, flow: usize, selection: &mut Selecti
         if direction == Direction::R2l && !selection.is_finished() {
             ui.add_space((ui.available_width() - length - 2.0).max(0.0));
         }
-        for (node, share) in nodes.into_iter().zip(shares) {
-            let candidate = trace.candidate(node);
-            let is_selected = selection.focus() == Some(Focus::Word(node));
+        let numbers = direction.reorder(1..words.len() + 1);
+        for ((own, share), number) in words.iter().zip(shares).zip(numbers) {
+            let (text, is_selected) = (&own.text, selection.is_on(own));
             let level =
                 share.map_or(if is_selected { 0.4 } else { 0.0 }, |(_, level)| level * level);
-            let response = word(ui, &candidate.word, regular(size), colour, level, is_selected);
+            let response = word(ui, text, regular(size), colour, level, is_selected);
             describe(&response, Role::Button, || match share {
-                Some((weight, _)) => format!(
-                    "{direction} word {}: {}, attention {}",
-                    node.step + 1,
-                    candidate.word,
-                    percent(weight)
-                ),
-                None => format!("{direction} word {}: {}", node.step + 1, candidate.word),
+                Some((weight, _)) => {
+                    format!("{direction} word {number}: {text}, attention {}", percent(weight))
+                }
+                None => format!("{direction} word {number}: {text}"),
             });
-            selection.respond(&response, Focus::Word(node));
+            selection.respond(&response, Focus::Word(own.node));
         }
     });
 }

@@ -43,7 +43,8 @@ pub fn show(context: &Context, workspace: &mut Workspace, is_open: &mut bool) {
 
 fn contents(ui: &mut Ui, workspace: &mut Workspace) {
     let (palette, trained) = (Palette::of(ui), workspace.opened.trained_lambda());
-    let options = SearchSettings { lambda: None, ..workspace.settings }.options(&workspace.opened);
+    let options =
+        SearchSettings { lambda: None, ..workspace.settings.clone() }.options(&workspace.opened);
     let Some((scope, model)) = workspace.scope().zip(Source::OpenModel.model(&workspace.opened))
     else {
         return;

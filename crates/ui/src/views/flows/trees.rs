@@ -1,6 +1,9 @@
 //! Both flows' beam trees, with the pairing of their hypotheses between them.
 
-use boustro_core::{Trace, decode::trace::Node};
+use boustro_core::{
+    Trace,
+    decode::trace::{Node, reading_order},
+};
 use egui::{
     Align, Align2, Color32, Label, Layout, Rect, ScrollArea, Sense, Stroke, StrokeKind, TextFormat,
     Ui, UiBuilder, Vec2, accesskit::Role, epaint::CubicBezierShape, text::LayoutJob, vec2,
@@ -14,6 +17,7 @@ use crate::{
 };
 
 pub const PAIRS_HEIGHT: f32 = 32.0;
+const LEAST_COLUMN_WIDTH: f32 = 45.0;
 const PAIRS_HELP: &str = "At every step, the flows' hypotheses are paired by rank, and each reads its partner's \
     words. Partners change when ranks do. In the trees, a dashed outline marks what the selected word read.";
 
@@ -60,13 +64,22 @@ fn tree(
     let sizes = [20.0_f32, 17.0, 14.0, 13.0, 12.0]
         .into_iter()
         .filter(|size| (size + 9.0).max(2.4 * size - 11.0) <= row_height);
-    let (size, tree) =
-        sizes.map(lay_out).find(|(_, tree)| tree.size.x <= width).unwrap_or_else(|| lay_out(11.0));
+    // A tree that must scroll in any type is not drawn in the smallest.
+    let (size, tree) = match trace.step_count() as f32 * LEAST_COLUMN_WIDTH > width {
+        true => lay_out(sizes.fold(11.0, f32::max).min(13.0)),
+        false => {
+            sizes.map(lay_out).find(|(_, it)| it.size.x <= width).unwrap_or_else(|| lay_out(11.0))
+        }
+    };
     let origin = ui.allocate_space(tree.size).1.min.to_vec2();
     let painter = &ui.painter().clone();
 
     let (steps, is_finished) = (selection.steps_shown(trace), selection.is_finished());
-    let nodes = crate::scene::tree::nodes(trace, flow, steps);
+    let mut nodes = crate::scene::tree::nodes(trace, flow, steps);
+    let newest = nodes.iter().rev().find(|node| node.candidate == 0 && !is_finished).copied();
+    // Of a long search, only the part that is in sight or can soon be is drawn.
+    let near = ui.clip_rect().x_range().expand(1500.0);
+    nodes.retain(|&node| near.contains(tree.rect(node).center().x + origin.x));
     let standing = |node| Standing::of(trace, node, is_finished);
     let read: Vec<Node> = selection
         .word()
@@ -160,10 +173,11 @@ fn tree(
         });
     }
 
-    // A tree that does not fit follows its newest column, or shows its root when it is complete.
-    let newest = nodes.iter().rev().find(|node| node.candidate == 0 && !is_finished);
-    let target = newest.map_or(root, |&node| tree.rect(node).translate(origin));
-    let (key, state) = (ui.scope_id().with("followed"), (steps, tree.size.x.to_bits()));
+    // A tree that does not fit follows the word that was clicked, or else its newest column.
+    let followed = selection.chosen_word().filter(|node| node.flow == flow).or(newest);
+    let target =
+        followed.map_or(root, |node| tree.rect(node).translate(origin).expand2(vec2(60.0, 0.0)));
+    let (key, state) = (ui.scope_id().with("followed"), (steps, followed, tree.size.x.to_bits()));
     if tree.size.x > width && ui.data(|data| data.get_temp(key)) != Some(state) {
         ui.scroll_to_rect(target, None);
     }
@@ -173,9 +187,9 @@ fn tree(
 /// The words up to `last`, in reading order.
 pub fn hypothesis(trace: &Trace, last: Option<Node>) -> String {
     let Some(last) = last else { return "(start)".to_owned() };
-    let words = trace.lineage(last).into_iter().map(|node| trace.candidate(node));
-    let words = words.map(|candidate| if candidate.is_end { "(end)" } else { &candidate.word });
-    trace.flows[last.flow].direction.reorder(words).join(" ")
+    let pieces = trace.lineage(last).into_iter().map(|node| trace.candidate(node));
+    let pieces = pieces.map(|it| if it.is_end { "(end)".to_owned() } else { it.word.clone() });
+    reading_order(trace.flows[last.flow].direction, &Vec::from_iter(pieces))
 }
 
 /// Which hypotheses read each other at the selected word's step.

@@ -3,13 +3,13 @@
 use boustro_core::{
     Direction, Error, Trace,
     decode::{Edits, trace::Node},
-    text::{EOS_WORD, plain_words},
+    text::{EOS_WORD, JOINER, join_pieces, plain_words},
 };
 use egui::{Button, Key, Modifiers, RichText, TextEdit, Ui};
 
 use super::{Selection, selection::Focus};
 use crate::{
-    scene::{heat, tree::label},
+    scene::{heat, tree::label, words::word_at},
     state::{EditKey, Editing},
     theme::Palette,
     widgets::{named, page, previewing_picker, sentence, shortcut, shortened, soft, title},
@@ -17,6 +17,9 @@ use crate::{
 
 /// How the end token is typed and shown.
 const END: &str = "(end)";
+
+/// More hidden regions than this are only counted.
+const MOST_LISTED_REGIONS: usize = 6;
 
 const HIDE_HELP: &str =
     "Takes its feature out of the image. Other regions that overlap it still see what is there.";
@@ -59,13 +62,17 @@ fn list(edits: &mut Edits, flow: Option<usize>) -> &mut Vec<String> {
 ///
 /// A flow writes the end token last. An `(end)` on the side where it starts, as in the R2L ending
 /// "in the snow (end)", only says that the sentence ends there, and is dropped.
-fn typed_words(text: &str, direction: Direction) -> Vec<String> {
+fn typed_words(text: &str, direction: Direction, keeps_spelling: bool) -> Vec<String> {
     let mut words = Vec::new();
-    for (index, part) in text.to_lowercase().split(END).enumerate() {
+    let text = if keeps_spelling { text.to_owned() } else { text.to_lowercase() };
+    for (index, part) in text.split(END).enumerate() {
         if index > 0 {
             words.push(EOS_WORD.to_owned());
         }
-        words.extend(plain_words(part));
+        match keeps_spelling {
+            true => words.extend(part.split_whitespace().map(str::to_owned)),
+            false => words.extend(plain_words(part)),
+        }
     }
     let mut words = direction.reorder(words);
     if words.len() > 1 && words[0] == EOS_WORD {
@@ -76,7 +83,7 @@ fn typed_words(text: &str, direction: Direction) -> Vec<String> {
 
 pub fn shown_words<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
     let words = words.into_iter().map(|word| if word == EOS_WORD { END } else { word });
-    words.collect::<Vec<_>>().join(" ")
+    Vec::from_iter(join_pieces(&Vec::from_iter(words)).into_iter().map(|(word, _)| word)).join(" ")
 }
 
 impl WhatIf {
@@ -99,8 +106,23 @@ impl WhatIf {
         self.refusal = None;
     }
 
+    /// Forces a candidate or a top word. If that is the start of a word, the model may finish it.
+    pub fn force_piece(
+        &mut self,
+        ui: &Ui,
+        editing: &mut Editing,
+        trace: &Trace,
+        node: Node,
+        mut piece: String,
+    ) {
+        if editing.writes_pieces() && piece != EOS_WORD {
+            piece.push(JOINER);
+        }
+        self.force(ui, editing, trace, node, vec![piece]);
+    }
+
     /// Makes the flow of `node` write what led up to it, and then `words` in its place.
-    pub fn force(
+    fn force(
         &mut self,
         ui: &Ui,
         editing: &mut Editing,
@@ -176,7 +198,7 @@ impl WhatIf {
     fn at_node(&mut self, ui: &mut Ui, editing: &mut Editing, trace: &Trace, node: Node) {
         let (candidate, direction) = (trace.candidate(node), trace.flows[node.flow].direction);
         let heading =
-            format!("{direction} step {}: “{}”", node.step + 1, shortened(label(candidate), 16));
+            format!("{direction} step {}: “{}”", node.step + 1, shortened(&label(candidate), 16));
         title(ui, &heading, "Click any word of either tree to choose another place.");
         ui.horizontal(|ui| {
             if ui
@@ -184,20 +206,29 @@ impl WhatIf {
                 .on_hover_text("The flow must write this word here, after the same words.")
                 .clicked()
             {
-                self.force(ui, editing, trace, node, vec![candidate.word.clone()]);
+                self.force_piece(ui, editing, trace, node, candidate.word.clone());
             }
-            let can_ban = !candidate.is_end && !editing.current().banned.contains(&candidate.word);
+            // What is banned or replaced is the whole word, of which this may be a piece.
+            let (word, is_piece) = (word_at(trace, node), editing.writes_pieces());
+            let banned = if is_piece { word.bare() } else { &candidate.word }.to_owned();
+            let can_ban = !candidate.is_end && !editing.current().banned.contains(&banned);
             if ui
                 .add_enabled(can_ban, Button::new("Ban"))
-                .on_hover_text("Neither flow may write this word.")
+                .on_hover_text(format!("No flow may write “{banned}”."))
                 .clicked()
             {
-                self.edit(ui, editing, |edits| edits.banned.push(candidate.word.clone()));
+                self.edit(ui, editing, |edits| edits.banned.push(banned));
             }
             if let Typing::Done(text) = self.field(ui, Field::Force, "Force another word", "") {
-                let words = typed_words(&text, direction);
+                let words = typed_words(&text, direction, is_piece);
                 if !words.is_empty() {
-                    self.force(ui, editing, trace, node, words);
+                    self.force(
+                        ui,
+                        editing,
+                        trace,
+                        if is_piece { word.nodes[0] } else { node },
+                        words,
+                    );
                 }
                 self.keep_if_refused(Field::Force, text);
             }
@@ -223,9 +254,14 @@ impl WhatIf {
                 ui.add_space((86.0 - label.rect.width()).max(0.0));
                 self.field(ui, field, &format!("Words: {name}"), &current)
             });
-            let set = |edits: &mut Edits, text| *list(edits, flow) = typed_words(text, direction);
+            let keeps_spelling = editing.writes_pieces();
+            let set = |edits: &mut Edits, text| {
+                *list(edits, flow) = typed_words(text, direction, keeps_spelling)
+            };
             match &row.inner {
                 Typing::Nothing => {}
+                // The pieces of a forced hypothesis stay as they are until its text is changed.
+                Typing::Ongoing(text) if *text == current => editing.edit_when_left(|_| {}),
                 Typing::Ongoing(text) => editing.edit_when_left(|edits| set(edits, text)),
                 Typing::Done(text) => {
                     self.edit(ui, editing, |edits| set(edits, text));
@@ -248,7 +284,7 @@ impl WhatIf {
         let draft = self.drafts.extract_if(.., is_own).next();
         let mut text = draft.map_or(current.to_owned(), |(.., text)| text);
         let hint = if field == Field::Force { "or force…" } else { "" };
-        let edit = TextEdit::singleline(&mut text).hint_text(hint).char_limit(500);
+        let edit = TextEdit::singleline(&mut text).hint_text(hint).char_limit(2000);
         let edit = edit.id_salt(name).desired_width(ui.available_width());
         let response = named(ui.add(edit), name)
             .on_hover_text("Type words and press Enter. (end) is where the flow stops.");
@@ -299,6 +335,13 @@ impl WhatIf {
                 },
             );
             picker.on_hover_text(HIDE_HELP);
+            if hidden.len() > MOST_LISTED_REGIONS {
+                let button = ui.button(soft(ui, format!("{} hidden ×", hidden.len())).size(12.0));
+                if button.on_hover_text("Show them again").clicked() {
+                    self.edit(ui, editing, |edits| edits.hidden.clear());
+                }
+                return;
+            }
             for &region in hidden.iter().filter(|&&region| region < trace.regions.len()) {
                 let button = ui.button(soft(ui, format!("{} ×", name(region))).size(12.0));
                 selection.preview(&button, Focus::Region(region));

@@ -43,7 +43,8 @@ pub fn show(ui: &mut Ui, decoding: &mut Decoding, typed: &mut String) {
     let Some(search) = decoding.search() else { return };
     let typed = Some(typed.clone()).filter(|text| !text.trim().is_empty());
     // With a pattern, the flows do not search by the totals that a standing compares.
-    let standing = typed.clone().filter(|_| search.options.fill.is_none()).map(|text| {
+    let has_standing = search.options.fill.is_none() && decoding.opened.pretrained().is_none();
+    let standing = typed.clone().filter(|_| has_standing).map(|text| {
         let query = RankSentence { search: search.clone(), text };
         decoding.engine.ask_or_earlier(query, |a, b| a.search == b.search)
     });
@@ -58,12 +59,6 @@ pub fn show(ui: &mut Ui, decoding: &mut Decoding, typed: &mut String) {
     };
     let lambda = decoding.settings.lambda.unwrap_or(decoding.opened.trained_lambda());
     let key = format!("Each word's probability at λ = {lambda}, and below that at λ = 0.");
-    let is_known = |word: &str| {
-        decoding
-            .opened
-            .card()
-            .is_some_and(|card| card.vocabulary.token(word) != card.vocabulary.unknown())
-    };
     page::scroll_vertically(ui, |ui| {
         match standing {
             Some(Ok(standing)) => show_standing(ui, &standing),
@@ -81,7 +76,8 @@ pub fn show(ui: &mut Ui, decoding: &mut Decoding, typed: &mut String) {
                 tag(ui, &direction.to_string(), Palette::of(ui).flow(*direction));
                 ui.spacing_mut().item_spacing = vec2(2.0, 2.0);
                 for (word, probabilities) in words {
-                    let text = if is_known(word) { word.clone() } else { format!("{word} (UNK)") };
+                    let text =
+                        if decoding.knows(word) { word.clone() } else { format!("{word} (UNK)") };
                     cell(ui, &format!("{direction}"), &text, &probabilities[..flows.len()]);
                 }
             });

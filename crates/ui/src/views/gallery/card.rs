@@ -17,6 +17,7 @@ use crate::{
 };
 
 pub const TEXT_HEIGHT: f32 = 132.0;
+const CUT: &str = "cut short";
 
 pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) -> Response {
     let palette = Palette::of(ui);
@@ -77,6 +78,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) ->
     let text = text.shrink2(vec2(11.0, 9.0));
     let line = |top: f32| text.with_min_y(text.top() + top);
     let caption = workspace.listing().caption(image);
+    let is_pretrained = workspace.opened.pretrained().is_some();
     let is_unfamiliar = !is_seen && caption.as_ref().is_ok_and(|caption| caption.is_unfamiliar);
     if is_unfamiliar {
         let at = photo.right_top() + vec2(-6.0, 6.0);
@@ -89,23 +91,40 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) ->
             palette.card,
         );
     }
-    let mut id_area = line(2.0);
+    let (mut id_area, mut references_top) = (line(2.0), 66.0_f32);
+    let so_far = caption.is_err().then(|| workspace.listing().words_so_far(image)).flatten();
     match &caption {
         Ok(scored) => {
-            let winner = scored.winner.map(|winner| {
+            let winner = scored.winner.filter(|_| !is_pretrained).map(|winner| {
                 let colour = palette.flow(winner);
                 (winner.to_string(), colour, palette.tint(colour, 0.18))
             });
             let score = scored
                 .cider
                 .map(|it| (format!("CIDEr {:.0}", 100.0 * it), palette.text, palette.raised));
-            for (label, ink, fill) in winner.into_iter().chain(score) {
+            let cut = scored.is_cut.then(|| (CUT.to_owned(), palette.caution, palette.raised));
+            for (label, ink, fill) in winner.into_iter().chain(score).chain(cut) {
                 let at = egui::pos2(id_area.right(), text.top());
                 id_area.max.x =
                     paint_tag(painter, at, Align2::RIGHT_TOP, &label, ink, fill).left() - 5.0;
             }
             let caption = CaptionText::new(&scored.text, &scored.confidence);
-            caption.paint(painter, palette, line(25.0), strong(14.0), 2);
+            // A pretrained model's longer captions take the room of some references.
+            let rows = if references.is_empty() {
+                5
+            } else if is_pretrained {
+                4
+            } else {
+                2
+            };
+            let rows = if loser.is_some() { 2 } else { rows };
+            let height = caption.paint(painter, palette, line(25.0), strong(14.0), rows);
+            references_top = references_top.max(29.0 + height);
+        }
+        Err(_) if so_far.is_some() => {
+            let (words, font) = (format!("{} …", so_far.unwrap_or_default()), strong(14.0));
+            let height = paint_clipped(painter, line(25.0), &words, font, palette.soft, 4);
+            references_top = references_top.max(29.0 + height);
         }
         Err(NoAnswer::NeedsFeatures { .. }) => {
             _ = paint_clipped(
@@ -133,11 +152,12 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) ->
     if let Some((direction, sentence)) = &loser {
         paint_clipped(painter, line(66.0), sentence, regular(13.0), palette.flow(*direction), 3);
     }
-    for (row, reference) in references.iter().take(if loser.is_some() { 0 } else { 3 }).enumerate()
-    {
+    let room =
+        if loser.is_some() { 0 } else { ((text.height() + 1.0 - references_top) / 16.0) as usize };
+    for (row, reference) in references.iter().take(room).enumerate() {
         paint_clipped(
             painter,
-            line(66.0 + 16.0 * row as f32),
+            line(references_top + 16.0 * row as f32),
             reference.trim(),
             regular(12.0),
             palette.soft,
@@ -153,7 +173,12 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) ->
     let scored = caption.clone().ok();
     describe(&response, Role::Button, || {
         let caption = scored.as_ref().map_or("", |scored| &scored.text);
-        let notes = [("trained on", is_seen), (review::UNFAMILIAR, is_unfamiliar)].into_iter();
+        let notes = [
+            ("trained on", is_seen),
+            (review::UNFAMILIAR, is_unfamiliar),
+            (CUT, scored.as_ref().is_some_and(|it| it.is_cut)),
+        ]
+        .into_iter();
         let notes = notes.filter(|(_, holds)| *holds).map(|(note, _)| note);
         let notes = notes.chain(marks.iter().map(|(mark, _)| mark.as_str()));
         let notes =
@@ -168,14 +193,8 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) ->
         } else if let Err(NoAnswer::Failed(error)) = &caption {
             error_text(ui, error);
         }
-        ui.label(
-            egui::RichText::new(bidi::for_label(
-                ui,
-                scored.as_ref().map_or(&id, |scored| &scored.text),
-                strong(13.5),
-            ))
-            .font(strong(13.5)),
-        );
+        let heading = scored.as_ref().map(|it| CaptionText::new(&it.text, &it.confidence));
+        heading.unwrap_or(id.as_str().into()).label(ui, strong(13.5));
         if !references.is_empty() {
             title(ui, "References", "");
             for reference in references.iter().take(10) {

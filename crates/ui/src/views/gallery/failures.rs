@@ -55,7 +55,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, is_brief: bool) {
             let help = format!("This list is for {}.", list.settings.describe(&workspace.opened));
             let name = format!("Redo at {}", workspace.settings.describe(&workspace.opened));
             if ui.button(name).on_hover_text(help).clicked() {
-                list.settings = workspace.settings;
+                list.settings = workspace.settings.clone();
             }
         }
     });

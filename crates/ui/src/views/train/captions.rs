@@ -5,12 +5,15 @@ use egui::{Align, Key, Layout, Ui, vec2};
 use crate::{
     state::Workspace,
     theme::Palette,
-    widgets::{grouped, page, sentence, soft, title, word_diff},
+    widgets::{
+        caption_text::{CaptionText, DOUBT_HELP},
+        grouped, page, sentence, soft, title, word_diff,
+    },
 };
 
 pub fn show(ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
     ui.horizontal(|ui| {
-        title(ui, "CAPTIONS", "Each checkpoint of the selected run captions the open photo and the first 23 others. Only changes are listed, newest first.");
+        title(ui, "CAPTIONS", "Each checkpoint of the selected run captions the open photo and the first few others. Only changes are listed, newest first.");
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             for (arrow, help, distance) in [("↓", "The next photo", 1), ("↑", "The previous photo", -1)] {
                 if ui.small_button(arrow).on_hover_text(help).clicked() {
@@ -38,7 +41,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
         .iter()
         .filter_map(|(&step, captions)| Some((step, captions.get(&record.id)?)))
         .collect();
-    history.dedup_by_key(|(_, caption)| *caption);
+    history.dedup_by_key(|(_, caption)| caption.text.as_str());
     page::scroll_vertically(ui, |ui| {
         for (index, &(step, caption)) in history.iter().enumerate().rev() {
             let moment = if step == 0 {
@@ -49,12 +52,15 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
             let mut text = word_diff(
                 Palette::of(ui),
                 &moment,
-                history[index.saturating_sub(1)].1,
+                &history[index.saturating_sub(1)].1.text,
                 caption,
                 13.5,
             );
             text.wrap.max_width = ui.available_width();
-            ui.label(text);
+            let label = ui.label(text);
+            if !CaptionText::from(caption).doubted().is_empty() {
+                label.on_hover_text(DOUBT_HELP);
+            }
         }
     });
 }
