@@ -15,6 +15,11 @@ pub fn one_of<T: Named + Send + Sync + 'static>() -> impl TypedValueParser<Value
 
 /// Each piece of advice, and how the command line words it.
 const WORDING: &[(&str, &str)] = &[
+    (USE_CPU, "use --device cpu"),
+    (USE_WGPU, "Use --device wgpu"),
+    (SMALL_BATCHES, "--set images=5"),
+    (RESUME, "with --resume"),
+    (MOVE_THE_REGIONS, "Choose another folder for --out"),
     (USE_SENTENCE_ENSEMBLE, "Use --ensemble sentence"),
     (ALLOW_BOTH_FLOWS, "Leave out --flow"),
     (USE_FULL_PRECISION, "Use --precision f32"),

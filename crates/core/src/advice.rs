@@ -3,6 +3,9 @@
 //! They are worded for the window and the library, which have no flags. The command line prints its
 //! own wording in their place, which names the flag: see `src/cli/flags.rs`. So none may contain another.
 
+pub use boustro_ops::advice::*;
+
+pub const MOVE_THE_REGIONS: &str = "Choose another folder for the regions";
 pub const USE_SENTENCE_ENSEMBLE: &str = "Let each model write a whole sentence instead";
 pub const ALLOW_BOTH_FLOWS: &str = "Allow both flows";
 pub const USE_FULL_PRECISION: &str = "Keep all 32 bits";

@@ -41,7 +41,11 @@ impl Error {
     pub fn gpu_memory(detail: impl fmt::Display) -> Self {
         Self::new(
             format!("the GPU's memory is too small for this ({detail})"),
-            "Close other programs that use it, train on smaller batches (--set images=5), or use --device cpu",
+            format!(
+                "Close other programs that use it, train on smaller batches ({}), or {}",
+                crate::advice::SMALL_BATCHES,
+                crate::advice::USE_CPU
+            ),
         )
     }
 

@@ -19,6 +19,7 @@ macro_rules! mismatch {
 
 mod adam;
 mod additive_attention;
+pub mod advice;
 mod attention;
 mod convolution;
 mod cpu;

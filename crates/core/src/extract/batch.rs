@@ -85,7 +85,7 @@ fn photos_in(path: &Path, extractor: &str) -> Result<Vec<(ImageId, Option<PhotoD
     if pack.extractor.as_deref() != Some(extractor) {
         let cause =
             format!("these regions are not from {extractor}, and features must not be mixed");
-        return Err(Error::new(cause, "Choose another folder for --out"));
+        return Err(Error::new(cause, crate::advice::MOVE_THE_REGIONS));
     }
     let digests = pack.photos.into_iter().chain(std::iter::repeat(None));
     Ok(entries.into_iter().map(|entry| entry.id).zip(digests).collect())

@@ -13,7 +13,7 @@ use safetensors::{Dtype, SafeTensors};
 use crate::{Error, Result, files::Bytes, model::Parameters};
 
 const REMEDY: &str =
-    "Delete it and run `boustro get extractor`, with --out for a folder of your own";
+    "Delete it and run `boustro get extractor`, or `boustro get extractor --out DIR`";
 
 pub struct WeightFile(Bytes);
 

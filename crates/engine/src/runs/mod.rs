@@ -2,29 +2,27 @@
 //! listed runs, so one that trains in a terminal is shown in the same way. A run is identified by
 //! its folder.
 
+#[cfg(not(target_arch = "wasm32"))]
+mod local;
+#[cfg(not(target_arch = "wasm32"))]
 mod queue;
 #[cfg(not(target_arch = "wasm32"))]
 mod shared;
 #[cfg(test)]
 mod tests;
+#[cfg(not(target_arch = "wasm32"))]
 mod watch;
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::path::{Path, PathBuf};
 
 use boustro_core::{
     Error, Result,
-    devices::Devices,
     train::{LogUpdate, RunConfig},
 };
-use boustro_ops::YieldHook;
 use serde::{Deserialize, Serialize};
 
 #[cfg(not(target_arch = "wasm32"))]
-pub use self::shared::*;
-use self::{queue::Queue, watch::Watch};
+pub use self::{local::Runs, shared::*};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum RunCommand {
@@ -84,47 +82,5 @@ pub enum RunEvent {
     Log(LogUpdate),
 }
 
-type RunEventSink = Arc<dyn Fn(&Path, RunEvent) + Send + Sync>;
-
-/// When it is dropped, the running job saves, and those that wait become runs at step 0.
-pub struct Runs {
-    queue: Queue,
-    watch: Watch,
-}
-
-impl Runs {
-    /// Jobs call `wait` between operations, and run on the `devices` of the moment that they begin.
-    pub fn start(
-        report: RunEventSink,
-        wait: YieldHook,
-        devices: impl Fn() -> Devices + Send + 'static,
-        extractor: Option<PathBuf>,
-    ) -> Self {
-        Self {
-            queue: Queue::start(report.clone(), wait, devices, extractor),
-            watch: Watch::start(report),
-        }
-    }
-
-    pub fn handle(&self, command: RunCommand) {
-        match command {
-            RunCommand::Start(run, config) => {
-                self.watch.add(&run, false);
-                self.queue.add(run, queue::Job::Start(config));
-            }
-            RunCommand::Resume(run, changes) => {
-                self.watch.add(&run, false);
-                self.queue.add(run, queue::Job::Resume(changes));
-            }
-            RunCommand::Pause(run) => self.queue.halt(&run, RunState::Paused),
-            RunCommand::Stop(run) => self.queue.halt(&run, RunState::Ended(None)),
-            RunCommand::Watch(run) => self.watch.add(&run, true),
-            RunCommand::Forget(run) => self.watch.remove(&run),
-        }
-    }
-
-    /// Whether each listed run has been looked at once.
-    pub fn are_read(&self) -> bool {
-        self.watch.has_read_all()
-    }
-}
+#[cfg(not(target_arch = "wasm32"))]
+type RunEventSink = std::sync::Arc<dyn Fn(&Path, RunEvent) + Send + Sync>;

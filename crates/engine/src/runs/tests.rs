@@ -2,12 +2,16 @@
 
 use std::{
     fs,
-    sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+    },
     time::{Duration, Instant},
 };
 
 use boustro_core::{
     checkpoint::{Checkpoint, LAST},
+    devices::Devices,
     train::{Event, RunRequest},
 };
 use parking_lot::Mutex;

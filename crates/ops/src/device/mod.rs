@@ -91,7 +91,7 @@ impl Device {
             DeviceChoice::Cuda => Ok((Self::cuda()?.tested()?, None)),
             DeviceChoice::Metal if !cfg!(target_os = "macos") => Err(Error::new(
                 "Metal exists only on macOS",
-                "Use --device wgpu, which reaches this system's GPU",
+                format!("{}, which reaches this system's GPU", crate::advice::USE_WGPU),
             )),
             DeviceChoice::Metal | DeviceChoice::Wgpu => Self::wgpu(window),
         }
@@ -125,7 +125,7 @@ impl Device {
     fn wgpu(_: Option<&Graphics>) -> Result<(Self, Option<String>)> {
         Err(Error::new(
             "this build of Boustro has no wgpu",
-            "Run `cargo install --path . --features wgpu`, or use --device cpu",
+            format!("Run `cargo install --path . --features wgpu`, or {}", crate::advice::USE_CPU),
         ))
     }
 

@@ -64,7 +64,10 @@ impl Device {
         };
         Err(Error::new(
             format!("{} failed its self-test: {problem}", self.name()),
-            "Close other programs that use it, update its driver, or use --device cpu",
+            format!(
+                "Close other programs that use it, update its driver, or {}",
+                crate::advice::USE_CPU
+            ),
         ))
     }
 }

@@ -56,7 +56,10 @@ fn failure(error: DriverError) -> Error {
 fn unusable(cause: &str) -> Error {
     Error::new(
         format!("no CUDA device can be used ({cause})"),
-        "Check that `nvidia-smi` shows one, with driver version 525 or later, or use --device cpu",
+        format!(
+            "Check that `nvidia-smi` shows one, with driver version 525 or later, or {}",
+            crate::advice::USE_CPU
+        ),
     )
 }
 

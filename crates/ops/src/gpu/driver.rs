@@ -83,6 +83,10 @@ pub fn gpu_failure(cause: impl Display) -> Error {
             "the GPU failed ({})",
             cause.to_string().split_whitespace().collect::<Vec<_>>().join(" ")
         ),
-        "Start again, or use --device cpu. A training run continues from its last checkpoint with --resume",
+        format!(
+            "Start again, or {}. A training run continues from its last checkpoint {}",
+            crate::advice::USE_CPU,
+            crate::advice::RESUME
+        ),
     )
 }

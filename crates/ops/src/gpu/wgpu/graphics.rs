@@ -48,7 +48,10 @@ impl SubmitPause {
 fn missing(cause: impl std::fmt::Display) -> Error {
     Error::new(
         format!("wgpu finds no Vulkan, Metal or DirectX 12 device ({cause})"),
-        "Install a graphics driver (on Debian and Ubuntu, mesa-vulkan-drivers), or use --device cpu",
+        format!(
+            "Install a graphics driver (on Debian and Ubuntu, mesa-vulkan-drivers), or {}",
+            crate::advice::USE_CPU
+        ),
     )
 }
 
@@ -89,7 +92,10 @@ fn adapter() -> Result<wgpu::Adapter> {
     all_adapters(&instance).into_iter().filter(is_granted).min_by_key(rank).ok_or_else(|| {
         Error::new(
             format!("wgpu finds no GPU that is granted by {}", visibility::settings().join(", ")),
-            "Ask the scheduler for a GPU, unset the variable, or use --device cpu",
+            format!(
+                "Ask the scheduler for a GPU, unset the variable, or {}",
+                crate::advice::USE_CPU
+            ),
         )
     })
 }
