@@ -7,7 +7,9 @@ use boustro_core::{
     extract::Extractor,
     files::{Bytes, received},
 };
-use boustro_engine::{Command, Event, Request, server::fixture::Fixture, site::StoredModel};
+use boustro_engine::{
+    Command, Event, NoAnswer, Request, server::fixture::Fixture, site::StoredModel,
+};
 
 use super::*;
 
@@ -169,7 +171,9 @@ fn a_site_shows_the_stored_captions_and_searches_of_a_model_that_it_cannot_run()
     explorer.settle();
     assert_eq!(explorer.workspace().listing().caption(image).unwrap().text, trace.caption.text);
 
-    explorer.0.state_mut().view = View::Flows;
-    explorer.enter("Go to id", "horses");
-    explorer.shows("cannot run it");
+    explorer.follow("view=flows&image=horses.jpg");
+    let reply = explorer.workspace().decoding().decoded();
+    assert!(
+        matches!(reply, Err(NoAnswer::Failed(error)) if error.cause().contains("cannot run it"))
+    );
 }
