@@ -117,15 +117,17 @@ fn a_caption_always_fits_its_pattern_whatever_pieces_the_words_have() {
 fn pins_and_bans_act_on_whole_words() {
     let tiny = Tiny::new();
     let free = tiny.text(|_| {});
-    // These are written in one, two and three pieces.
+    // These are written in two or three pieces.
     for word in ["rock", "ridestole", "neartoibe"] {
         assert!(plain_words(&free).any(|it| it == word));
         let text = tiny.text(|it| it.edits.banned = vec![format!("{}.", word.to_uppercase())]);
         assert!(plain_words(&text).all(|it| it != word), "{text}");
     }
+    let caption = tiny.captioner.caption(&tiny.regions, &tiny.options).unwrap();
+    let pieces = &caption.winner().words;
+    let first_three_words = &pieces[..join_pieces(pieces)[3].1.start];
     let pinned = |last: String| {
-        let words =
-            ["\u{2060}to", "rock", "pho"].map(String::from).into_iter().chain([last]).collect();
+        let words = [first_three_words, &[last]].concat();
         tiny.text(|it| it.edits = Edits { pinned: [words, vec![]], ..Edits::default() })
     };
     assert_eq!(pinned(format!("near{JOINER}")), free);
