@@ -122,5 +122,9 @@ pub struct Memory {
     /// For each image, the rows of its regions.
     pub(super) rows: Vec<Range<usize>>,
     /// The tokens that a pretrained decoder reads after the image and before the start token.
+    #[cfg_attr(
+        target_arch = "wasm32",
+        expect(dead_code, reason = "a browser runs no such decoder")
+    )]
     pub(super) prompt: Vec<u32>,
 }
