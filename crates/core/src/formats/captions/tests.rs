@@ -279,7 +279,7 @@ fn a_missing_output_is_not_replaced_by_its_prompt() {
     assert_eq!(flat(&captions), ["b.jpg: a cat"]);
     assert_eq!(captions.warnings, ["there is no caption at: line 1"]);
     let output = "image,Caption Generated\na,a dog on a lawn\nb,a cat on a sofa";
-    assert!(open(output).err().unwrap().remedy().contains(crate::advice::CHOOSE_CAPTION_COLUMN));
+    assert!(open(output).err().unwrap().remedy().contains(crate::advice::NAME_CAPTION_COLUMN));
 }
 
 #[test]
