@@ -86,7 +86,7 @@ fn a_damaged_array_is_found_and_the_rest_is_converted() {
             .contains("1.npz")
     );
     let (_, errors) = convert(folder.path(), folder.path().join("pack.safetensors")).succeeds();
-    assert!(errors.contains("1.npz") && errors.contains("of 1 images"), "{errors}");
+    assert!(errors.contains("1.npz") && errors.contains("of 1 image to"), "{errors}");
 }
 
 #[test]
