@@ -147,7 +147,7 @@ fn a_missing_device_is_explained_and_another_keeps_the_search() {
     let mut explorer = Explorer::on(View::Flows, "cows.jpg");
     explorer.0.state_mut().workspace.settings.lambda = Some(0.5);
     explorer.choose("Device", if cfg!(target_os = "macos") { "cuda" } else { "metal" });
-    explorer.shows("--device");
+    explorer.shows("as the device");
     let before = explorer.finalists();
     explorer.choose("Device", "cpu");
     assert_eq!((explorer.decoded().trace.lambda, explorer.finalists()), (0.5, before));
