@@ -19,7 +19,7 @@ use super::{
 use crate::{
     Direction,
     model::ModelCard,
-    text::{Vocabulary, is_content_word},
+    text::{Vocabulary, is_content_word, join_pieces, starts_sentence},
 };
 
 /// The fewest hypotheses for each count of a pattern's words, so that the flows have a choice.
@@ -69,6 +69,8 @@ pub struct StepRules<'a> {
     pub blocks_stops: bool,
     /// Whether it may not start with one either: R2L's first word is the caption's last.
     pub blocks_starts: bool,
+    /// Whether the start of a second sentence counts as the end token.
+    one_sentence: bool,
     pub has_partner: bool,
     /// Whether a hypothesis that has ended emits only end tokens. This applies only to a beam of
     /// one.
@@ -103,6 +105,9 @@ impl<'a> StepRules<'a> {
             repeat_penalty: options.penalty(card),
             blocks_stops: card_blocks || options.endings == Endings::Block,
             blocks_starts: card_blocks,
+            one_sentence: card.pretrained.as_ref().is_some_and(|it| it.one_sentence)
+                && options.prompt.is_none()
+                && !is_filling,
             has_partner: card.architecture.has_partner() && !is_filling,
             pads_after_end,
         }
@@ -209,6 +214,9 @@ impl Beam {
     /// attention, the step is recorded.
     pub fn advance(&mut self, rules: &StepRules<'_>, mut predictions: Vec<Prediction>) {
         predictions.truncate(self.slots.len());
+        if rules.one_sentence {
+            self.end_after_one_sentence(rules.vocabulary, &mut predictions);
+        }
         let free = self.rank_extensions(&predictions);
         let (mut extensions, kept) = match (&self.constraint, predictions[0].pinned) {
             (Some(constraint), _) => self.fill_slots(rules, constraint, free, &predictions),
@@ -223,6 +231,21 @@ impl Beam {
             self.record_step(rules, predictions, extensions, &fates);
         }
         self.slots = next;
+    }
+
+    /// Of each slot's next tokens that end its sentence or start another, keeps the best, as the end token.
+    fn end_after_one_sentence(&self, vocabulary: &Vocabulary, predictions: &mut [Prediction]) {
+        for (hypothesis, prediction) in self.slots.iter().zip(predictions) {
+            let words = join_pieces(&vocabulary.pieces(&hypothesis.tokens[1..]));
+            let Some((last, _)) = words.last() else { continue };
+            let mut has_end = false;
+            prediction.next.retain_mut(|(token, _)| {
+                if starts_sentence(last, vocabulary.word(*token)) {
+                    *token = vocabulary.end();
+                }
+                *token != vocabulary.end() || !std::mem::replace(&mut has_end, true)
+            });
+        }
     }
 
     /// `fates` are those of the first `extensions`, which were kept.

@@ -47,6 +47,9 @@ pub struct Pretrained {
     pub prompt: String,
     /// A digest of its decoder's last layer, which tells it from another model of that name.
     pub digest: String,
+    /// Whether a caption for `prompt` stops where a second sentence would start.
+    #[serde(default)]
+    pub one_sentence: bool,
 }
 
 /// How a model decodes unless it is told otherwise. The defaults are the papers'.

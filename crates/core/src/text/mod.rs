@@ -17,6 +17,6 @@ pub use content_words::{has_repeat, is_content_word, is_repeat};
 pub use counting::counted;
 pub use direction::Direction;
 pub use labels::names;
-pub use pieces::{JOINER, join_pieces, shown_piece};
+pub use pieces::{JOINER, join_pieces, shown_piece, starts_sentence};
 pub use subwords::{Subwords, Tokeniser};
 pub use vocabulary::{EOS, EOS_WORD, Vocabulary, plain_words};

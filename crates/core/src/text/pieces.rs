@@ -47,12 +47,29 @@ pub fn shown_piece(piece: &str) -> String {
     }
 }
 
+/// Whether the piece `next` would start another sentence after the word `last`. A full stop after a
+/// capitalised word may close an abbreviation, as in "St. Louis".
+pub fn starts_sentence(last: &str, next: &str) -> bool {
+    last.ends_with(['.', '!', '?'])
+        && last.starts_with(char::is_lowercase)
+        && next.starts_with(|first: char| first.is_uppercase() || first == '\n')
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn joined(pieces: &str) -> Vec<(String, Range<usize>)> {
         join_pieces(&Vec::from_iter(pieces.replace('+', "\u{2060}").split('|')))
+    }
+
+    #[test]
+    fn a_sentence_starts_after_a_full_stop_but_not_in_a_name_or_a_number() {
+        assert!(starts_sentence("ground.", "In") && starts_sentence("sky!", "\n"));
+        for (last, next) in [("St.", "Louis"), ("v2.", "\u{2060}5"), ("etc.", "on"), ("in", "Rome")]
+        {
+            assert!(!starts_sentence(last, next), "{last} {next}");
+        }
     }
 
     #[test]

@@ -309,8 +309,12 @@ fn add_adapters(
             "a pretrained model learns only adapters, by cross-entropy, and keeps its tokens";
         return Err(Error::new(cause, "Use the recipe fine-tune"));
     }
-    if let Some(pretrained) = card.pretrained.as_mut().filter(|_| !run.prompt.is_empty()) {
-        pretrained.prompt.clone_from(&run.prompt);
+    if let Some(pretrained) = &mut card.pretrained {
+        // The captions that it learns decide how many sentences it writes.
+        pretrained.one_sentence = false;
+        if !run.prompt.is_empty() {
+            pretrained.prompt.clone_from(&run.prompt);
+        }
     }
     if card.architecture.adapter_rank == 0 {
         card.architecture.adapter_rank = rank;

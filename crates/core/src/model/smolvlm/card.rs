@@ -32,7 +32,7 @@ pub fn pretrained_card(files: &Files) -> Result<ModelCard> {
         max_length: MAX_LENGTH,
         // Of 256M's 30 layers, layer 23 attends most to a word's object on the bundled photos.
         pointing_layer: Some(text.num_hidden_layers * 23 / 30),
-        pretrained: Some(Pretrained { source, prompt, digest: digest(files)? }),
+        pretrained: Some(Pretrained { source, prompt, digest: digest(files)?, one_sentence: true }),
         ..ModelCard::new(architecture, text.hidden_size, read_vocabulary(files)?)
     })
 }
