@@ -15,7 +15,7 @@ use egui::{Context, Id, Modal, ProgressBar, Ui};
 use serde_json::json;
 
 use super::{
-    state::{Action, Artefact, Source, Workspace},
+    state::{Action, Artefact, CaptionChoices, ImageList, Source, Workspace},
     top_bar::action_buttons,
     widgets::{grouped, soft},
 };
@@ -31,21 +31,22 @@ pub struct CaptionExport {
 }
 
 /// The images to export. `None` stands for all.
-fn split(workspace: &Workspace) -> Option<Split> {
-    workspace.list.split.filter(|_| workspace.export_choices.only_split)
+fn split(list: &ImageList, export_choices: CaptionChoices) -> Option<Split> {
+    list.split.filter(|_| export_choices.only_split)
 }
 
 /// Such as "Writes all 60 photos: 12 with your caption, 48 with that of cbtrans."
 pub fn summary(workspace: &Workspace) -> String {
     let Some(data) = workspace.opened.data() else { return String::new() };
-    let (count, which) = match split(workspace) {
+    let (count, which) = match split(&workspace.list, workspace.export_choices) {
         Some(split) => {
             (workspace.opened.size_of(workspace.list.split), format!("the {split} split"))
         }
         None => (data.image_count, "all photos".to_owned()),
     };
     let own = data.own_captioned.iter().filter(|(own, _)| {
-        !workspace.export_choices.only_model && split(workspace).is_none_or(|it| *own == Some(it))
+        !workspace.export_choices.only_model
+            && split(&workspace.list, workspace.export_choices).is_none_or(|it| *own == Some(it))
     });
     let own: usize = own.map(|(_, count)| count).sum();
     let model = Source::OpenModel.name(&workspace.opened);
@@ -145,8 +146,11 @@ impl CaptionExport {
             return Ok(Some((0, size)));
         }
         let choices = workspace.export_choices;
-        let scope =
-            Scope { data: *self.data.get_or_insert(scope.data), split: split(workspace), ..scope };
+        let scope = Scope {
+            data: *self.data.get_or_insert(scope.data),
+            split: split(&workspace.list, workspace.export_choices),
+            ..scope
+        };
         let options = workspace.list.settings(&workspace.settings).options(&workspace.opened);
         let query = AllCaptions { scope, model, options, prefers_own: !choices.only_model };
         let all = match workspace.engine.ask(query) {

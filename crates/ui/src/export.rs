@@ -6,12 +6,14 @@ use std::{
 };
 
 use boustro_core::{Error, Result, formats::generated::CaptionFormat, images::picture::Picture};
-use boustro_engine::{Command, Export, ExportContent, NoAnswer, Reply, queries::CorrectionsTable};
+use boustro_engine::{
+    Command, Export, ExportContent, NoAnswer, Opened, Reply, queries::CorrectionsTable,
+};
 use egui::{ColorImage, Context, Id, Order, Rect, Sense};
 
 use super::{
     figures::{self, FigureChoices, Sources},
-    state::{Artefact, FigureFormat, TableSubject, View, Workspace},
+    state::{Artefact, FigureFormat, ImageCache, TableSubject, View, Workspace},
     views::{Views, gallery},
     widgets::bidi,
 };
@@ -159,7 +161,9 @@ impl Exporter {
             (Artefact::View(FigureFormat::Png), _) => {
                 self.screenshot(context, area)?.map(ExportContent::Png)
             }
-            (Artefact::View(_), _) => Some(drawing(context, area, workspace)),
+            (Artefact::View(_), _) => {
+                Some(drawing(context, area, &workspace.images, &workspace.opened))
+            }
             (Artefact::Screenshot, _) => {
                 self.screenshot(context, context.content_rect())?.map(ExportContent::Png)
             }
@@ -228,7 +232,7 @@ fn ready<T>(reply: Reply<T>) -> Result<Option<T>> {
 }
 
 /// The panels and the windows over them, without menus and tooltips.
-fn drawing(context: &Context, area: Rect, workspace: &Workspace) -> ExportContent {
+fn drawing(context: &Context, area: Rect, images: &ImageCache, opened: &Opened) -> ExportContent {
     let windows: Vec<_> = context
         .memory(|memory| memory.layer_ids().filter(|layer| layer.order == Order::Middle).collect());
     let layers = std::iter::once(egui::LayerId::background()).chain(windows);
@@ -239,9 +243,9 @@ fn drawing(context: &Context, area: Rect, workspace: &Workspace) -> ExportConten
             .collect()
     });
     let originals = svg::Originals {
-        photo_of: &|texture| workspace.images.photo_of(texture),
+        photo_of: &|texture| images.photo_of(texture),
         text_of: &|drawn| bidi::original(context, drawn),
     };
     let document = svg::draw(area, &shapes, &originals);
-    ExportContent::Svg(document, workspace.opened.data_id().unwrap_or_default())
+    ExportContent::Svg(document, opened.data_id().unwrap_or_default())
 }

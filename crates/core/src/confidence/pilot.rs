@@ -99,7 +99,7 @@ impl Pilot {
         if pairs.is_empty() {
             return Ok(());
         }
-        let memory = model.encode(images, pass)?;
+        let memory = model.encode(images)?;
         let scores = score_targets(&model.teacher_force(&memory, &pairs, pass)?)?;
         let (mut rest, mut masked_sentences) = (&scores[..], Vec::new());
         for pair in &pairs {

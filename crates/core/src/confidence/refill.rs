@@ -28,7 +28,7 @@ impl SentenceConfidence {
     ) -> Result<Vec<Round>> {
         let (vocabulary, pass) = (&model.card().vocabulary, &mut Pass::without_dropout());
         let images = std::slice::from_ref(regions);
-        let memory = model.encode_for_teacher(images, &model.encode(images, pass)?, pass)?;
+        let memory = model.encode_for_teacher(images, &model.encode(images)?, pass)?;
         let mut words: Vec<_> = self.words.iter().map(|word| word.text.clone()).collect();
         let mut mask: Vec<_> = self.words.iter().map(|word| word.teacher.is_some()).collect();
         let (mut strategy, mut rounds) = (masking.strategy, Vec::new());

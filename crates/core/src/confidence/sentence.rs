@@ -66,7 +66,7 @@ impl SentenceConfidence {
         let (card, pass) = (model.card(), &mut Pass::without_dropout());
         let (words, tokens) = card.tokenise(text)?;
         let images = std::slice::from_ref(regions);
-        let memory = model.encode(images, pass)?;
+        let memory = model.encode(images)?;
         let teachers_memory = model.encode_for_teacher(images, &memory, pass)?;
 
         let pair = Pair {

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     Error, Model, Regions, Result, advice,
     images::regions::Place,
-    model::{DecodedClusters, Familiarity, Memory, ModelCard, Pass},
+    model::{DecodedClusters, Familiarity, Memory, ModelCard},
 };
 
 /// How the models of an ensemble are combined.
@@ -177,7 +177,7 @@ impl Captioner {
 
     /// An encoding that can only be scored, since it describes neither the regions nor the photos.
     pub(super) fn encode_only(&self, images: &[Regions]) -> Result<Encoded> {
-        let encode = |(model, _): &(Model, f32)| model.encode(images, &mut Pass::without_dropout());
+        let encode = |(model, _): &(Model, f32)| model.encode(images);
         let memories = on_worker(|| self.members.iter().map(encode).collect::<Result<_>>())?;
         Ok(Encoded { memories, places: Vec::new(), familiarities: Vec::new() })
     }

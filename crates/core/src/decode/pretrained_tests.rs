@@ -65,7 +65,7 @@ fn logits_and_greedy_tokens_are_those_of_transformers() {
     let Tiny { captioner, regions, options, logits, notes } = Tiny::new();
     let (model, pass) = (captioner.model(), &mut Pass::without_dropout());
     let tokens: Vec<u32> = serde_json::from_str(&notes["tokens"]).unwrap();
-    let memory = model.encode(std::slice::from_ref(&regions), pass).unwrap();
+    let memory = model.encode(std::slice::from_ref(&regions)).unwrap();
     let memory = model.with_prompt(memory, options.prompt.as_deref()).unwrap();
     let sentences = vec![tokens[..11].to_vec()];
     let pair = Pair { image: 0, sentences, coupling: Coupling::INDEPENDENT };

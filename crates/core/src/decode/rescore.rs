@@ -1,13 +1,13 @@
 //! Scores each word of a sentence twice, with the partner flow and without it (λ = 0), to show what
 //! the partner contributes.
 
-use boustro_ops::{choices, log_softmax, pick};
+use boustro_ops::{choices, pick};
 use serde::{Deserialize, Serialize};
 
 use super::{Captioner, DecodeOptions, Encoded, Job, Sentence};
 use crate::{
     Direction, Result,
-    model::{Coupling, Pair, Pass},
+    model::{Coupling, Pair},
     text::is_repeat,
 };
 
@@ -41,9 +41,8 @@ impl Captioner {
                 Coupling { lambda, activation: options.activation.unwrap_or(trained.activation) };
             let pair =
                 Pair { image: 0, sentences: sentences.iter().map(tokens).collect(), coupling };
-            let output =
-                self.model().teacher_force(memory, &[pair], &mut Pass::without_dropout())?;
-            let picked = pick(&log_softmax(&output.logits)?, &output.targets)?.download()?;
+            let (logps, targets) = self.model().score(memory, &[pair])?;
+            let picked = pick(&logps, &targets)?.download()?;
             let mut each = choices(&picked).into_iter().map(|(_, logp)| logp);
             Ok(sentences
                 .iter()

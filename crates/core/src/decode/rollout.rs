@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Model, Regions, Result,
-    model::{Memory, Pass, StepInput},
+    model::{Memory, StepInput},
     text::EOS,
 };
 
@@ -81,7 +81,7 @@ pub fn complete_alone(
     images: &[Regions],
     openings: &[(usize, [Vec<u32>; 2])],
 ) -> Result<Vec<[Vec<Vec<u32>>; 2]>> {
-    let memory = &model.encode(images, &mut Pass::without_dropout())?;
+    let memory = &model.encode(images)?;
     let jobs = Vec::from_iter(openings.iter().map(|(image, tokens)| Job {
         image: *image,
         pinned: Some(tokens.clone()),

@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use boustro_ops::{Tensor, choices, log_softmax, on_worker, pick};
+use boustro_ops::{Tensor, choices, on_worker, pick};
 
 use super::{
     Captioner, DecodeOptions, Encoded, Job, LengthPenalty, Sentence, Trace,
@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Direction, Error, Result,
-    model::{Coupling, MAX_LENGTH, Pair, Pass},
+    model::{Coupling, MAX_LENGTH, Pair},
     text::{Vocabulary, is_content_word, is_repeat, join_pieces},
 };
 
@@ -93,9 +93,7 @@ pub(super) fn log_probabilities(
         sentences: directions.iter().map(|it| it.reorder(tokens.iter().copied())).collect(),
         coupling: Coupling::INDEPENDENT,
     }));
-    let each = members.iter().map(|EnsembleMember { model, memory, .. }| {
-        log_softmax(&model.teacher_force(memory, &pairs, &mut Pass::without_dropout())?.logits)
-    });
+    let each = members.iter().map(|it| Ok(it.model.score(&it.memory, &pairs)?.0));
     average(members, each.collect::<Result<Vec<_>>>()?.into_iter())
 }
 

@@ -31,7 +31,7 @@ fn a_beam_wider_than_the_vocabulary_is_exhaustive() {
                 words.iter().map(|&word| [&sentences[index][..], &[word]].concat()).collect();
             sentences.extend(longer);
         }
-        let memory = model.encode(std::slice::from_ref(&regions), pass).unwrap();
+        let memory = model.encode(std::slice::from_ref(&regions)).unwrap();
         let mut score = |sentence: &Vec<u32>, flow: usize| {
             let coupling = Coupling { lambda: 0.0, activation: Activation::Relu };
             let pair = Pair { image: 0, sentences: vec![sentence.clone(); 2], coupling };
@@ -89,10 +89,7 @@ fn the_cache_equals_computing_every_pair_afresh() {
         let ((model, regions), (twin, _)) =
             (toy(words, Flows::Both, seed), toy(words, Flows::Both, seed));
         let trace = Captioner::from(twin).trace(&regions, &options).unwrap();
-        let (memory, vocabulary) = (
-            model.encode(&[regions], &mut Pass::without_dropout()).unwrap(),
-            &model.card().vocabulary,
-        );
+        let (memory, vocabulary) = (model.encode(&[regions]).unwrap(), &model.card().vocabulary);
         for (step, slot) in (1..8).flat_map(|step| (0..3).map(move |slot| (step, slot))) {
             let ends = [0, 1].map(|flow| trace::Node { flow, step: step - 1, candidate: slot });
             changes_of_partner +=
@@ -270,11 +267,7 @@ fn a_pinned_flow_writes_its_words_with_their_true_probabilities() {
             coupling: Coupling { lambda: 0.0, activation: Activation::Relu },
         };
         let output = model
-            .teacher_force(
-                &model.encode(std::slice::from_ref(&regions), pass).unwrap(),
-                &[pair],
-                pass,
-            )
+            .teacher_force(&model.encode(std::slice::from_ref(&regions)).unwrap(), &[pair], pass)
             .unwrap();
         let expected = crate::confidence::score_targets(&output)
             .unwrap()

@@ -56,8 +56,7 @@ fn with_partner_projections_the_cache_gives_what_teacher_forcing_does() {
     let sentences = [vec![1, 2, 3, 4], vec![5, 1, 1, 2]];
     let coupling = Coupling { lambda: 0.7, ..card.architecture.coupling() };
     let pair = Pair { image: 0, sentences: sentences.to_vec(), coupling };
-    let output =
-        model.teacher_force(&model.encode(&[image(0)], pass).unwrap(), &[pair], pass).unwrap();
+    let output = model.teacher_force(&model.encode(&[image(0)]).unwrap(), &[pair], pass).unwrap();
     let logps = log_softmax(&output.logits).unwrap().download().unwrap();
     let rows = logps.chunks(card.vocabulary.size()).zip(output.targets);
     let expected = Vec::from_iter(rows.map(|(row, target)| row[target as usize]));

@@ -26,6 +26,7 @@ mod pass;
 mod photo_clusters;
 #[cfg(test)]
 mod reference;
+mod scoring;
 mod session;
 mod smolvlm;
 mod synthetic;
@@ -36,7 +37,7 @@ mod transformer;
 
 pub use architecture::{Architecture, Family, Flows};
 pub use attention_maps::{Attention, AttentionMaps};
-use boustro_ops::Device;
+use boustro_ops::{Device, Tensor, log_softmax};
 pub use card::{DecodeDefaults, MAX_LENGTH, ModelCard, Pretrained, Stage};
 pub use features::{FEATURE_MEAN, FEATURE_SCALE};
 pub use futurecap::{FUTURECAP_BEAM, TEACHER_PREFIX, separate_teacher};
@@ -53,7 +54,7 @@ pub use teacher_forcing::{DecoderInput, DecoderOutput, FlowInput, MaskedSentence
 use tracing::info_span;
 pub use transformer::is_partner_tensor;
 
-use self::network::{MaskedDecoder, Network};
+use self::network::{MaskedDecoder, Network, Trainable};
 use crate::{Activation, Error, Regions, Result};
 
 /// A captioning network with its vocabulary and settings.
@@ -109,10 +110,23 @@ impl Model {
 
     /// Checks the features of `images`, and runs the encoder.
     #[doc(hidden)]
-    pub fn encode(&self, images: &[Regions], pass: &mut Pass) -> Result<Memory> {
+    pub fn encode(&self, images: &[Regions]) -> Result<Memory> {
         let _span = info_span!("encoder").entered();
         images.iter().try_for_each(|regions| self.card.check_regions(regions))?;
-        self.network.encode(images, pass)
+        self.network.encode(images)
+    }
+
+    fn trainable(&self) -> Result<&dyn Trainable> {
+        let refusal = || Error::new("this model can only write captions", "Use a bundled model");
+        self.network.trainable().ok_or_else(refusal)
+    }
+
+    /// [`Self::encode`], with the dropout of `pass`.
+    #[doc(hidden)]
+    pub fn encode_for_training(&self, images: &[Regions], pass: &mut Pass) -> Result<Memory> {
+        let _span = info_span!("encoder").entered();
+        images.iter().try_for_each(|regions| self.card.check_regions(regions))?;
+        self.trainable()?.encode_for_training(images, pass)
     }
 
     /// `memory`, with an `instruction` in place of the card's.
@@ -131,7 +145,7 @@ impl Model {
         pass: &mut Pass,
     ) -> Result<DecoderOutput> {
         let _span = info_span!("decoder").entered();
-        self.network.forward(memory, inputs, pass)
+        self.trainable()?.forward(memory, inputs, pass)
     }
 
     /// [`Self::forward`] on captions, with every word and the end token as targets.
@@ -144,6 +158,18 @@ impl Model {
     ) -> Result<DecoderOutput> {
         let inputs: Vec<_> = pairs.iter().map(|pair| pair.decoder_input(&self.card)).collect();
         self.forward(memory, &inputs, pass)
+    }
+
+    /// The log-probabilities at the rows of [`Self::teacher_force`], `[targets, vocabulary]`, and
+    /// each row's target. The network need not be trainable.
+    #[doc(hidden)]
+    pub fn score(&self, memory: &Memory, pairs: &[Pair]) -> Result<(Tensor, Vec<u32>)> {
+        let inputs: Vec<_> = pairs.iter().map(|pair| pair.decoder_input(&self.card)).collect();
+        if self.network.trainable().is_none() {
+            return scoring::by_steps(&*self.network, memory, &inputs, self.card.vocabulary.end());
+        }
+        let output = self.forward(memory, &inputs, &mut Pass::without_dropout())?;
+        Ok((log_softmax(&output.logits)?, output.targets))
     }
 
     /// Starts step-by-step decoding. A key-value cache grows by `expected_rows` at a time.

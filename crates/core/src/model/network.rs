@@ -1,5 +1,5 @@
-//! The two traits that a family of captioners implements: [`NetworkConfig`] for what is known
-//! before any weight is loaded, and [`Network`] for the loaded layers.
+//! The traits that a family of captioners implements: [`NetworkConfig`] for what is known before
+//! any weight is loaded, [`Network`] for decoding, and [`Trainable`] if it can also be trained.
 //!
 //! Decoding and training reach them through [`super::Model`], and go by a family's [`Capabilities`]
 //! and its vocabulary, never by its name. Nothing here says how an image reaches the decoder: a
@@ -51,7 +51,7 @@ pub struct Capabilities {
     /// In greedy decoding and sampling, whether a flow that has ended emits only end tokens.
     /// Otherwise it goes on generating words, which its partner reads.
     pub pads_after_end: bool,
-    /// Whether [`Network::forward`] fills in [`DecoderOutput::saved_attention`].
+    /// Whether [`Trainable::forward`] fills in [`DecoderOutput::saved_attention`].
     pub saves_attention: bool,
     /// Whether the hidden state is carried from step to step, and so changes little in one.
     pub is_recurrent: bool,
@@ -71,18 +71,10 @@ pub struct NetworkSize {
     pub activations_per_region: usize,
 }
 
-/// A captioning network with its weights.
+/// A captioning network with its weights. This is all that decoding needs.
 pub(super) trait Network: Send + Sync {
     /// Runs the encoder: everything about the images that does not depend on the words.
-    fn encode(&self, images: &[Regions], pass: &mut Pass) -> Result<Memory>;
-
-    /// Runs the decoder over all positions of given sentences (teacher forcing).
-    fn forward(
-        &self,
-        memory: &Memory,
-        inputs: &[DecoderInput],
-        pass: &mut Pass,
-    ) -> Result<DecoderOutput>;
+    fn encode(&self, images: &[Regions]) -> Result<Memory>;
 
     /// Starts step-by-step decoding. `expected_rows` is a hint for the size of a key-value cache.
     fn session<'a>(&'a self, memory: &'a Memory, expected_rows: usize) -> Box<dyn Session + 'a>;
@@ -96,6 +88,24 @@ pub(super) trait Network: Send + Sync {
     fn teacher(&self) -> Option<&dyn MaskedDecoder> {
         None
     }
+
+    fn trainable(&self) -> Option<&dyn Trainable> {
+        None
+    }
+}
+
+/// The passes that training differentiates. `pass` holds their dropout rates and random state.
+pub(super) trait Trainable {
+    /// [`Network::encode`], with dropout.
+    fn encode_for_training(&self, images: &[Regions], pass: &mut Pass) -> Result<Memory>;
+
+    /// Runs the decoder over all positions of given sentences (teacher forcing).
+    fn forward(
+        &self,
+        memory: &Memory,
+        inputs: &[DecoderInput],
+        pass: &mut Pass,
+    ) -> Result<DecoderOutput>;
 }
 
 /// A decoder that predicts the masked tokens of a sentence from all the others, as BERT does.

@@ -183,7 +183,7 @@ fn teacher_forcing_gives_their_log_probabilities() {
 
 fn check_teacher_forcing(reference: &Recordings, name: &str) {
     let (model, pass) = (reference.model(name), &mut Pass::without_dropout());
-    let memory = model.encode(&reference.images, pass).unwrap();
+    let memory = model.encode(&reference.images).unwrap();
     for case in list(&reference.expected["models"][name]["teacher_forced"]) {
         let pairs = reference.pairs(parse(&case["lambda"]));
         let DecoderOutput { logits, targets, .. } =

@@ -64,12 +64,6 @@ impl WeightFiles {
         .in_file(&shard.path)
     }
 
-    /// The number of values in all tensors.
-    pub fn parameter_count(&self) -> usize {
-        let tensors = self.0.iter().flat_map(|shard| shard.header.tensors().into_values());
-        tensors.map(|info| info.shape.iter().product::<usize>()).sum()
-    }
-
     /// Tells the tensors that are `wanted` from those of another model, or of the same one after
     /// training. It reads only the start of each, so it takes milliseconds.
     pub fn digest(&self, wanted: impl Fn(&str) -> bool) -> Result<[u8; 32]> {

@@ -32,6 +32,7 @@ use crate::{
         add_words, initial_tensors, mean_feature, separate_teacher,
     },
     outputs::check_folder,
+    text::counted,
 };
 
 /// A starting model loses its repeat penalty if more than this share of the training captions repeat
@@ -164,10 +165,12 @@ impl Trainer {
         let val_captions: usize =
             val_images.iter().map(|&at| catalog.images[at].references.len()).sum();
         let mut summary = format!(
-            "Training on {} images with {captions} captions, of which {cut} are cut at {max_words} \
-             words. Validating on {} images with {val_captions} captions.",
-            images.len(),
-            val_images.len(),
+            "Training on {} with {}, of which {cut} are cut at {max_words} words. Validating on {} \
+             with {}.",
+            counted(images.len(), "image"),
+            counted(captions, "caption"),
+            counted(val_images.len(), "image"),
+            counted(val_captions, "caption"),
         );
         let fingerprint = Fingerprint::of(&data, &examples, [&images, val_images], &hooks)?;
         let batch = BatchConfig { images: recipe.batch.images.min(images.len()), ..recipe.batch };

@@ -11,7 +11,7 @@ mod captions;
 mod chart;
 
 use boustro_core::{Error, Result, Trace, decode::trace::Node};
-use boustro_engine::{NoAnswer, Reply, SvgDocument, System, queries::CaptionOf};
+use boustro_engine::{NoAnswer, Opened, Reply, SvgDocument, System, queries::CaptionOf};
 use egui::Context;
 
 use self::canvas::{Canvas, MARGIN, Photo, UNITS_PER_POINT};
@@ -20,7 +20,7 @@ use super::{
         heat,
         words::{Word, finalist_words},
     },
-    state::{Panel, Source, SystemChoice, View, Workspace},
+    state::{Connection, Decoding, Panel, Source, SystemChoice, View, Workspace},
     views::{Views, flows::Selection},
     widgets::chart::DrawnChart,
 };
@@ -72,7 +72,8 @@ pub fn draw(panel: Panel, choices: &FigureChoices, mut sources: Sources<'_>) -> 
             let words = words_of(&trace, selection, &choices.words)?;
             let (tile, _) = attention::tiling(width, words.len());
             let photo = Photo::new(sources.workspace.list.image, sources.workspace.photo(), tile);
-            let (maps, note) = heat_maps(panel, sources.workspace, &trace, &words, selection)?;
+            let (maps, note) =
+                heat_maps(panel, &mut sources.workspace.decoding(), &trace, &words, selection)?;
             attention::draw(&mut canvas, width, &trace, &words, (&maps, &note), photo)
         }
         Panel::Beams => {
@@ -104,7 +105,7 @@ pub fn draw(panel: Panel, choices: &FigureChoices, mut sources: Sources<'_>) -> 
 /// The regions' weights for each of `words`, and a note that says what they are.
 fn heat_maps(
     panel: Panel,
-    workspace: &mut Workspace,
+    decoding: &mut Decoding<'_>,
     trace: &Trace,
     words: &[Node],
     selection: &Selection,
@@ -122,13 +123,13 @@ fn heat_maps(
             note,
         ));
     }
-    if workspace.saved_trace.is_some() {
+    if decoding.saved_trace.is_some() {
         return Err(
             Error::new("a saved trace holds no evidence", "Open its model and photo").into()
         );
     }
     let maps = words.iter().map(|&node| {
-        let (weights, progress) = workspace.decoding().evidence(trace, node)?;
+        let (weights, progress) = decoding.evidence(trace, node)?;
         if progress < 1.0 {
             return Err(NoAnswer::Pending);
         }
@@ -198,7 +199,11 @@ impl Sources<'_> {
         }
         // Everything is asked for before anything is waited for.
         let rows = Vec::from_iter(images.into_iter().map(|image| {
-            let lines = Vec::from_iter(writers.iter().map(|writer| line(workspace, image, writer)));
+            let lines = Vec::from_iter(
+                writers
+                    .iter()
+                    .map(|writer| line(&mut workspace.engine, &workspace.opened, image, writer)),
+            );
             let thumbnail = workspace.images.thumbnail(image).ok_or(NoAnswer::Pending)?;
             let photo = Photo::new(Some(image), Some(thumbnail), photo_width);
             Ok(captions::Row { photo, captions: lines.into_iter().collect::<Reply<_>>()? })
@@ -208,29 +213,29 @@ impl Sources<'_> {
 }
 
 /// The writer's name, and its caption for an image.
-fn line(workspace: &mut Workspace, image: usize, writer: &Writer) -> Reply<(String, String)> {
+fn line(
+    engine: &mut Connection,
+    opened: &Opened,
+    image: usize,
+    writer: &Writer,
+) -> Reply<(String, String)> {
     let (name, caption) = match writer {
         Writer::Reference => {
-            let name = if workspace.opened.shows_bundled_data() {
+            let name = if opened.shows_bundled_data() {
                 "reference (model-labelled)"
             } else {
                 "reference"
             };
-            let record = workspace
-                .engine
-                .describe_image(&workspace.opened, image)
-                .ok_or(NoAnswer::Pending)?;
+            let record = engine.describe_image(opened, image).ok_or(NoAnswer::Pending)?;
             (name.to_owned(), record.references.first().cloned())
         }
         Writer::System(choice) => {
             let no_model = || Error::new("no model is open", "Choose one in the Model menu");
-            let source = choice.source.resolve(&workspace.opened).ok_or_else(no_model)?;
+            let source = choice.source.resolve(opened).ok_or_else(no_model)?;
             let system = System { source, options: choice.options.clone() };
-            let query = CaptionOf {
-                image: workspace.opened.image_at(image).ok_or(NoAnswer::Pending)?,
-                system,
-            };
-            (choice.name(&workspace.opened), workspace.engine.ask(query)?)
+            let query =
+                CaptionOf { image: opened.image_at(image).ok_or(NoAnswer::Pending)?, system };
+            (choice.name(opened), engine.ask(query)?)
         }
     };
     Ok((name, caption.unwrap_or_else(|| "(none)".to_owned())))

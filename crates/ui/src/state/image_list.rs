@@ -175,7 +175,7 @@ pub struct Listing<'a> {
     pub opened: &'a Opened,
     pub(super) settings: &'a SearchSettings,
     pub(super) ratings: &'a Ratings,
-    pub(super) notices: &'a mut Notices,
+    pub notices: &'a mut Notices,
 }
 
 impl Listing<'_> {

@@ -1,9 +1,10 @@
 //! The gallery's images as a column of thumbnails.
 
+use boustro_engine::Opened;
 use egui::{Sense, Stroke, StrokeKind, Ui, accesskit::Role, vec2};
 
 use crate::{
-    state::Workspace,
+    state::{Connection, ImageCache, ImageList},
     theme::Palette,
     widgets::{describe, show_rows},
 };
@@ -14,24 +15,31 @@ pub struct Filmstrip {
 }
 
 impl Filmstrip {
-    pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
-        let Some(shown) = workspace.list.shown.clone() else { return };
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        list: &mut ImageList,
+        images: &mut ImageCache,
+        engine: &mut Connection,
+        opened: &Opened,
+    ) {
+        let Some(shown) = list.shown.clone() else { return };
         let size = vec2(ui.available_width(), (0.72 * ui.available_width()).round());
-        let position = workspace.list.position();
+        let position = list.position();
         let target =
             position.filter(|_| std::mem::replace(&mut self.scrolled_to, position) != position);
         show_rows(ui, "filmstrip", size.y, shown.len(), target, |ui, row| {
             let (image, (_, rect)) = (shown[row], ui.allocate_space(size));
             let response = ui.interact(rect, ui.scope_id().with(("frame", image)), Sense::click());
-            let record = workspace.engine.describe_image(&workspace.opened, image);
+            let record = engine.describe_image(opened, image);
             let name = || record.as_ref().map_or("Image".into(), |it| format!("Image {}", it.id));
             describe(&response, Role::Button, name);
             let palette = Palette::of(ui);
             ui.painter().rect_filled(rect, 7.0, palette.card);
-            if let Some(picture) = workspace.images.thumbnail(image) {
+            if let Some(picture) = images.thumbnail(image) {
                 picture.paint(ui, rect, 7.into());
             }
-            if workspace.list.image == Some(image) || response.has_focus() {
+            if list.image == Some(image) || response.has_focus() {
                 ui.painter().rect_stroke(
                     rect,
                     7.0,
@@ -42,7 +50,7 @@ impl Filmstrip {
                 ui.painter().rect_filled(rect, 7.0, palette.background.gamma_multiply(0.3));
             }
             if response.on_hover_text(name()).clicked() {
-                workspace.list.image = Some(image);
+                list.image = Some(image);
             }
         });
     }

@@ -43,7 +43,8 @@ pub fn show(
         (strip, rest) = cut_left(rest, FILMSTRIP_WIDTH);
         // All views share it, and its scroll position.
         let shared = UiBuilder::new().scope_id(egui::Id::unique("filmstrip"));
-        filmstrip.show(&mut ui.new_child(shared.max_rect(strip)), workspace);
+        let Workspace { list, images, engine, opened, .. } = workspace;
+        filmstrip.show(&mut ui.new_child(shared.max_rect(strip)), list, images, engine, opened);
     }
     note_area(ui, rest);
     let ui = &mut ui.new_child(UiBuilder::new().id_salt("view").max_rect(rest));

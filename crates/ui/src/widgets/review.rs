@@ -1,11 +1,12 @@
 //! The row for reviewing images: rating, tagging, holding out and undoing, with the tally as filters.
 
 use boustro_core::{Split, data::Rating};
+use boustro_engine::Opened;
 use egui::{Button, Color32, DragValue, Key, Modifiers, TextEdit, Ui};
 
 use super::{banners::banner, grouped, named, soft};
 use crate::{
-    state::{Action, ImageFilter, ImageList, Ratings, Workspace, saving::DataKey},
+    state::{Action, ImageFilter, ImageList, Ratings, Workspace, saving::DataKey, saving::Saving},
     theme::Palette,
 };
 
@@ -92,9 +93,9 @@ pub fn show_outside_change(ui: &mut Ui, workspace: &mut Workspace) {
 }
 
 /// Says so if the open data has changes that are on no disk.
-pub fn note_if_not_stored(ui: &mut Ui, workspace: &Workspace, remedy: &str) {
-    if workspace.opened.data().is_some_and(|data| workspace.saving.has_kept(&DataKey::of(data))) {
-        let place = match workspace.saving.is_kept_by_browser {
+pub fn note_if_not_stored(ui: &mut Ui, opened: &Opened, saving: &Saving, remedy: &str) {
+    if opened.data().is_some_and(|data| saving.has_kept(&DataKey::of(data))) {
+        let place = match saving.is_kept_by_browser {
             true => "Kept in this browser only",
             false => "Not stored",
         };
@@ -159,7 +160,12 @@ impl ReviewBar {
         if may_change {
             ui.add_space(8.0);
             self.menus(ui, workspace);
-            note_if_not_stored(ui, workspace, ": export them from the File menu");
+            note_if_not_stored(
+                ui,
+                &workspace.opened,
+                &workspace.saving,
+                ": export them from the File menu",
+            );
         }
     }
 

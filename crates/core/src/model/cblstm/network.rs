@@ -11,7 +11,7 @@ use crate::{
     model::{
         AttentionMaps, Coupling, DecoderInput, DecoderOutput, Memory, ModelCard, Pass, Session,
         features::Standardiser,
-        network::Network,
+        network::{Network, Trainable},
         parameters::{Parameters, fan_in, linear_from, normal},
     },
 };
@@ -145,8 +145,22 @@ impl Cblstm {
 }
 
 impl Network for Cblstm {
+    fn encode(&self, images: &[Regions]) -> Result<Memory> {
+        self.encode_for_training(images, &mut Pass::without_dropout())
+    }
+
+    fn session<'a>(&'a self, memory: &'a Memory, _: usize) -> Box<dyn Session + 'a> {
+        Box::new(CblstmSession::new(self, memory))
+    }
+
+    fn trainable(&self) -> Option<&dyn Trainable> {
+        Some(self)
+    }
+}
+
+impl Trainable for Cblstm {
     /// `vᵢ = Drop(relu(W·rᵢ))`, and `g` likewise from the mean of the unprojected regions.
-    fn encode(&self, images: &[Regions], pass: &mut Pass) -> Result<Memory> {
+    fn encode_for_training(&self, images: &[Regions], pass: &mut Pass) -> Result<Memory> {
         let ((features, rows), width) = (self.features.stack(images), self.features.width());
         let mut means = vec![0.0; images.len() * width];
         for (mean, rows) in means.chunks_exact_mut(width).zip(&rows) {
@@ -173,10 +187,6 @@ impl Network for Cblstm {
         pass: &mut Pass,
     ) -> Result<DecoderOutput> {
         forward(self, memory, inputs, pass)
-    }
-
-    fn session<'a>(&'a self, memory: &'a Memory, _: usize) -> Box<dyn Session + 'a> {
-        Box::new(CblstmSession::new(self, memory))
     }
 }
 

@@ -13,8 +13,8 @@ pub use teacher::{TEACHER_PREFIX, separate_teacher};
 
 use self::teacher::Teacher;
 use super::{
-    Architecture, DecoderInput, DecoderOutput, Flows, Memory, ModelCard, Pass, Session, Tensors,
-    network::{Capabilities, MaskedDecoder, Network, NetworkConfig, NetworkSize},
+    Architecture, Flows, Memory, ModelCard, Session, Tensors,
+    network::{Capabilities, MaskedDecoder, Network, NetworkConfig, NetworkSize, Trainable},
     parameters::Parameters,
     transformer::{EmbeddingStyle, NormPosition, Transformer, TransformerConfig},
 };
@@ -118,17 +118,8 @@ struct Futurecap {
 }
 
 impl Network for Futurecap {
-    fn encode(&self, images: &[Regions], pass: &mut Pass) -> Result<Memory> {
-        self.student.encode(images, pass)
-    }
-
-    fn forward(
-        &self,
-        memory: &Memory,
-        inputs: &[DecoderInput],
-        pass: &mut Pass,
-    ) -> Result<DecoderOutput> {
-        self.student.forward(memory, inputs, pass)
+    fn encode(&self, images: &[Regions]) -> Result<Memory> {
+        self.student.encode(images)
     }
 
     fn session<'a>(&'a self, memory: &'a Memory, expected_rows: usize) -> Box<dyn Session + 'a> {
@@ -137,5 +128,9 @@ impl Network for Futurecap {
 
     fn teacher(&self) -> Option<&dyn MaskedDecoder> {
         Some(self.teacher.as_ref()?)
+    }
+
+    fn trainable(&self) -> Option<&dyn Trainable> {
+        Some(&self.student)
     }
 }

@@ -61,7 +61,7 @@ fn compare(card: ModelCard, tensors: Tensors, trained: Trained) {
     let learner = Learner::new(card.clone(), &tensors, None, trained, &Device::Cpu).unwrap();
     let (_, gradients) = learner.measure(|model| {
         let pass = &mut Pass::without_dropout();
-        let memory = model.encode(&images, pass)?;
+        let memory = model.encode_for_training(&images, pass)?;
         let mut outputs = vec![model.teacher_force(&memory, &pairs, pass)?];
         if card.architecture.has_teacher() {
             let sentence =

@@ -17,7 +17,10 @@ use crate::{
     Error, Regions, Result,
     model::{
         AttentionMaps, DecoderInput, DecoderOutput, Memory, ModelCard, Pass, Session, StepInput,
-        StepOutput, network::Network, parameters::Parameters, teacher_forcing::targets_of,
+        StepOutput,
+        network::{Network, Trainable},
+        parameters::Parameters,
+        teacher_forcing::targets_of,
     },
     pretrained::Files,
     text::Vocabulary,
@@ -69,7 +72,7 @@ impl Smolvlm {
 
 impl Network for Smolvlm {
     /// An image's rows of the [`Memory`] are its opening tokens and then its regions.
-    fn encode(&self, images: &[Regions], _: &mut Pass) -> Result<Memory> {
+    fn encode(&self, images: &[Regions]) -> Result<Memory> {
         let (opening, first) = (self.llama.weights.embed(&self.opening)?, self.opening.len());
         let (mut embeddings, mut positions, mut rows) = (Vec::new(), Vec::new(), Vec::new());
         for image in images {
@@ -91,6 +94,28 @@ impl Network for Smolvlm {
         Ok(Memory { encoded, keys_values, rows, prompt: self.prompt.clone() })
     }
 
+    fn session<'a>(&'a self, memory: &'a Memory, expected_rows: usize) -> Box<dyn Session + 'a> {
+        let prompts = memory.rows.len() * memory.prompt.len();
+        let cache = RowCache::new(memory.encoded.rows() + prompts + expected_rows);
+        let caches = vec![cache; memory.keys_values.len()];
+        Box::new(SmolvlmSession { plan: Plan::new(self, memory), caches })
+    }
+
+    fn prompt(&self, instruction: &str) -> Result<Vec<u32>> {
+        self.template.after_image(&self.vocabulary, instruction)
+    }
+
+    fn trainable(&self) -> Option<&dyn Trainable> {
+        Some(self)
+    }
+}
+
+/// It has no dropout.
+impl Trainable for Smolvlm {
+    fn encode_for_training(&self, images: &[Regions], _: &mut Pass) -> Result<Memory> {
+        self.encode(images)
+    }
+
     fn forward(
         &self,
         memory: &Memory,
@@ -108,17 +133,6 @@ impl Network for Smolvlm {
         let ([logits, states], (targets, images)) =
             (self.logits(&hidden, outputs)?, targets_of(inputs));
         Ok(DecoderOutput { logits, states, targets, images, saved_attention: None })
-    }
-
-    fn session<'a>(&'a self, memory: &'a Memory, expected_rows: usize) -> Box<dyn Session + 'a> {
-        let prompts = memory.rows.len() * memory.prompt.len();
-        let cache = RowCache::new(memory.encoded.rows() + prompts + expected_rows);
-        let caches = vec![cache; memory.keys_values.len()];
-        Box::new(SmolvlmSession { plan: Plan::new(self, memory), caches })
-    }
-
-    fn prompt(&self, instruction: &str) -> Result<Vec<u32>> {
-        self.template.after_image(&self.vocabulary, instruction)
     }
 }
 

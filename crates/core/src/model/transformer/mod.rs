@@ -21,7 +21,8 @@ pub use partner::is_partner_tensor;
 
 use self::session::TransformerSession;
 use super::{
-    DecoderInput, DecoderOutput, Memory, ModelCard, Pass, Session, network::Network,
+    DecoderInput, DecoderOutput, Memory, ModelCard, Pass, Session,
+    network::{Network, Trainable},
     parameters::Parameters,
 };
 use crate::{Regions, Result};
@@ -47,7 +48,21 @@ impl Transformer {
 }
 
 impl Network for Transformer {
-    fn encode(&self, images: &[Regions], pass: &mut Pass) -> Result<Memory> {
+    fn encode(&self, images: &[Regions]) -> Result<Memory> {
+        self.encode_for_training(images, &mut Pass::without_dropout())
+    }
+
+    fn session<'a>(&'a self, memory: &'a Memory, expected_rows: usize) -> Box<dyn Session + 'a> {
+        Box::new(TransformerSession::new(&self.decoder, memory, expected_rows))
+    }
+
+    fn trainable(&self) -> Option<&dyn Trainable> {
+        Some(self)
+    }
+}
+
+impl Trainable for Transformer {
+    fn encode_for_training(&self, images: &[Regions], pass: &mut Pass) -> Result<Memory> {
         let (encoded, rows) = self.encoder.forward(images, pass)?;
         self.decoder.cross_attention_kv(encoded, rows)
     }
@@ -59,9 +74,5 @@ impl Network for Transformer {
         pass: &mut Pass,
     ) -> Result<DecoderOutput> {
         forward::forward(&self.decoder, memory, inputs, pass)
-    }
-
-    fn session<'a>(&'a self, memory: &'a Memory, expected_rows: usize) -> Box<dyn Session + 'a> {
-        Box::new(TransformerSession::new(&self.decoder, memory, expected_rows))
     }
 }

@@ -150,7 +150,7 @@ impl<'a> Captions<'a> {
             }
             let (states, logits) = on_worker(|| -> Result<_> {
                 let pass = &mut Pass::without_dropout();
-                let output = model.teacher_force(&model.encode(&images, pass)?, &pairs, pass)?;
+                let output = model.teacher_force(&model.encode(&images)?, &pairs, pass)?;
                 Ok((output.states.download()?, output.logits.download()?))
             })?;
             let [states, logits] = [&states, &logits].map(|it| it.chunks(it.len() / targets.len()));

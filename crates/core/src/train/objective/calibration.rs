@@ -103,7 +103,7 @@ impl Calibration {
         pass: &mut Pass,
         random: &mut ChaCha8Rng,
     ) -> Result<(Tensor, TokenLosses)> {
-        let memory = model.encode(images, pass)?;
+        let memory = model.encode_for_training(images, pass)?;
         let student = model.teacher_force(&memory, pairs, pass)?;
         let losses = plain.token_losses(&student)?;
 

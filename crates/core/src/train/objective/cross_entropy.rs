@@ -68,7 +68,7 @@ impl CrossEntropy {
         pass: &mut Pass,
         random: &mut ChaCha8Rng,
     ) -> Result<(Tensor, TokenLosses)> {
-        let memory = model.encode(images, pass)?;
+        let memory = model.encode_for_training(images, pass)?;
         let output = model.teacher_force(&memory, pairs, pass)?;
         let losses = self.token_losses(&output)?;
         let mut objective = self.add_guidance(losses.mean()?, model, images, &memory, &output)?;

@@ -68,7 +68,7 @@ impl SelfCritical {
         step: u64,
         random: &mut ChaCha8Rng,
     ) -> Result<Vec<Rollout>> {
-        let memory = frozen.encode(images, &mut Pass::without_dropout())?;
+        let memory = frozen.encode(images)?;
         if self.beams {
             return Rollout::beams(frozen, &memory, images.len(), self.samples);
         }
@@ -152,7 +152,7 @@ impl SelfCritical {
     ) -> Result<(Tensor, TokenLosses)> {
         let inputs: Vec<_> =
             rollouts.iter().map(|rollout| self.decoder_input(model.card(), rollout)).collect();
-        let output = model.forward(&model.encode(images, pass)?, &inputs, pass)?;
+        let output = model.forward(&model.encode_for_training(images, pass)?, &inputs, pass)?;
         let logits = output.logits.scale(1.0 / self.temperature)?;
         let flows = || {
             inputs

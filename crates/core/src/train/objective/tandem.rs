@@ -99,7 +99,7 @@ impl Tandem {
         label_smoothing: f32,
         pass: &mut Pass,
     ) -> Result<(Tensor, TokenLosses)> {
-        let output = model.forward(&model.encode(images, pass)?, examples, pass)?;
+        let output = model.forward(&model.encode_for_training(images, pass)?, examples, pass)?;
         let losses = cross_entropy(&output.logits, output.targets, label_smoothing)?;
         Ok((losses.mean()?, TokenLosses::of_inputs(&losses, examples)))
     }

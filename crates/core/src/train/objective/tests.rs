@@ -73,7 +73,7 @@ impl LossFixture {
             Model::new(self.card.clone(), &self.tensors, &Device::Cpu).unwrap(),
             &mut Pass::without_dropout(),
         );
-        let memory = model.encode(&self.images, pass).unwrap();
+        let memory = model.encode_for_training(&self.images, pass).unwrap();
         let output = match mask {
             None => model.teacher_force(&memory, &self.pairs, pass),
             Some(mask) => {
@@ -415,7 +415,7 @@ fn guidance_draws_attention_to_the_named_object() {
             learner.update(gradients, &Optimiser::default(), 3e-3, [step; 2]).unwrap();
         }
         let model = learner.frozen().unwrap();
-        let memory = model.encode(&images, pass).unwrap();
+        let memory = model.encode_for_training(&images, pass).unwrap();
         let output = model.teacher_force(&memory, &pairs, pass).unwrap();
         let named = named_regions(&model, &images, &output);
         assert_eq!(named.iter().map(|(target, _)| *target).collect::<Vec<_>>(), [2, 5]);

@@ -125,7 +125,7 @@ impl CompareView {
                     self.choose_split(ui, &workspace.opened, &workspace.list);
                 });
                 if was_blind {
-                    self.blind.tally(ui, workspace);
+                    self.blind.tally(ui, &workspace.opened, &workspace.saving);
                     return None;
                 }
                 let comparison = progress::show(ui, workspace, query.clone()?, "")?;

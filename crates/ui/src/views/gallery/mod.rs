@@ -57,7 +57,7 @@ impl Gallery {
             }
             Self::failures_and_count(ui, &mut workspace.listing());
         });
-        let mut is_chosen = self.go_to_sought_id(workspace);
+        let mut is_chosen = self.go_to_sought_id(&mut workspace.listing());
         if !is_brief {
             ui.horizontal_wrapped(|ui| self.review.show(ui, workspace));
         }
@@ -197,15 +197,15 @@ impl Gallery {
     }
 
     /// Returns whether an id that was entered has been found.
-    fn go_to_sought_id(&mut self, workspace: &mut Workspace) -> bool {
+    fn go_to_sought_id(&mut self, listing: &mut Listing<'_>) -> bool {
         let Some(id) = self.sought_id.take() else { return false };
-        match workspace.engine.locate(&workspace.opened, id.clone()) {
+        match listing.engine.locate(listing.opened, id.clone()) {
             Ok(image) => {
-                workspace.list.go_to_image(image);
+                listing.list.go_to_image(image);
                 true
             }
             Err(NoAnswer::Failed(error)) => {
-                workspace.notices.error(error);
+                listing.notices.error(error);
                 false
             }
             Err(NoAnswer::Pending | NoAnswer::NeedsFeatures { .. }) => {

@@ -7,12 +7,12 @@ use boustro_core::{
     data::{Better, Edit},
     metrics::Interval,
 };
-use boustro_engine::{NoAnswer, System};
+use boustro_engine::{NoAnswer, Opened, System};
 use egui::{Button, Key, Rect, RichText, Sense, Stroke, Ui, pos2, vec2};
 
 use self::pairs::{Pairs, Progress, disguised};
 use crate::{
-    state::Workspace,
+    state::{Correcting, Extraction, Workspace, saving::Saving},
     theme::{Palette, regular, strong},
     widgets::{bidi, card, counted, error_text, grouped, page, placeholder, review, soft},
 };
@@ -43,10 +43,20 @@ impl BlindTest {
         (systems, split): (Option<&[System; 2]>, Option<Split>),
         has_keys: bool,
     ) {
-        self.progress = systems.and_then(|systems| self.pairs.update(workspace, systems, split));
+        self.progress = systems.and_then(|systems| {
+            self.pairs.update(
+                &mut workspace.engine,
+                &workspace.opened,
+                &workspace.saving,
+                systems,
+                split,
+            )
+        });
         let Some(progress) = &self.progress else { return };
         self.shown.take_if(|&mut image| {
-            let is_open = |pair: &pairs::Pair| pair.choice(workspace, image).is_none();
+            let is_open = |pair: &pairs::Pair| {
+                pair.choice(&workspace.opened, &workspace.saving, image).is_none()
+            };
             !(self.pairs.has_in_split(image) && self.pairs.get(image).is_some_and(is_open))
         });
         self.shown = self.shown.or(progress.ready.first().copied());
@@ -69,14 +79,14 @@ impl BlindTest {
         }
         card(ui, "blind choice", choices, |ui| {
             match self.shown {
-                Some(image) => self.ask(ui, workspace, image, has_keys),
-                None => self.explain_absence(ui, workspace),
+                Some(image) => self.ask(ui, &mut workspace.correcting(), image, has_keys),
+                None => self.explain_absence(ui, &workspace.extraction),
             }
             self.undo_button(ui, workspace, has_keys);
         });
     }
 
-    fn ask(&mut self, ui: &mut Ui, workspace: &mut Workspace, image: usize, has_keys: bool) {
+    fn ask(&mut self, ui: &mut Ui, correcting: &mut Correcting<'_>, image: usize, has_keys: bool) {
         let Some(pair) = self.pairs.get(image) else { return };
         ui.label(RichText::new("Which caption is better?").font(strong(16.0)));
         ui.label(
@@ -102,16 +112,16 @@ impl BlindTest {
         });
         if chosen.is_some() {
             let edit = Edit::Preference { captions, old: None, new: chosen };
-            workspace.correcting().correct_image(pair.id.clone(), edit);
+            correcting.correct_image(pair.id.clone(), edit);
             self.judged.push(image);
             ui.ctx().request_repaint();
         }
     }
 
-    fn explain_absence(&self, ui: &mut Ui, workspace: &mut Workspace) {
+    fn explain_absence(&self, ui: &mut Ui, extraction: &Extraction) {
         let Some(progress) = &self.progress else { return };
         let heading = match progress.awaited.first() {
-            Some((_, NoAnswer::NeedsFeatures { .. })) => workspace.extraction.waiting_for(),
+            Some((_, NoAnswer::NeedsFeatures { .. })) => extraction.waiting_for(),
             Some(_) => "Writing both captions…",
             None if progress.is_partial => "Counting your earlier choices…",
             None if progress.total == 0 => "No image has a caption from both",
@@ -126,7 +136,9 @@ impl BlindTest {
     }
 
     fn undo_button(&mut self, ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
-        let choice = |&image: &usize| self.pairs.get(image)?.choice(workspace, image);
+        let choice = |&image: &usize| {
+            self.pairs.get(image)?.choice(&workspace.opened, &workspace.saving, image)
+        };
         let last = self.judged.iter().rposition(|image| choice(image).is_some());
         let button = ui.add_enabled(last.is_some(), Button::new("Undo the last choice"));
         let is_pressed = has_keys && is_newly_pressed(ui, Key::U);
@@ -142,7 +154,7 @@ impl BlindTest {
     }
 
     /// The counts as [`Self::show`] has found them.
-    pub fn tally(&mut self, ui: &mut Ui, workspace: &Workspace) {
+    pub fn tally(&mut self, ui: &mut Ui, opened: &Opened, saving: &Saving) {
         let Some(progress) = &self.progress else { return };
         let Progress { counts: [a, b, neither], same_words, total, is_partial, .. } = *progress;
         let is_over = self.shown.is_none() && progress.awaited.is_empty() && !is_partial;
@@ -155,7 +167,7 @@ impl BlindTest {
             text += " Earlier choices are still being counted.";
         }
         ui.label(soft(ui, text));
-        review::note_if_not_stored(ui, workspace, ", because these photos have no folder");
+        review::note_if_not_stored(ui, opened, saving, ", because these photos have no folder");
         if !is_over {
             ui.checkbox(&mut self.shows_tally, "Show the tally").on_hover_text(
                 "While it is in sight, you can tell whose caption you have just chosen.",

@@ -10,10 +10,10 @@ use boustro_core::{
     data::{Better, Edit},
     text::plain_words,
 };
-use boustro_engine::{NoAnswer, Reply, System, queries::FindImages};
+use boustro_engine::{NoAnswer, Opened, Reply, System, queries::FindImages};
 use rustc_hash::FxHashMap;
 
-use crate::state::{Workspace, caption_query, saving::DataKey};
+use crate::state::{Connection, caption_query, saving::DataKey, saving::Saving};
 
 /// This many pairs are made ready after the one on screen.
 const AHEAD: usize = 2;
@@ -52,11 +52,11 @@ impl Pair {
     }
 
     /// The user's choice between A and B, even if it is not saved yet.
-    pub fn choice(&self, workspace: &Workspace, image: usize) -> Option<Better> {
-        let data = workspace.opened.data()?;
+    pub fn choice(&self, opened: &Opened, saving: &Saving, image: usize) -> Option<Better> {
+        let data = opened.data()?;
         let stored = data.labels.get(&image);
         let mut preferences = stored.map(|it| it.preferences.clone()).unwrap_or_default();
-        for edit in workspace.saving.edits_under_way(Some(DataKey::of(data)), &self.id) {
+        for edit in saving.edits_under_way(Some(DataKey::of(data)), &self.id) {
             if let Edit::Preference { captions, new, .. } = edit {
                 preferences.set(captions, *new);
             }
@@ -115,17 +115,19 @@ impl Pairs {
     /// Asks for the captions that are needed next. `None` until the split's images are known.
     pub fn update(
         &mut self,
-        workspace: &mut Workspace,
+        engine: &mut Connection,
+        opened: &Opened,
+        saving: &Saving,
         systems: &[System; 2],
         split: Option<Split>,
     ) -> Option<Progress> {
-        let (data, labels) = workspace.opened.data().map(|it| (it.id, it.labels.clone()))?;
+        let (data, labels) = opened.data().map(|it| (it.id, it.labels.clone()))?;
         let subject = Some((data.images, systems.clone()));
         if self.subject != subject {
             *self = Self { subject, ..Self::default() };
         }
         let query = FindImages { data, split, words: Default::default(), only_uncaptioned: false };
-        let images = workspace.engine.ask(query).ok()?;
+        let images = engine.ask(query).ok()?;
         if !Arc::ptr_eq(&images, &self.images) {
             let mut order = images.to_vec();
             order.sort_by_cached_key(|&image| scrambled(image));
@@ -139,12 +141,12 @@ impl Pairs {
             if !self.found.contains_key(&image) {
                 if labels.get(&image).is_some_and(|it| !it.preferences.0.is_empty()) {
                     judged_before.push(image);
-                } else if is_wanted && let Err(why) = self.find(workspace, systems, image) {
+                } else if is_wanted && let Err(why) = self.find(engine, opened, systems, image) {
                     progress.awaited.push((image, why));
                 }
             }
             match self.found.get(&image) {
-                Some(Found::Pair(pair)) => match pair.choice(workspace, image) {
+                Some(Found::Pair(pair)) => match pair.choice(opened, saving, image) {
                     Some(better) => progress.counts[better as usize] += 1,
                     None if is_wanted || progress.ready.is_empty() => progress.ready.push(image),
                     None => {}
@@ -157,7 +159,8 @@ impl Pairs {
         // These come last, so that going on after a restart does not wait for the tally.
         progress.is_partial = !judged_before.is_empty();
         for image in judged_before.into_iter().take(JUDGED_AT_ONCE) {
-            if let Err(why @ NoAnswer::NeedsFeatures { .. }) = self.find(workspace, systems, image)
+            if let Err(why @ NoAnswer::NeedsFeatures { .. }) =
+                self.find(engine, opened, systems, image)
             {
                 progress.awaited.push((image, why));
             }
@@ -167,15 +170,15 @@ impl Pairs {
 
     fn find(
         &mut self,
-        workspace: &mut Workspace,
+        engine: &mut Connection,
+        opened: &Opened,
         systems: &[System; 2],
         image: usize,
     ) -> Reply<()> {
-        let record =
-            workspace.engine.describe_image(&workspace.opened, image).ok_or(NoAnswer::Pending);
+        let record = engine.describe_image(opened, image).ok_or(NoAnswer::Pending);
         let [a, b] = systems.clone().map(|system| {
-            let query = caption_query(&workspace.opened, image, system).ok_or(NoAnswer::Pending)?;
-            match workspace.engine.ask(query) {
+            let query = caption_query(opened, image, system).ok_or(NoAnswer::Pending)?;
+            match engine.ask(query) {
                 Err(NoAnswer::Failed(error)) => {
                     self.failure = Some(error);
                     Ok(None)
