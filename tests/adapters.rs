@@ -13,6 +13,7 @@ use crate::{
 
 const CAPTIONS: [(&str, &str); 2] =
     [("kitten", "The cat sits."), ("parrot", "Two birds on a rock")];
+const VAL_PHOTOS: &str = "cameraman coffee cows football giraffes hens horses pancakes sheep wine";
 const TRAIN: &str = "train photos --recipe fine-tune --from tiny --device cpu --set rate=0.01";
 
 fn photos_and_model() -> TempDir {
@@ -52,6 +53,35 @@ fn adapters_learn_captions_as_they_were_written_and_convert_for_peft() {
     assert_eq!((weights.len(), weights.tensor(name).unwrap().shape()), (28, &[8, 48][..]));
     assert!(in_folder(folder, "convert run --out adapter").fails().contains("there already"));
     assert!(in_folder(folder, "convert tiny --out none").fails().contains("no adapters"));
+}
+
+/// People correct the starting model's captions, so the references have most of its words.
+#[test]
+fn a_run_is_the_trained_model_even_if_the_start_has_the_better_val_score() {
+    let folder = photos_and_model();
+    let folder = folder.path();
+    let caption = |model: &str| {
+        let mut results = in_folder(folder, &format!("caption photos/kitten.jpg --model {model}"));
+        results.json()[0]["caption"].as_str().unwrap().to_owned()
+    };
+    let mut labels = "file_name,split\n".to_owned();
+    for (index, photo) in VAL_PHOTOS.split(' ').enumerate() {
+        let copy = folder.join(format!("photos/val-{index}.jpg"));
+        fs::copy(project(&format!("assets/photos/{photo}.jpg")), copy).unwrap();
+        labels += &format!("val-{index}.jpg,val\n");
+    }
+    for result in in_folder(folder, "caption photos --model tiny").json().as_array().unwrap() {
+        let [name, text] = ["image_id", "caption"].map(|key| result[key].as_str().unwrap());
+        if name.starts_with("val") {
+            fs::write(folder.join("photos").join(name).with_extension("txt"), text).unwrap();
+        }
+    }
+    fs::write(folder.join("photos/boustro-labels.csv"), labels).unwrap();
+
+    run(folder, &format!("{TRAIN} --set epochs=15 --set keep-latest=false --out by-score"));
+    assert_eq!(caption("by-score"), caption("tiny"));
+    run(folder, &format!("{TRAIN} --set epochs=15 --out run"));
+    assert_eq!(caption("run"), CAPTIONS[0].1);
 }
 
 #[test]

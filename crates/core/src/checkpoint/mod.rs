@@ -83,7 +83,9 @@ impl Checkpoint {
         roots::check(source)?;
         if !is_file(source) && !source.exists() {
             let names = bundled_names().collect::<Vec<_>>().join(", ");
-            let remedy = format!("Check the path, or name a bundled model: {names}");
+            let remedy = format!(
+                "Check the path, or name a bundled model: {names}; or a pretrained one, such as smolvlm-256m"
+            );
             return Err(
                 Error::new("there is no such file, folder or model", remedy).in_file(source)
             );

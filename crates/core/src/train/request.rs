@@ -7,7 +7,7 @@ use boustro_ops::DeviceChoice;
 use super::{Recipe, RunConfig};
 use crate::{
     DataPaths, Result,
-    checkpoint::bundled_file,
+    checkpoint::is_model_name,
     files::roots,
     process::terminal::{quote, quote_path},
 };
@@ -69,16 +69,34 @@ impl RunRequest {
 impl RunConfig {
     /// Fails if the data or the starting model is outside a server's roots.
     pub fn check_paths(&self) -> Result<()> {
-        let from = self.from.iter().filter(|from| bundled_file(from).is_none());
+        let from = self.from.iter().filter(|from| !is_model_name(from));
         self.data.all().chain(from).try_for_each(|path| roots::check(path))
     }
 
     /// Makes the paths absolute, because the run may be resumed from another folder.
     pub(super) fn with_absolute_paths(mut self) -> Self {
-        let from = self.from.iter_mut().filter(|from| bundled_file(from).is_none());
+        let from = self.from.iter_mut().filter(|from| !is_model_name(from));
         for path in self.data.all_mut().chain(from) {
             *path = path::absolute(&*path).unwrap_or_else(|_| path.clone());
         }
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_starting_model_s_name_is_stored_as_it_is_and_its_path_as_an_absolute_one() {
+        let stored = |from: &str| {
+            let (recipe, from) = ("fine-tune".into(), Some(from.into()));
+            let request = RunRequest { recipe, from, ..RunRequest::default() };
+            request.config().unwrap().with_absolute_paths().from.unwrap()
+        };
+        for name in ["cblstm", "smolvlm-256m", "HuggingFaceTB/SmolVLM-500M-Instruct"] {
+            assert_eq!(stored(name).as_os_str(), name);
+        }
+        assert_eq!(stored("runs/first"), path::absolute("runs/first").unwrap());
     }
 }
