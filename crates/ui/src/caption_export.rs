@@ -65,7 +65,8 @@ pub fn menu(ui: &mut Ui, workspace: &mut Workspace) {
         ui.checkbox(&mut choices.only_split, format!("Only the {split} split"));
     }
     ui.checkbox(&mut choices.as_sentences, "With a capital and a full stop");
-    ui.add(egui::Label::new(soft(ui, summary(workspace))).wrap());
+    // A menu's own layout would justify the lines.
+    ui.vertical(|ui| ui.add(egui::Label::new(soft(ui, summary(workspace))).wrap()));
     ui.separator();
     for (name, format) in [
         ("COCO JSON…", CaptionFormat::CocoJson),
@@ -118,7 +119,9 @@ impl CaptionExport {
             ui.label(soft(ui, format!("{} of {} images", grouped(done), grouped(total))));
             ui.button("Cancel").clicked()
         });
-        let is_cancelled = modal.inner || modal.should_close();
+        // A click beside the dialog may only be meant to raise the window.
+        let is_cancelled =
+            modal.inner || (modal.should_close() && !modal.backdrop_response.clicked());
         if is_cancelled {
             workspace.engine.cancel(QueryKind::AllCaptions);
         }

@@ -90,6 +90,9 @@ pub fn banner(
         .inner_margin(10);
     let row = |ui: &mut Ui| {
         let mut clicked = None;
+        // A button's usual fill is too like the banner's.
+        ui.visuals_mut().widgets.inactive.weak_bg_fill = palette.tint(colour, 0.25);
+        ui.visuals_mut().widgets.hovered.weak_bg_fill = palette.tint(colour, 0.35);
         for (index, label) in buttons.iter().enumerate() {
             if ui.button(*label).clicked() {
                 clicked = Some(index);

@@ -4,7 +4,7 @@ use boustro_core::extract::DOWNLOAD_BYTES;
 use boustro_engine::Opened;
 use egui::Ui;
 
-use super::{banners::banner, grouped, soft, transfers::ask};
+use super::{banners::banner, grouped, model_choice::size, soft, transfers::ask};
 use crate::{
     state::{Connection, Consent, Extraction},
     theme::Palette,
@@ -23,7 +23,7 @@ pub fn question(ui: &mut Ui, engine: &Connection, extraction: &mut Extraction) {
         dismissed.map(|_| false)
     } else if engine.capabilities.can_extract {
         let place = if engine.is_remote() { "the server" } else { "this computer" };
-        let question = format!("Download the photo extractor ({} MB)?", DOWNLOAD_BYTES / 1_000_000);
+        let question = format!("Download the photo extractor ({})?", size(DOWNLOAD_BYTES));
         let details = format!(
             "To caption these photos, Boustro needs facebook/detr-resnet-50 and \
             google/siglip-base-patch16-224 from Hugging Face, once. The photos stay on {place}."

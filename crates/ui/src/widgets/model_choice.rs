@@ -70,7 +70,7 @@ fn cost(bytes: u64, is_downloaded: bool) -> String {
     format!("{}{}", size(bytes), if is_downloaded { ", downloaded" } else { " to download" })
 }
 
-fn size(bytes: u64) -> String {
+pub(super) fn size(bytes: u64) -> String {
     match bytes as f64 / 1e6 {
         megabytes @ ..1000.0 => format!("{megabytes:.0} MB"),
         megabytes => format!("{:.1} GB", megabytes / 1e3),

@@ -79,7 +79,7 @@ pub fn runs(ui: &mut Ui, engine: &Connection, runs: &mut Runs, action: &mut Opti
 pub fn selected(ui: &mut Ui, workspace: &mut Workspace, changes: &mut String) {
     let Some(run) = workspace.runs.selected() else {
         title(ui, "PROGRESS", "The selected run.");
-        ui.label(soft(ui, "Start fine-tunes the open model on the open photos. You can go on exploring: training waits whenever you move λ."));
+        ui.label(soft(ui, "Start fine-tunes the open model on the open photos. You can go on exploring: training waits while the explorer works."));
         return;
     };
     let (mut command, mut open) = (None, None);
