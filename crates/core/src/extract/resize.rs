@@ -1,13 +1,10 @@
 //! Resizes a photo to a network's square input, as Pillow does, and normalises its pixels.
 
 use boustro_ops::{Device, Tensor};
-use fast_image_resize::{
-    FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer,
-    images::{Image, ImageRef},
-};
+use fast_image_resize::FilterType;
 use image::RgbImage;
 
-use crate::{Error, Result};
+use crate::{Error, Result, images::picture::resample};
 
 /// RGB bytes, row by row.
 pub struct ResizedPhoto(Vec<u8>);
@@ -37,15 +34,10 @@ impl ResizedPhoto {
 
 /// Resizes a photo to a width and a height, antialiased as in Pillow.
 pub fn resize(photo: &RgbImage, [width, height]: [u32; 2], filter: FilterType) -> Result<RgbImage> {
-    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(filter));
-    let pass = |photo: &RgbImage, height| {
-        let source = ImageRef::new(photo.width(), photo.height(), photo, PixelType::U8x3).ok()?;
-        let mut target = Image::new(width, height, PixelType::U8x3);
-        Resizer::new().resize(&source, &mut target, &options).ok()?;
-        RgbImage::from_raw(width, height, target.into_vec()).filter(|_| !photo.is_empty())
-    };
+    if photo.is_empty() {
+        return Err(Error::new("the photo has no pixels", "Use another photo"));
+    }
     // Each pass rounds to bytes, so their order changes the features. Pillow resizes the width
     // first, while this resizer, in one call, would resize the height first.
-    let resized = pass(photo, photo.height()).and_then(|narrowed| pass(&narrowed, height));
-    resized.ok_or_else(|| Error::new("the photo has no pixels", "Use another photo"))
+    Ok(resample(&resample(photo, [width, photo.height()], filter), [width, height], filter))
 }

@@ -3,8 +3,9 @@
 use std::io;
 
 use fast_image_resize::{
-    PixelType, Resizer,
-    images::{Image, ImageRef},
+    FilterType, ResizeAlg, ResizeOptions, Resizer,
+    images::{TypedImage, TypedImageRef},
+    pixels::U8x3,
 };
 use image::{ExtendedColorType, ImageEncoder, RgbImage, codecs::jpeg::JpegEncoder};
 use serde::{Deserialize, Serialize};
@@ -40,11 +41,23 @@ pub fn shrink(photo: RgbImage, side: u32) -> Picture {
     }
     let size = [width, height]
         .map(|length| (u64::from(length) * u64::from(side) / u64::from(longest)).max(1) as u32);
-    let source =
-        ImageRef::new(width, height, &photo, PixelType::U8x3).expect("the buffer is the photo's");
-    let mut small = Image::new(size[0], size[1], PixelType::U8x3);
-    Resizer::new().resize(&source, &mut small, None).expect("both have one pixel type");
-    Picture { size: size.map(|length| length as usize), rgb: small.into_vec() }
+    resample(&photo, size, FilterType::Lanczos3).into()
+}
+
+/// Resizes a photo to a width and a height, antialiased.
+pub(crate) fn resample(
+    photo: &RgbImage,
+    [width, height]: [u32; 2],
+    filter: FilterType,
+) -> RgbImage {
+    // With typed images, only the resizer's code for this one kind of pixel is compiled.
+    let mut resized = RgbImage::new(width, height);
+    let source = TypedImageRef::<U8x3>::from_buffer(photo.width(), photo.height(), photo);
+    let target = TypedImage::<U8x3>::from_buffer(width, height, &mut resized);
+    let (source, mut target) = source.ok().zip(target.ok()).expect("the buffers fit their sizes");
+    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(filter));
+    Resizer::new().resize_typed(&source, &mut target, &options).expect("nothing is cropped");
+    resized
 }
 
 pub fn as_jpeg(picture: &Picture) -> Result<Vec<u8>> {
