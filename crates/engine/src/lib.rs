@@ -9,8 +9,6 @@
 //! `remote`. A static web site has a single web worker for all lanes (`web`).
 
 #![deny(unsafe_code)]
-// A browser has no threads to queue work for, and does not train. The native build finds dead code.
-#![cfg_attr(target_arch = "wasm32", allow(dead_code))]
 #![cfg_attr(test, allow(clippy::disallowed_methods))]
 
 mod column_choice;

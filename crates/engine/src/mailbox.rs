@@ -77,20 +77,6 @@ impl Mailbox {
         self.changed.notify_all();
     }
 
-    /// Waits for the most urgent task. `None` once the mailbox is closed.
-    pub fn take(&self) -> Option<Task> {
-        let must_wait = |state: &mut State| state.is_empty() && !state.is_closed;
-        let mut state = self.state.lock();
-        self.changed.wait_while(&mut state, must_wait);
-        if state.is_closed {
-            return None;
-        }
-        state.is_working = true;
-        let task = state.next(|_| true, |_| true);
-        state.is_saving = matches!(&task, Some(Task::Command(command)) if command.is_correction());
-        task
-    }
-
     /// The most urgent task that is ready, without waiting.
     #[cfg(target_arch = "wasm32")]
     pub fn take_ready(
@@ -150,6 +136,31 @@ impl Mailbox {
         !state.is_closed && state.queries.get(&query.kind()).is_some_and(|all| all.contains(query))
     }
 
+    /// Also returns when the mailbox is closed.
+    pub fn wait_until_idle(&self) {
+        let is_busy =
+            |state: &mut State| (state.is_working || !state.is_empty()) && !state.is_closed;
+        self.changed.wait_while(&mut self.state.lock(), is_busy);
+    }
+}
+
+/// What only a lane with a thread of its own needs.
+#[cfg(not(target_arch = "wasm32"))]
+impl Mailbox {
+    /// Waits for the most urgent task. `None` once the mailbox is closed.
+    pub fn take(&self) -> Option<Task> {
+        let must_wait = |state: &mut State| state.is_empty() && !state.is_closed;
+        let mut state = self.state.lock();
+        self.changed.wait_while(&mut state, must_wait);
+        if state.is_closed {
+            return None;
+        }
+        state.is_working = true;
+        let task = state.next(|_| true, |_| true);
+        state.is_saving = matches!(&task, Some(Task::Command(command)) if command.is_correction());
+        task
+    }
+
     pub fn waiting_commands(&self) -> usize {
         self.state.lock().commands.len()
     }
@@ -157,13 +168,6 @@ impl Mailbox {
     pub fn is_idle(&self) -> bool {
         let state = self.state.lock();
         state.is_empty() && !state.is_working
-    }
-
-    /// Also returns when the mailbox is closed.
-    pub fn wait_until_idle(&self) {
-        let is_busy =
-            |state: &mut State| (state.is_working || !state.is_empty()) && !state.is_closed;
-        self.changed.wait_while(&mut self.state.lock(), is_busy);
     }
 
     pub fn wait_until_saved(&self) {

@@ -63,6 +63,7 @@ pub enum Command {
 }
 
 impl Command {
+    #[cfg(not(target_arch = "wasm32"))]
     pub(super) fn is_correction(&self) -> bool {
         matches!(self, Self::Correct(_))
     }

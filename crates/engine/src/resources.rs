@@ -38,10 +38,12 @@ pub struct Resources {
     /// `None` if the server takes no uploads.
     pub uploads_folder: Option<PathBuf>,
     pub(super) devices: Devices,
+    #[cfg_attr(target_arch = "wasm32", expect(dead_code, reason = "a browser is no server"))]
     pub(super) device_choice: DeviceChoice,
     data: Mutex<Option<Arc<OpenData>>>,
     /// Held while `data` is replaced, which may wait for another process.
     updating: Mutex<()>,
+    #[cfg_attr(target_arch = "wasm32", expect(dead_code, reason = "a browser is no server"))]
     pub(super) bundled_models: BundledModels,
     /// The first is the served model, which stays loaded. Others go once no client has them open.
     models: Mutex<Vec<(ModelKey, OpenModel)>>,

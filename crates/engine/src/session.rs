@@ -229,6 +229,7 @@ fn replaced() -> Error {
 }
 
 impl Session {
+    #[cfg(not(target_arch = "wasm32"))]
     pub fn new(host: Host) -> Self {
         let mut session = Self::default();
         if let Some(server) = &host.server {
