@@ -121,7 +121,7 @@ impl Trainer {
             ),
             (
                 has_train_split && unsplit > 0,
-                format!("{unsplit} captioned images are in no split, and are left out"),
+                format!("training leaves out {} in no split", counted(unsplit, "captioned image")),
             ),
             (
                 // COCO's usual limit of 16 words cuts 2% of its captions.
@@ -132,7 +132,7 @@ impl Trainer {
             ),
             (
                 uncaptioned > 0,
-                format!("{uncaptioned} training images have no caption and are left out"),
+                format!("training leaves out {} without a caption", counted(uncaptioned, "image")),
             ),
             (
                 unknown > 5.0,
