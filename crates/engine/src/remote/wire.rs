@@ -2,7 +2,7 @@
 //!
 //! The client begins with a [`Hello`]. The server answers with its capabilities, or with a
 //! [`Refusal`]. Those two are JSON text, and never change, so that any two versions can tell that
-//! they differ. Everything else is MessagePack.
+//! they differ. Everything else is CBOR.
 //!
 //! The server cuts each message into frames, whose first byte holds the flags [`LAST`] and
 //! [`URGENT`]. The frames of an urgent message overtake those of any other, so a change of λ does
@@ -17,7 +17,7 @@ use serde_bytes::ByteBuf;
 use crate::{Event, Request};
 
 /// The queries may change with every release, so both ends must be of the same one.
-pub const PROTOCOL: &str = concat!("boustro ", env!("CARGO_PKG_VERSION"), ", protocol 3");
+pub const PROTOCOL: &str = concat!("boustro ", env!("CARGO_PKG_VERSION"), ", protocol 4");
 
 pub const MAX_REQUEST_BYTES: usize = 8 << 20;
 pub const MAX_UPLOAD_BYTES: u64 = 512 << 20;
@@ -77,14 +77,12 @@ pub enum ToClient {
 
 pub fn encode(message: &impl Serialize) -> Result<Vec<u8>> {
     // This fails for a path that is not Unicode.
-    rmp_serde::to_vec_named(message)
+    cbor4ii::serde::to_vec(Vec::new(), message)
         .map_err(|error| Error::new(format!("this cannot be sent ({error})"), "Rename the file"))
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
-    reader.set_max_depth(32);
-    T::deserialize(&mut reader)
+    cbor4ii::serde::from_slice(bytes)
         .map_err(|error| malformed(format_args!("{:.200}", error.to_string())))
 }
 

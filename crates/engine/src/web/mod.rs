@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use wasm_bindgen::prelude::*;
 use web_sys::MessageEvent;
 
-use super::{Capabilities, Event, Request, Transport};
+use super::{Capabilities, Event, Request, Transport, remote::wire};
 use crate::site::Site;
 
 #[derive(Serialize, Deserialize)]
@@ -30,11 +30,11 @@ enum ToPage {
 }
 
 fn encode(message: &impl Serialize) -> Uint8Array {
-    rmp_serde::to_vec_named(message).expect("a message is plain data")[..].into()
+    wire::encode(message).expect("a message is plain data")[..].into()
 }
 
 fn decode<T: DeserializeOwned>(event: &MessageEvent) -> T {
-    rmp_serde::from_slice(&Uint8Array::new(&event.data()).to_vec())
+    wire::decode(&Uint8Array::new(&event.data()).to_vec())
         .expect("both ends are one program")
 }
 
