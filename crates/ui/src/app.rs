@@ -14,7 +14,7 @@ use super::{
     key_pacing::KeyPacing,
     path_dialog::{Outcome, PathDialog},
     presenter::{self, Presenter},
-    state::{Action, Artefact, Source, Subject, View, Workspace},
+    state::{Action, Artefact, Browsing, Parts, Review, Source, Subject, View, Workspace},
     theme::{self, Palette},
     top_bar,
     tour::{self, Tour},
@@ -132,7 +132,7 @@ impl App {
 
     /// How many corrections and typed captions are not saved.
     pub fn unsaved(&self) -> usize {
-        let Workspace { saving, corrections, .. } = &self.workspace;
+        let Review { saving, corrections, .. } = &self.workspace.review;
         saving.unsaved().count() + corrections.unresolved() + self.views.editor.unsaved()
     }
 
@@ -154,7 +154,7 @@ impl App {
         Panel::top("top bar").frame(bar).show_separator_line(false).show(ui, |ui| {
             top_bar::show(
                 ui,
-                &mut self.workspace,
+                &mut self.workspace.parts(),
                 &mut self.view,
                 &self.views,
                 &self.settings.recent,
@@ -164,8 +164,9 @@ impl App {
         let area = CentralPanel::no_frame().frame(page).show(ui, |ui| self.page(ui)).inner;
         self.overlays(ui, area);
 
-        let action = self.workspace.action.take();
-        if let Some(action) = action {
+        let actions = std::mem::take(&mut self.workspace.actions);
+        let has_acted = !actions.is_empty();
+        for action in actions {
             self.handle(context, action);
         }
         self.update_settings(context);
@@ -173,7 +174,7 @@ impl App {
         self.is_settled = was_idle
             && events == 0
             && !has_asked
-            && action.is_none()
+            && !has_acted
             && self.exporter.is_none()
             && self.caption_export.is_none()
             && self.workspace.engine.is_idle();
@@ -195,7 +196,7 @@ impl App {
             self.dialog = None;
         }
         if !self.is_modal() {
-            self.workspace.action = Action::pressed(context);
+            self.workspace.actions.extend(Action::pressed(context));
             self.take_escape(context);
             self.take_click(context);
         }
@@ -214,7 +215,7 @@ impl App {
         } else if let Some(tour) = &mut self.tour {
             tour.end();
         } else if self.presenter.is_some() && !is_taken && !context.any_popup_open() {
-            self.workspace.action = Some(Action::Present);
+            self.workspace.actions.push(Action::Present);
         }
     }
 
@@ -236,9 +237,21 @@ impl App {
     fn handle(&mut self, context: &Context, action: Action) {
         match action {
             Action::Show(view) => self.view = view,
-            Action::Open(subject) => {
+            Action::Choose(subject) => {
                 self.dialog = Some(PathDialog::new(context, &self.workspace.engine, subject))
             }
+            Action::Open(request, purpose) => self.workspace.open_for(purpose, *request),
+            Action::PickModel(name) => self.workspace.pick_model(&name),
+            Action::AcceptOffer(offered) => self.workspace.accept_offer(offered),
+            Action::OfferModel(name) => {
+                self.workspace.model_choice.ask_to_download(&self.workspace.engine, &name, None);
+            }
+            Action::OfferCollection(index) => {
+                self.workspace.loading.offered_collection = Some(index)
+            }
+            Action::RetryDownloads => self.workspace.retry_downloads(),
+            Action::ReloadData => self.workspace.reload_data(),
+            Action::ToggleTag(tag) => self.workspace.toggle_tag(&tag),
             Action::Export(artefact) => {
                 self.dialog =
                     Some(PathDialog::new(context, &self.workspace.engine, Subject::Save(artefact)))
@@ -254,28 +267,23 @@ impl App {
                 None => self.presenter = Some(Presenter::begin(context, self.settings.zoom)),
             },
             Action::Help => self.is_help_open = true,
-            Action::Tour => {
-                let keeps_data = self
-                    .workspace
-                    .opened
-                    .data
-                    .as_ref()
-                    .is_some_and(|data| data.suits_bundled_models);
-                let keeps_model =
-                    self.workspace.opened.can_caption() && self.workspace.opened.has_partner();
-                let model = self.workspace.opened.model.as_ref().map(|model| model.path.clone());
-                self.tour =
-                    Some(Tour::new(keeps_data, model.filter(|_| keeps_data && !keeps_model)));
-                (self.is_tour_offered, self.workspace.saved_trace) = (false, None);
-                if !keeps_data {
-                    self.open_bundled();
-                } else if !keeps_model {
-                    self.workspace
-                        .open(Open { model: Some(DEFAULT_MODEL.into()), ..Open::default() });
-                }
-            }
+            Action::Tour => self.begin_tour(),
         }
         context.request_repaint();
+    }
+
+    fn begin_tour(&mut self) {
+        let opened = &self.workspace.opened;
+        let keeps_data = opened.data().is_some_and(|data| data.suits_bundled_models);
+        let keeps_model = opened.can_caption() && opened.has_partner();
+        let model = opened.model.as_ref().map(|model| model.path.clone());
+        self.tour = Some(Tour::new(keeps_data, model.filter(|_| keeps_data && !keeps_model)));
+        (self.is_tour_offered, self.workspace.search.saved_trace) = (false, None);
+        if !keeps_data {
+            self.open_bundled();
+        } else if !keeps_model {
+            self.workspace.open_model(DEFAULT_MODEL);
+        }
     }
 
     pub(super) fn export(&mut self, path: std::path::PathBuf, artefact: Artefact) {
@@ -299,13 +307,16 @@ impl App {
     fn page(&mut self, ui: &mut Ui) -> Rect {
         show_connection_loss(ui, &self.workspace.reconnection);
         show_notices(ui, &mut self.workspace.notices);
-        unsaved::show(ui, &mut self.workspace);
-        show_column_choice(ui, &mut self.workspace);
-        review::show_outside_change(ui, &mut self.workspace);
-        transfers::show(ui, &mut self.workspace);
-        model_choice::show(ui, &mut self.workspace);
-        if !self.workspace.model_choice.is_undecided() {
-            extraction::question(ui, &self.workspace.engine, &mut self.workspace.extraction);
+        let Parts { browsing, review, .. } = self.workspace.parts();
+        unsaved::show(ui, &browsing, &mut review.saving);
+        let Workspace { engine, opened, loading, extraction, model_choice, actions, .. } =
+            &mut self.workspace;
+        show_column_choice(ui, &mut opened.column_choices, actions);
+        review::show_outside_change(ui, opened, actions);
+        transfers::show(ui, engine, loading, extraction, actions);
+        model_choice::show(ui, engine, model_choice, actions);
+        if !model_choice.is_undecided() {
+            extraction::question(ui, engine, extraction);
         }
         if let Some(mismatch) = self.workspace.opened.mismatch.clone()
             && banner(ui, Palette::of(ui).caution, &["Use the bundled model and photos"], |ui| {
@@ -320,7 +331,7 @@ impl App {
         if self.workspace.opened.data().is_some() || self.view == View::Train {
             self.views.show(self.view, ui, &mut self.workspace, has_keys);
         } else {
-            empty_page(ui, &mut self.workspace);
+            empty_page(ui, &mut self.workspace.parts().browsing);
         }
         page::area(ui)
     }
@@ -330,8 +341,11 @@ impl App {
         self.exporter.take_if(|exporter| {
             exporter.advance(context, area, &mut self.workspace, (&mut self.views, self.view))
         });
-        self.caption_export.take_if(|export| export.advance(context, &mut self.workspace));
-        match self.dialog.as_mut().map(|dialog| dialog.show(context, &mut self.workspace)) {
+        let Parts { mut browsing, search, review, export_choices, .. } = self.workspace.parts();
+        self.caption_export.take_if(|export| {
+            export.advance(context, &mut browsing, review, &search.settings, *export_choices)
+        });
+        match self.dialog.as_mut().map(|it| it.show(context, &mut browsing, *export_choices)) {
             Some(Outcome::Undecided) | None => {}
             Some(outcome) => {
                 self.dialog = None;
@@ -344,9 +358,9 @@ impl App {
                 context.request_repaint();
             }
         }
-        self.is_help_open = self.is_help_open && help::show(context, &mut self.workspace.action);
+        self.is_help_open = self.is_help_open && help::show(context, &mut self.workspace.actions);
         self.is_tour_offered =
-            self.is_tour_offered && tour::offer(ui, area, &mut self.workspace.action);
+            self.is_tour_offered && tour::offer(ui, area, &mut self.workspace.actions);
         let palette = Palette::of(ui);
         let ended =
             self.tour.take_if(|it| !it.show(context, palette, &mut self.view, &mut self.views));
@@ -380,20 +394,20 @@ impl App {
     }
 }
 
-fn empty_page(ui: &mut Ui, workspace: &mut Workspace) {
-    if workspace.loading.is_opening() {
-        return placeholder(ui, "Opening…", |ui| transfers::fetch_status(ui, &workspace.loading));
+fn empty_page(ui: &mut Ui, browsing: &mut Browsing) {
+    if browsing.loading.is_opening() {
+        return placeholder(ui, "Opening…", |ui| transfers::fetch_status(ui, browsing.loading));
     }
     placeholder(ui, "No images are open", |ui| {
         ui.label(soft(ui, "Drop photos, a folder, features or captions on this window, or:"));
         ui.add_space(6.0);
         if ui.button("Open data…").clicked() {
-            workspace.action = Some(Action::Open(Subject::Data));
+            browsing.actions.push(Action::Choose(Subject::Data));
         }
         if ui.button("Show the bundled photos").clicked() {
-            workspace.open(Open { data: Some(DataSource::Bundled), ..Open::default() });
+            browsing.actions.push(Action::open_data(DataSource::Bundled));
         }
-        transfers::collection_buttons(ui, &workspace.engine, &mut workspace.loading);
+        transfers::collection_buttons(ui, browsing.engine, browsing.actions);
     });
 }
 

@@ -15,7 +15,9 @@ use egui::{Context, Id, Modal, ProgressBar, Ui};
 use serde_json::json;
 
 use super::{
-    state::{Action, Artefact, CaptionChoices, ImageList, Source, Workspace},
+    state::{
+        Action, Artefact, Browsing, CaptionChoices, ImageList, Review, SearchSettings, Source,
+    },
     top_bar::action_buttons,
     widgets::{grouped, soft},
 };
@@ -36,55 +38,47 @@ fn split(list: &ImageList, export_choices: CaptionChoices) -> Option<Split> {
 }
 
 /// Such as "Writes all 60 photos: 12 with your caption, 48 with that of cbtrans."
-pub fn summary(workspace: &Workspace) -> String {
-    let Some(data) = workspace.opened.data() else { return String::new() };
-    let (count, which) = match split(&workspace.list, workspace.export_choices) {
-        Some(split) => {
-            (workspace.opened.size_of(workspace.list.split), format!("the {split} split"))
-        }
+pub fn summary(browsing: &Browsing, choices: CaptionChoices) -> String {
+    let Some(data) = browsing.opened.data() else { return String::new() };
+    let (count, which) = match split(browsing.list, choices) {
+        Some(split) => (browsing.opened.size_of(browsing.list.split), format!("the {split} split")),
         None => (data.image_count, "all photos".to_owned()),
     };
     let own = data.own_captioned.iter().filter(|(own, _)| {
-        !workspace.export_choices.only_model
-            && split(&workspace.list, workspace.export_choices).is_none_or(|it| *own == Some(it))
+        !choices.only_model && split(browsing.list, choices).is_none_or(|it| *own == Some(it))
     });
     let own: usize = own.map(|(_, count)| count).sum();
-    let model = Source::OpenModel.name(&workspace.opened);
+    let model = Source::OpenModel.name(browsing.opened);
     let (others, own) = (grouped(count - own), grouped(own));
     format!("Writes {which}: {own} with your caption, and {others} with that of {model}.")
 }
 
-pub fn menu(ui: &mut Ui, workspace: &mut Workspace) {
+pub fn menu(ui: &mut Ui, browsing: &mut Browsing, choices: &mut CaptionChoices) {
     ui.set_max_width(260.0);
-    let choices = &mut workspace.export_choices;
     ui.radio_value(&mut choices.only_model, false, "Mine, else the model's").on_hover_text(
         "Yours are those that you wrote or corrected here, or in a text beside the photo.",
     );
     ui.radio_value(&mut choices.only_model, true, "Only the model's");
-    if let Some(split) = workspace.list.split {
+    if let Some(split) = browsing.list.split {
         ui.checkbox(&mut choices.only_split, format!("Only the {split} split"));
     }
     ui.checkbox(&mut choices.as_sentences, "With a capital and a full stop");
     // A menu's own layout would justify the lines.
-    ui.vertical(|ui| ui.add(egui::Label::new(soft(ui, summary(workspace))).wrap()));
+    ui.vertical(|ui| ui.add(egui::Label::new(soft(ui, summary(browsing, *choices))).wrap()));
     ui.separator();
     for (name, format) in [
         ("COCO JSON…", CaptionFormat::CocoJson),
         ("JSON Lines…", CaptionFormat::JsonLines),
         ("CSV…", CaptionFormat::Csv),
     ] {
-        action_buttons(
-            ui,
-            &mut workspace.action,
-            &[(name, Action::Export(Artefact::Captions(format)))],
-        );
+        action_buttons(ui, browsing.actions, &[(name, Action::Export(Artefact::Captions(format)))]);
     }
-    if workspace.opened.data().is_some_and(|data| data.stores_changes)
-        && !workspace.engine.is_read_only()
+    if browsing.opened.data().is_some_and(|data| data.stores_changes)
+        && !browsing.engine.is_read_only()
     {
         action_buttons(
             ui,
-            &mut workspace.action,
+            browsing.actions,
             &[("A text beside each photo", Action::ExportSidecars)],
         );
     }
@@ -96,12 +90,19 @@ impl CaptionExport {
     }
 
     /// Call it once a frame. Returns whether it is over.
-    pub fn advance(&mut self, context: &Context, workspace: &mut Workspace) -> bool {
-        let (done, total) = match self.finish(workspace) {
+    pub fn advance(
+        &mut self,
+        context: &Context,
+        browsing: &mut Browsing,
+        review: &mut Review,
+        settings: &SearchSettings,
+        choices: CaptionChoices,
+    ) -> bool {
+        let (done, total) = match self.finish(browsing, review, settings, choices) {
             Ok(Some(progress)) => progress,
             Ok(None) => return true,
             Err(error) => {
-                workspace.notices.error(error);
+                browsing.notices.error(error);
                 return true;
             }
         };
@@ -109,7 +110,7 @@ impl CaptionExport {
         let modal = Modal::new(Id::unique("caption export")).frame(frame).show(context, |ui| {
             ui.set_width(300.0);
             ui.heading(
-                if workspace.extraction.progress(&workspace.engine, &workspace.opened).is_some() {
+                if browsing.extraction.progress(browsing.engine, browsing.opened).is_some() {
                     "Finding the photos' regions"
                 } else {
                     "Writing the captions"
@@ -123,40 +124,44 @@ impl CaptionExport {
         let is_cancelled =
             modal.inner || (modal.should_close() && !modal.backdrop_response.clicked());
         if is_cancelled {
-            workspace.engine.cancel(QueryKind::AllCaptions);
+            browsing.engine.cancel(QueryKind::AllCaptions);
         }
         is_cancelled
     }
 
     /// Has the captions written once all are here. Until then, returns how many are, and of how many.
-    fn finish(&mut self, workspace: &mut Workspace) -> Result<Option<(usize, usize)>> {
+    fn finish(
+        &mut self,
+        browsing: &mut Browsing,
+        review: &mut Review,
+        settings: &SearchSettings,
+        choices: CaptionChoices,
+    ) -> Result<Option<(usize, usize)>> {
         let model =
-            Source::OpenModel.model(&workspace.opened).filter(|_| workspace.opened.can_caption());
+            Source::OpenModel.model(browsing.opened).filter(|_| browsing.opened.can_caption());
         let (Some(scope), Some(model), true) =
-            (workspace.scope(), model, workspace.extraction.may_run())
+            (browsing.scope(), model, browsing.extraction.may_run())
         else {
             return Err(Error::new(
                 "these images cannot be captioned",
                 "Open a model that reads them, and get the extractor if they need it",
             ));
         };
-        if let Some(progress) = workspace.extraction.progress(&workspace.engine, &workspace.opened)
-        {
+        if let Some(progress) = browsing.extraction.progress(browsing.engine, browsing.opened) {
             return Ok(Some(progress));
         }
-        let size = workspace.opened.data().map_or(0, |data| data.image_count);
-        if workspace.correcting().is_saving() {
+        let size = browsing.opened.data().map_or(0, |data| data.image_count);
+        if browsing.correcting(review).is_saving() {
             return Ok(Some((0, size)));
         }
-        let choices = workspace.export_choices;
         let scope = Scope {
             data: *self.data.get_or_insert(scope.data),
-            split: split(&workspace.list, workspace.export_choices),
+            split: split(browsing.list, choices),
             ..scope
         };
-        let options = workspace.list.settings(&workspace.settings).options(&workspace.opened);
+        let options = browsing.list.settings(settings).options(browsing.opened);
         let query = AllCaptions { scope, model, options, prefers_own: !choices.only_model };
-        let all = match workspace.engine.ask(query) {
+        let all = match browsing.engine.ask(query) {
             Ok(all) if all.is_complete() => all,
             Ok(partial) => return Ok(Some((partial.done, partial.total))),
             Err(NoAnswer::Failed(error)) => return Err(error),
@@ -169,9 +174,9 @@ impl CaptionExport {
                 "{} of {} images could not be read, and are left out",
                 all.left_out, all.total
             );
-            workspace.notices.warnings.push(warning);
+            browsing.notices.warnings.push(warning);
         }
-        let model = workspace
+        let model = browsing
             .opened
             .model
             .iter()
@@ -180,7 +185,7 @@ impl CaptionExport {
         let text = |caption: &ExportedCaption| {
             if choices.as_sentences { as_sentence(&caption.text) } else { caption.text.clone() }
         };
-        workspace.engine.command(match &self.file {
+        browsing.engine.command(match &self.file {
             Some((path, format)) => {
                 let result = |caption: &ExportedCaption| {
                     let mut result = json!({ "image_id": caption.id, "caption": text(caption) });

@@ -13,7 +13,7 @@ use egui::{ColorImage, Context, Id, Order, Rect, Sense};
 
 use super::{
     figures::{self, FigureChoices, Sources},
-    state::{Artefact, FigureFormat, ImageCache, TableSubject, View, Workspace},
+    state::{Artefact, FigureFormat, ImageCache, Parts, TableSubject, View, Workspace},
     views::{Views, gallery},
     widgets::bidi,
 };
@@ -138,16 +138,14 @@ impl Exporter {
                 TableSubject::Runs => Ok(workspace.runs.comparison().write(format)),
                 _ => views
                     .compare
-                    .table(workspace, subject == TableSubject::Scores)
+                    .table(&mut workspace.parts().browsing, subject == TableSubject::Scores)
                     .map(|it| it.write(format)),
             })?,
             (Artefact::Figure(panel, _), _) => {
                 let data = workspace.opened.data_id().unwrap_or_default();
-                let drawn = figures::draw(
-                    panel,
-                    &self.choices,
-                    Sources { context, workspace, views, view },
-                );
+                let Parts { browsing, search, .. } = workspace.parts();
+                let sources = Sources { context, browsing, search, views, view };
+                let drawn = figures::draw(panel, &self.choices, sources);
                 if matches!(drawn, Err(NoAnswer::NeedsFeatures { .. }))
                     && !workspace.extraction.may_run()
                 {

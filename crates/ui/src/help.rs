@@ -35,7 +35,7 @@ const SHORTCUTS: [(&str, &str); 22] = [
 ];
 
 /// Returns whether it stays open.
-pub fn show(context: &Context, action: &mut Option<Action>) -> bool {
+pub fn show(context: &Context, actions: &mut Vec<Action>) -> bool {
     let frame = egui::Frame::window(&context.global_style()).inner_margin(18);
     let modal = Modal::new(Id::unique("help")).frame(frame).show(context, |ui| {
         ui.set_max_width(context.content_rect().width() - 56.0);
@@ -56,7 +56,7 @@ pub fn show(context: &Context, action: &mut Option<Action>) -> bool {
         });
         ui.horizontal(|ui| {
             if ui.add(egui::Button::new("Take the tour").selected(true)).clicked() {
-                *action = Some(Action::Tour);
+                actions.push(Action::Tour);
                 ui.close();
             }
             if ui.button("Close").clicked() {

@@ -81,7 +81,7 @@ impl App {
         let (mut missing, has_data) = (self.missing_for(&link), self.has_data_of(&link));
         let workspace = &mut self.workspace;
         let has_images =
-            has_data && workspace.opened.data().is_some() && workspace.saved_trace.is_none();
+            has_data && workspace.opened.data().is_some() && workspace.search.saved_trace.is_none();
         let image = match link
             .image
             .clone()
@@ -104,11 +104,11 @@ impl App {
             else {
                 return;
             };
-            workspace.patterns.set(&record.id, pattern);
+            workspace.search.patterns.set(&record.id, pattern);
         }
         self.destination = None;
         workspace.loading.has_opened_linked_files = false;
-        workspace.settings = link.settings;
+        workspace.search.settings = link.settings;
         self.view = link.view.unwrap_or(self.view);
         self.views.flows.selection.awaited = Some(link.mark);
         workspace.notices.missing = (!missing.is_empty()).then_some((self.view, missing));
@@ -226,7 +226,7 @@ impl App {
     /// Follows Back, Forward or a pasted link. Its data and model must be open or opening.
     pub(super) fn go_to(&mut self, link: Link) {
         self.workspace.notices.clear();
-        self.workspace.saved_trace = None;
+        self.workspace.search.saved_trace = None;
         self.workspace.loading.has_opened_linked_files = false;
         self.views.endings.seeks_offender = false;
         self.views.compare.follows_largest_win = false;
@@ -253,7 +253,7 @@ impl App {
             model: model.map(|path| path.display().to_string()),
             split: (!workspace.opened.data()?.splits.is_empty()).then_some(split),
             image: Some(workspace.record()?.id.clone()),
-            settings: workspace.settings.clone(),
+            settings: workspace.search.settings.clone(),
             ..Link::default()
         };
         let linked = |source| LinkedSource::of(source, &workspace.opened);
@@ -263,7 +263,7 @@ impl App {
             }
             View::Flows => {
                 link.mark = self.views.flows.selection.mark();
-                link.fill = workspace.patterns.of(&workspace.record()?.id);
+                link.fill = workspace.search.patterns.of(&workspace.record()?.id);
             }
             View::Endings => link.examined = linked(self.views.endings.source),
             View::Compare => {

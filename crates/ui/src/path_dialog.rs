@@ -11,7 +11,7 @@ use egui::{Align, Context, Id, Key, Layout, Modal, Ui};
 
 use super::{
     caption_export,
-    state::{Artefact, Connection, Subject, Workspace},
+    state::{Artefact, Browsing, CaptionChoices, Connection, Subject},
     widgets::{
         error_text,
         path_field::{PathField, Pick},
@@ -72,14 +72,24 @@ impl PathDialog {
         }
     }
 
-    pub fn show(&mut self, context: &Context, workspace: &mut Workspace) -> Outcome {
+    pub fn show(
+        &mut self,
+        context: &Context,
+        browsing: &mut Browsing,
+        choices: CaptionChoices,
+    ) -> Outcome {
         let modal = Modal::new(Id::unique("open dialog"))
             .frame(egui::Frame::window(&context.global_style()).inner_margin(18));
-        let shown = modal.show(context, |ui| self.contents(ui, workspace));
+        let shown = modal.show(context, |ui| self.contents(ui, browsing, choices));
         if shown.should_close() { Outcome::Cancelled } else { shown.inner }
     }
 
-    fn contents(&mut self, ui: &mut Ui, workspace: &mut Workspace) -> Outcome {
+    fn contents(
+        &mut self,
+        ui: &mut Ui,
+        browsing: &mut Browsing,
+        choices: CaptionChoices,
+    ) -> Outcome {
         ui.set_width(580.0_f32.min(ui.ctx().content_rect().width() - 60.0));
         let (heading, help) = match self.subject {
             Subject::Data => (
@@ -102,7 +112,7 @@ impl PathDialog {
                 "A photo, a model, results or a folder on this computer. The server keeps it.",
             ),
             Subject::Save(Artefact::Captions(_)) => {
-                ("Export", &*caption_export::summary(workspace))
+                ("Export", &*caption_export::summary(browsing, choices))
             }
             Subject::Save(artefact) => ("Export", &*format!("Save {}.", artefact.names().0)),
             Subject::Model | Subject::AddedModel => (
@@ -119,15 +129,13 @@ impl PathDialog {
                 ui.add_space(6.0);
                 ui.label(soft(ui, "Parts that lie elsewhere:"));
             }
-            is_entered |=
-                ui.horizontal_top(|ui| self.field(ui, &mut workspace.engine, index)).inner;
+            is_entered |= ui.horizontal_top(|ui| self.field(ui, browsing.engine, index)).inner;
         }
         ui.add_space(8.0);
         let mut outcome = self.outcome();
         let mut verb = if matches!(self.subject, Subject::Save(_)) { "Save" } else { "Open" };
         if let Some(Outcome::Save(path, _)) = &outcome {
-            match workspace.engine.ask(CheckOutput { path: path.clone(), revision: self.revision })
-            {
+            match browsing.engine.ask(CheckOutput { path: path.clone(), revision: self.revision }) {
                 Ok(OutputPath::Free) => {}
                 Ok(OutputPath::Exists) => {
                     verb = "Replace the file";

@@ -14,7 +14,9 @@ use egui::{
 
 use super::{
     View, caption_export,
-    state::{Action, Artefact, FigureFormat, Panel, Source, Subject, Workspace},
+    state::{
+        Action, Artefact, Browsing, CaptionChoices, FigureFormat, Panel, Parts, Source, Subject,
+    },
     theme::{Palette, regular, strong},
     views::{self, Views},
     widgets::{
@@ -27,13 +29,7 @@ use super::{
 const TABS_WIDTH: f32 = 1100.0;
 const TWO_ROWS_WIDTH: f32 = 720.0;
 
-pub fn show(
-    ui: &mut Ui,
-    workspace: &mut Workspace,
-    view: &mut View,
-    views: &Views,
-    recent: &[Recent],
-) {
+pub fn show(ui: &mut Ui, parts: &mut Parts, view: &mut View, views: &Views, recent: &[Recent]) {
     let width = ui.available_width();
     let has_two_rows = width < TWO_ROWS_WIDTH;
     let from_right = Layout::right_to_left(Align::Center);
@@ -42,26 +38,26 @@ pub fn show(
         ui.add_space(6.0);
         choose_view(ui, view, width);
         let is_of_one_image = matches!(view, View::Flows | View::Confidence | View::Endings);
-        if is_of_one_image && (!page::has_filmstrip(ui) || workspace.is_presenting) {
+        if is_of_one_image && (!page::has_filmstrip(ui) || parts.browsing.is_presenting) {
             for (text, name, step) in [("‹", "Previous image", -1), ("›", "Next image", 1)] {
                 if named(ui.add_sized([32.0, 24.0], Button::new(text)), name)
                     .on_hover_text(name)
                     .clicked()
                 {
-                    workspace.list.move_by(step);
+                    parts.browsing.list.move_by(step);
                 }
             }
         }
         if !has_two_rows {
             ui.add_space(10.0);
-            ui.with_layout(from_right, |ui| menus(ui, workspace, *view, views, recent, width));
+            ui.with_layout(from_right, |ui| menus(ui, parts, *view, views, recent, width));
         }
     });
     if has_two_rows {
         ui.spacing_mut().item_spacing.x = 4.0;
         ui.spacing_mut().button_padding.x = 6.0;
         ui.horizontal(|ui| {
-            ui.with_layout(from_right, |ui| menus(ui, workspace, *view, views, recent, width))
+            ui.with_layout(from_right, |ui| menus(ui, parts, *view, views, recent, width))
         });
     }
 }
@@ -81,55 +77,49 @@ fn choose_view(ui: &mut Ui, view: &mut View, width: f32) {
 }
 
 /// Laid out from the right, with the state of the work and the view's summary in the room that is left.
-fn menus(
-    ui: &mut Ui,
-    workspace: &mut Workspace,
-    view: View,
-    views: &Views,
-    recent: &[Recent],
-    width: f32,
-) {
+fn menus(ui: &mut Ui, parts: &mut Parts, view: View, views: &Views, recent: &[Recent], width: f32) {
+    let Parts { browsing, search, runs, export_choices, .. } = parts;
     ui.menu_button("Help", |ui| {
         let theme = if ui.visuals().dark_mode { "Light theme" } else { "Dark theme" };
         let presenting =
-            if workspace.is_presenting { "End presenter mode" } else { "Presenter mode" };
+            if browsing.is_presenting { "End presenter mode" } else { "Presenter mode" };
         let entries = [
             ("Take the tour", Action::Tour),
             (presenting, Action::Present),
             ("Keyboard shortcuts", Action::Help),
             (theme, Action::SwitchTheme),
         ];
-        action_buttons(ui, &mut workspace.action, &entries);
+        action_buttons(ui, browsing.actions, &entries);
     });
-    ui.menu_button("File", |ui| file_menu(ui, workspace, view, recent));
-    if workspace.engine.capabilities.can_change_device {
-        let name = workspace.opened.device.name.split(' ').next().unwrap_or_default().to_owned();
-        named(ui.menu_button(name, |ui| device_menu(ui, workspace)).response, "Device");
+    ui.menu_button("File", |ui| file_menu(ui, browsing, export_choices, view, recent));
+    if browsing.engine.capabilities.can_change_device {
+        let name = browsing.opened.device.name.split(' ').next().unwrap_or_default().to_owned();
+        named(ui.menu_button(name, |ui| device_menu(ui, browsing)).response, "Device");
     }
     let title = |subject: &str, name: Option<&str>| {
         name.map_or(subject.to_owned(), |name| format!("{subject}: {}", shortened(name, 20)))
     };
-    let data = workspace.opened.data().map(|data| data.name.as_str()).filter(|_| width > 1330.0);
-    ui.menu_button(title("Data", data), |ui| data_menu(ui, workspace));
-    let shown = views.model_shown(view, workspace);
-    let model = Button::new(title("Model", shown.map(|source| source.name(&workspace.opened))));
+    let data = browsing.opened.data().map(|data| data.name.as_str()).filter(|_| width > 1330.0);
+    ui.menu_button(title("Data", data), |ui| data_menu(ui, browsing));
+    let shown = views.model_shown(view, browsing, search);
+    let model = Button::new(title("Model", shown.map(|source| source.name(browsing.opened))));
     MenuButton::from_button(model.truncate()).ui(ui, |ui| {
         if shown != Some(Source::OpenModel) {
-            let open = Source::OpenModel.name(&workspace.opened);
+            let open = Source::OpenModel.name(browsing.opened);
             ui.label(soft(ui, format!("The open model is {open}.")).small());
         }
-        model_menu(ui, workspace)
+        model_menu(ui, browsing)
     });
-    if workspace.loading.is_opening() {
+    if browsing.loading.is_opening() {
         ui.spinner();
     }
-    transfers::fetch_status(ui, &workspace.loading);
-    extraction::status(ui, &workspace.engine, &workspace.opened, &mut workspace.extraction);
+    transfers::fetch_status(ui, browsing.loading);
+    extraction::status(ui, browsing.engine, browsing.opened, browsing.extraction);
     if view != View::Train {
-        views::train::status(ui, &workspace.runs, &mut workspace.action);
+        views::train::status(ui, runs, browsing.actions);
     }
     ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
-        fitted(ui, &views::summary(view, workspace))
+        fitted(ui, &views::summary(view, browsing, search))
     });
 }
 
@@ -151,44 +141,50 @@ fn fitted(ui: &mut Ui, text: &str) {
     }
 }
 
-pub fn action_buttons(ui: &mut Ui, chosen: &mut Option<Action>, entries: &[(&str, Action)]) {
+pub fn action_buttons(ui: &mut Ui, actions: &mut Vec<Action>, entries: &[(&str, Action)]) {
     for (name, action) in entries {
         if ui.button(*name).clicked() {
-            *chosen = Some(*action);
+            actions.push(action.clone());
             ui.close();
         }
     }
 }
 
-fn file_menu(ui: &mut Ui, workspace: &mut Workspace, view: View, recent: &[Recent]) {
+fn file_menu(
+    ui: &mut Ui,
+    browsing: &mut Browsing,
+    choices: &mut CaptionChoices,
+    view: View,
+    recent: &[Recent],
+) {
     action_buttons(
         ui,
-        &mut workspace.action,
+        browsing.actions,
         &[
-            ("Open results…", Action::Open(Subject::Results)),
-            ("Open a trace…", Action::Open(Subject::Trace)),
+            ("Open results…", Action::Choose(Subject::Results)),
+            ("Open a trace…", Action::Choose(Subject::Trace)),
         ],
     );
-    if workspace.engine.is_remote() && !workspace.engine.is_read_only() {
-        action_buttons(ui, &mut workspace.action, &[("Upload…", Action::Open(Subject::Upload))]);
+    if browsing.engine.is_remote() && !browsing.engine.is_read_only() {
+        action_buttons(ui, browsing.actions, &[("Upload…", Action::Choose(Subject::Upload))]);
     }
     // The recent files are this computer's.
-    let recent = if workspace.engine.is_remote() { &[] } else { recent };
+    let recent = if browsing.engine.is_remote() { &[] } else { recent };
     ui.separator();
     // A click on one of its choices leaves the menu open.
     let config = MenuConfig::new().close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside);
     SubMenuButton::new("Export a caption for each photo")
         .config(config)
-        .ui(ui, |ui| caption_export::menu(ui, workspace));
+        .ui(ui, |ui| caption_export::menu(ui, browsing, choices));
     for artefact in [Artefact::Corrections, Artefact::Labels] {
         action_buttons(
             ui,
-            &mut workspace.action,
+            browsing.actions,
             &[(&format!("Export {}…", artefact.names().0), Action::Export(artefact))],
         );
     }
     ui.separator();
-    ui.menu_button("Export a figure", |ui| figure_menu(ui, &mut workspace.action, view));
+    ui.menu_button("Export a figure", |ui| figure_menu(ui, browsing.actions, view));
     let [svg, png] = [FigureFormat::Svg, FigureFormat::Png].map(Artefact::View);
     for artefact in [svg, png, Artefact::Gif, Artefact::Trace] {
         let button = egui::Button::new(format!("Export {}…", artefact.names().0));
@@ -197,7 +193,7 @@ fn file_menu(ui: &mut Ui, workspace: &mut Workspace, view: View, recent: &[Recen
             .on_disabled_hover_text("In the Flows view")
             .clicked()
         {
-            workspace.action = Some(Action::Export(artefact));
+            browsing.actions.push(Action::Export(artefact));
         }
     }
     if !recent.is_empty() {
@@ -207,13 +203,13 @@ fn file_menu(ui: &mut Ui, workspace: &mut Workspace, view: View, recent: &[Recen
     for (entry, path) in recent.iter().filter_map(|entry| Some((entry, entry.path()?))) {
         let name = shortened(&path.file_name().unwrap_or_default().to_string_lossy(), 32);
         if ui.button(name).on_hover_text(path.display().to_string()).clicked() {
-            workspace.open(entry.request());
+            browsing.actions.push(Action::open(entry.request()));
         }
     }
 }
 
 /// The panels of this view, each with its formats. A browser writes only SVG.
-fn figure_menu(ui: &mut Ui, action: &mut Option<Action>, view: View) {
+fn figure_menu(ui: &mut Ui, actions: &mut Vec<Action>, view: View) {
     let formats = &FigureFormat::ALL[..if cfg!(target_arch = "wasm32") { 1 } else { 3 }];
     egui::Grid::new("figures").show(ui, |ui| {
         for panel in Panel::all() {
@@ -229,7 +225,7 @@ fn figure_menu(ui: &mut Ui, action: &mut Option<Action>, view: View) {
             for &(format, extension) in formats {
                 let text = extension.to_uppercase();
                 if named(ui.button(&text), &format!("{name} as {text}")).clicked() {
-                    *action = Some(Action::Export(Artefact::Figure(panel, format)));
+                    actions.push(Action::Export(Artefact::Figure(panel, format)));
                 }
             }
             ui.end_row();
@@ -250,15 +246,15 @@ fn wordmark(ui: &mut Ui) {
         .on_hover_text("Boustrophedon: writing that runs left to right, then right to left.");
 }
 
-fn device_menu(ui: &mut Ui, workspace: &mut Workspace) {
-    let device = workspace.opened.device.clone();
+fn device_menu(ui: &mut Ui, browsing: &mut Browsing) {
+    let device = browsing.opened.device.clone();
     for choice in DeviceChoice::all() {
         if ui
             .radio(choice == device.choice, choice.flag())
             .on_hover_text(choice.help().unwrap_or_default())
             .clicked()
         {
-            workspace.open(Open { device: Some(choice), ..Open::default() });
+            browsing.actions.push(Action::open(Open { device: Some(choice), ..Open::default() }));
         }
     }
     ui.separator();
@@ -270,36 +266,36 @@ fn device_menu(ui: &mut Ui, workspace: &mut Workspace) {
     }
 }
 
-fn data_menu(ui: &mut Ui, workspace: &mut Workspace) {
-    action_buttons(ui, &mut workspace.action, &[("Open data…", Action::Open(Subject::Data))]);
-    if workspace
+fn data_menu(ui: &mut Ui, browsing: &mut Browsing) {
+    action_buttons(ui, browsing.actions, &[("Open data…", Action::Choose(Subject::Data))]);
+    if browsing
         .engine
         .capabilities
         .published_data
         .as_ref()
         .is_some_and(|name| ui.button(name).clicked())
     {
-        workspace.open(Open { data: Some(DataSource::Published), ..Open::default() });
+        browsing.actions.push(Action::open_data(DataSource::Published));
     }
-    if workspace.opened.data().is_some_and(|data| data.stores_changes)
+    if browsing.opened.data().is_some_and(|data| data.stores_changes)
         && ui.button("Reload").clicked()
     {
-        workspace.reload_data();
+        browsing.actions.push(Action::ReloadData);
     }
     if ui.button("Bundled photos").clicked() {
-        workspace.open(Open { data: Some(DataSource::Bundled), ..Open::default() });
+        browsing.actions.push(Action::open_data(DataSource::Bundled));
     }
-    if workspace.engine.is_remote() && !workspace.engine.is_read_only() {
-        ui.menu_button("Uploaded photos", |ui| uploads_menu(ui, workspace));
+    if browsing.engine.is_remote() && !browsing.engine.is_read_only() {
+        ui.menu_button("Uploaded photos", |ui| uploads_menu(ui, browsing));
     }
     ui.separator();
-    transfers::collection_buttons(ui, &workspace.engine, &mut workspace.loading);
+    transfers::collection_buttons(ui, browsing.engine, browsing.actions);
 }
 
-fn uploads_menu(ui: &mut Ui, workspace: &mut Workspace) {
+fn uploads_menu(ui: &mut Ui, browsing: &mut Browsing) {
     // The list is at most five seconds old.
     let revision = ui.input(|input| input.time / 5.0) as u64;
-    let Ok(uploads) = workspace.engine.ask_or_earlier(ListUploads { revision }, |_, _| true) else {
+    let Ok(uploads) = browsing.engine.ask_or_earlier(ListUploads { revision }, |_, _| true) else {
         return;
     };
     if uploads.is_empty() {
@@ -312,38 +308,38 @@ fn uploads_menu(ui: &mut Ui, workspace: &mut Workspace) {
             let button = ui.button(shortened(&upload.name, 40));
             if button.on_hover_text(upload.folder.display().to_string()).clicked() {
                 let paths = DataPaths { data: vec![upload.folder.clone()], ..DataPaths::default() };
-                workspace.open(Open { data: Some(DataSource::Paths(paths)), ..Open::default() });
+                browsing.actions.push(Action::open_data(DataSource::Paths(paths)));
             }
         }
     });
 }
 
-fn model_menu(ui: &mut Ui, workspace: &mut Workspace) {
-    action_buttons(ui, &mut workspace.action, &[("Open a model…", Action::Open(Subject::Model))]);
-    if let Some(name) = workspace
+fn model_menu(ui: &mut Ui, browsing: &mut Browsing) {
+    action_buttons(ui, browsing.actions, &[("Open a model…", Action::Choose(Subject::Model))]);
+    if let Some(name) = browsing
         .engine
         .capabilities
         .published_model
         .clone()
         .filter(|name| ui.button(name).clicked())
     {
-        workspace.open_model(&name);
+        browsing.actions.push(Action::open(Open { model: Some(name.into()), ..Open::default() }));
     }
     for name in bundled_names() {
         let origin = if name == DEFAULT_MODEL { "our extension" } else { "as in its paper" };
         let button = egui::Button::new(format!("Bundled {name}")).right_text(soft(ui, origin));
         if named(ui.add(button), &format!("Bundled {name}")).clicked() {
-            workspace.pick_model(name);
+            browsing.actions.push(Action::PickModel(name.to_owned()));
         }
     }
-    for model in workspace.engine.capabilities.pretrained.clone() {
+    for model in browsing.engine.capabilities.pretrained.clone() {
         let name = format!("Pretrained {}", model.name);
         let button = egui::Button::new(&name).right_text(soft(ui, cost_of(&model)));
         if named(ui.add(button), &name).clicked() {
-            workspace.pick_model(&model.name);
+            browsing.actions.push(Action::PickModel(model.name));
         }
     }
-    let Some(ModelInfo { card, training_image_count, .. }) = &workspace.opened.model else {
+    let Some(ModelInfo { card, training_image_count, .. }) = &browsing.opened.model else {
         return;
     };
     ui.separator();

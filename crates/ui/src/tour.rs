@@ -105,14 +105,14 @@ pub struct Tour {
 
 /// Offers the tour in the top right corner of `view`, over it, so that nothing is pushed out of sight.
 /// Returns whether the offer still stands.
-pub fn offer(ui: &Ui, view: Rect, action: &mut Option<Action>) -> bool {
+pub fn offer(ui: &Ui, view: Rect, actions: &mut Vec<Action>) -> bool {
     let area = Area::new(Id::unique("tour offer")).order(Order::Foreground);
     let area = area.pivot(Align2::RIGHT_TOP).fixed_pos(view.right_top() + vec2(-6.0, 6.0));
     let row = |ui: &mut Ui| {
         ui.label("New here?");
         let starts = ui.add(egui::Button::new("Start the tour").selected(true)).clicked();
         if starts {
-            *action = Some(Action::Tour);
+            actions.push(Action::Tour);
         }
         !ui.button("Not now").clicked() && !starts
     };

@@ -34,8 +34,7 @@ fn encode(message: &impl Serialize) -> Uint8Array {
 }
 
 fn decode<T: DeserializeOwned>(event: &MessageEvent) -> T {
-    wire::decode(&Uint8Array::new(&event.data()).to_vec())
-        .expect("both ends are one program")
+    wire::decode(&Uint8Array::new(&event.data()).to_vec()).expect("both ends are one program")
 }
 
 #[derive(Default)]

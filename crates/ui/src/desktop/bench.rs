@@ -57,7 +57,7 @@ pub(super) fn lambda_changes(explorer: &mut Headless) -> Result<Vec<Duration>> {
     let mut times = Vec::new();
     for image in 0..explorer.app.workspace.opened.data().map_or(0, |data| data.image_count) {
         explorer.app.workspace.list.image = Some(image);
-        explorer.app.workspace.settings.lambda = None;
+        explorer.app.workspace.search.settings.lambda = None;
         explorer.settle()?;
         for lambda in [0.0, 0.05, 0.2, 0.3, 0.5, 1.0] {
             // Long enough for a training job to be back at full speed.
@@ -70,7 +70,7 @@ pub(super) fn lambda_changes(explorer: &mut Headless) -> Result<Vec<Duration>> {
 
 pub(super) fn time_lambda(explorer: &mut Headless, lambda: f32) -> Result<Duration> {
     let (workspace, begun) = (&mut explorer.app.workspace, Instant::now());
-    workspace.settings.lambda = Some(lambda);
+    workspace.search.settings.lambda = Some(lambda);
     loop {
         match workspace.decoding().decoded() {
             Ok(decoded) if decoded.trace.lambda == lambda => return Ok(begun.elapsed()),

@@ -20,7 +20,7 @@ use super::{
         heat,
         words::{Word, finalist_words},
     },
-    state::{Connection, Decoding, Panel, Source, SystemChoice, View, Workspace},
+    state::{Browsing, Connection, Decoding, Panel, SearchState, Source, SystemChoice, View},
     views::{Views, flows::Selection},
     widgets::chart::DrawnChart,
 };
@@ -53,7 +53,8 @@ pub enum Writer {
 /// What a figure is drawn from.
 pub struct Sources<'a> {
     pub context: &'a Context,
-    pub workspace: &'a mut Workspace,
+    pub browsing: Browsing<'a>,
+    pub search: &'a mut SearchState,
     pub views: &'a Views,
     pub view: View,
 }
@@ -64,20 +65,20 @@ pub fn draw(panel: Panel, choices: &FigureChoices, mut sources: Sources<'_>) -> 
     let (mut canvas, selection) = (Canvas::new(sources.context), &sources.views.flows.selection);
     let height = match panel {
         Panel::Attention | Panel::Evidence => {
-            let trace = sources.workspace.decoding().trace_with(Some(selection.attention()))?;
+            let trace = sources.decoding().trace_with(Some(selection.attention()))?;
             if trace.regions.iter().all(|place| place.corners.is_none()) {
                 let cause = "these features have no boxes to draw on a photo";
                 return Err(Error::new(cause, "Open their boxes too, or export the view").into());
             }
             let words = words_of(&trace, selection, &choices.words)?;
             let (tile, _) = attention::tiling(width, words.len());
-            let photo = Photo::new(sources.workspace.list.image, sources.workspace.photo(), tile);
+            let photo = Photo::new(sources.browsing.list.image, sources.browsing.photo(), tile);
             let (maps, note) =
-                heat_maps(panel, &mut sources.workspace.decoding(), &trace, &words, selection)?;
+                heat_maps(panel, &mut sources.decoding(), &trace, &words, selection)?;
             attention::draw(&mut canvas, width, &trace, &words, (&maps, &note), photo)
         }
         Panel::Beams => {
-            let trace = sources.workspace.decoding().trace_with(Some(selection.attention()))?;
+            let trace = sources.decoding().trace_with(Some(selection.attention()))?;
             let size = beams::draw(&mut canvas, width, &trace, selection.steps_shown(&trace));
             width = size.0;
             size.1
@@ -160,21 +161,25 @@ pub fn words_of(trace: &Trace, selection: &Selection, named: &[String]) -> Resul
 }
 
 impl Sources<'_> {
+    fn decoding(&mut self) -> Decoding<'_> {
+        self.browsing.decoding(self.search)
+    }
+
     /// Compare's two sides, or else the open model and all that was opened beside it.
     fn usual_writers(&self) -> Vec<Writer> {
         if self.view == View::Compare {
             return self.views.compare.systems.clone().map(|it| Writer::System(it.into())).into();
         }
-        let workspace = &*self.workspace;
-        let sources = Source::all(&workspace.opened).filter(|source| match source {
-            Source::OpenModel => workspace.opened.can_caption(),
+        let browsing = &self.browsing;
+        let sources = Source::all(browsing.opened).filter(|source| match source {
+            Source::OpenModel => browsing.opened.can_caption(),
             other => !matches!(other, Source::Bundled(_)),
         });
         let systems = sources.map(|source| match source {
             Source::OpenModel => {
-                SystemChoice { source, options: workspace.settings.options(&workspace.opened) }
+                SystemChoice { source, options: self.search.settings.options(browsing.opened) }
             }
-            _ => SystemChoice::usual(&workspace.opened, source),
+            _ => SystemChoice::usual(browsing.opened, source),
         });
         systems.map(|it| Writer::System(it.into())).collect()
     }
@@ -186,13 +191,13 @@ impl Sources<'_> {
     ) -> Reply<Vec<captions::Row>> {
         let writers =
             if choices.systems.is_empty() { self.usual_writers() } else { choices.systems.clone() };
-        let workspace = &mut *self.workspace;
+        let browsing = &mut self.browsing;
         let mut images = choices.images.clone();
         if images.is_empty() {
-            let listed = workspace.list.shown.iter().flat_map(|shown| shown.iter().copied());
+            let listed = browsing.list.shown.iter().flat_map(|shown| shown.iter().copied());
             let following =
-                listed.skip(workspace.list.position().map_or(0, |position| position + 1));
-            images.extend(workspace.list.image.into_iter().chain(following).take(USUAL_PHOTOS));
+                listed.skip(browsing.list.position().map_or(0, |position| position + 1));
+            images.extend(browsing.list.image.into_iter().chain(following).take(USUAL_PHOTOS));
         }
         if images.is_empty() {
             return Err(Error::new("no image is open", "Open some photos").into());
@@ -200,11 +205,9 @@ impl Sources<'_> {
         // Everything is asked for before anything is waited for.
         let rows = Vec::from_iter(images.into_iter().map(|image| {
             let lines = Vec::from_iter(
-                writers
-                    .iter()
-                    .map(|writer| line(&mut workspace.engine, &workspace.opened, image, writer)),
+                writers.iter().map(|writer| line(browsing.engine, browsing.opened, image, writer)),
             );
-            let thumbnail = workspace.images.thumbnail(image).ok_or(NoAnswer::Pending)?;
+            let thumbnail = browsing.images.thumbnail(image).ok_or(NoAnswer::Pending)?;
             let photo = Photo::new(Some(image), Some(thumbnail), photo_width);
             Ok(captions::Row { photo, captions: lines.into_iter().collect::<Reply<_>>()? })
         }));

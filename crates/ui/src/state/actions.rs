@@ -1,13 +1,29 @@
 //! What menus, buttons and keys ask of the application, and the views and files that they name.
 
+use std::path::PathBuf;
+
+use boustro_engine::{DataSource, Open};
 use egui::{Context, Key, Modifiers};
 
-use super::{Artefact, FigureFormat};
+use super::{Artefact, FigureFormat, Offered, Purpose};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone)]
 pub enum Action {
     Show(View),
-    Open(Subject),
+    /// Shows the dialog that asks for a path.
+    Choose(Subject),
+    Open(Box<Open>, Purpose),
+    /// Opens a model of the menu, by its name.
+    PickModel(String),
+    /// Answers the question which model should caption a folder of photos.
+    AcceptOffer(Offered),
+    /// Asks whether to download a model, if that is needed.
+    OfferModel(PathBuf),
+    /// Asks whether to download a public data set, by its index.
+    OfferCollection(usize),
+    RetryDownloads,
+    ReloadData,
+    ToggleTag(String),
     Export(Artefact),
     /// Writes the model's captions beside the photos.
     ExportSidecars,
@@ -20,6 +36,14 @@ pub enum Action {
 }
 
 impl Action {
+    pub fn open(request: Open) -> Self {
+        Self::Open(request.into(), Purpose::Show)
+    }
+
+    pub fn open_data(source: DataSource) -> Self {
+        Self::open(Open { data: Some(source), ..Open::default() })
+    }
+
     /// The action whose key has just been pressed. Plain letters belong to a text field that has the focus.
     pub fn pressed(context: &Context) -> Option<Self> {
         let is_typing = context.text_edit_focused();
@@ -32,7 +56,7 @@ impl Action {
         let letters =
             letters.filter(|_| !is_typing).map(|(key, action)| (Modifiers::NONE, key, action));
         let others = [
-            (Modifiers::COMMAND, Key::O, Self::Open(Subject::Data)),
+            (Modifiers::COMMAND, Key::O, Self::Choose(Subject::Data)),
             (Modifiers::COMMAND, Key::S, Self::Export(Artefact::View(FigureFormat::Svg))),
             (Modifiers::NONE, Key::F5, Self::Present),
             (Modifiers::NONE, Key::F1, Self::Help),

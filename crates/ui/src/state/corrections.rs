@@ -13,6 +13,28 @@ use super::{
     saving::{DataKey, Saving, State},
 };
 
+/// The user's corrections and ratings, saved or not.
+#[derive(Default)]
+pub struct Review {
+    pub corrections: Corrections,
+    pub saving: Saving,
+    pub ratings: Ratings,
+}
+
+impl Review {
+    pub(super) fn correcting<'a>(
+        &'a mut self,
+        engine: &'a mut Connection,
+        opened: &'a Opened,
+        notices: &'a mut Notices,
+        image: &'a mut Option<usize>,
+        may_send: bool,
+    ) -> Correcting<'a> {
+        let Self { corrections, saving, ratings } = self;
+        Correcting { corrections, saving, ratings, engine, opened, notices, image, may_send }
+    }
+}
+
 #[derive(Default)]
 pub struct Corrections {
     /// The data that `undo` and `redo` belong to.
@@ -97,15 +119,15 @@ impl Corrections {
 
 /// The corrections, with what it takes to make them on the open image and have them saved.
 pub struct Correcting<'a> {
-    pub(super) corrections: &'a mut Corrections,
-    pub(super) saving: &'a mut Saving,
-    pub(super) ratings: &'a mut Ratings,
-    pub(super) engine: &'a mut Connection,
-    pub(super) opened: &'a Opened,
-    pub(super) notices: &'a mut Notices,
-    pub(super) image: &'a mut Option<usize>,
+    corrections: &'a mut Corrections,
+    pub saving: &'a mut Saving,
+    ratings: &'a mut Ratings,
+    engine: &'a mut Connection,
+    pub opened: &'a Opened,
+    notices: &'a mut Notices,
+    image: &'a mut Option<usize>,
     /// Whether the engine is connected, and is opening nothing.
-    pub(super) may_send: bool,
+    may_send: bool,
 }
 
 impl Correcting<'_> {

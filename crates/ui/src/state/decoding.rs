@@ -8,7 +8,7 @@ use boustro_engine::{
     queries::{AttentionChoice, CaptionAtLambda, Decode, Decoded, ImageDescription, Search},
 };
 
-use super::{Connection, Editing, Source, words::Patterns};
+use super::{Connection, Editing, Source, edits::EditHistories, words::Patterns};
 use crate::widgets::shortened;
 
 /// The λ slider has this many steps.
@@ -77,6 +77,38 @@ pub struct SavedTrace {
     pub image: Option<usize>,
 }
 
+/// What the user has chosen, edited and typed about searches.
+#[derive(Default)]
+pub struct SearchState {
+    pub settings: SearchSettings,
+    /// The layer and head that the Flows view shows, once it has chosen.
+    pub attention: Option<AttentionChoice>,
+    pub(super) edits: EditHistories,
+    pub patterns: Patterns,
+    /// While there is one, the Flows view shows it in place of a search.
+    pub saved_trace: Option<SavedTrace>,
+}
+
+impl SearchState {
+    pub(super) fn decoding<'a>(
+        &'a mut self,
+        engine: &'a mut Connection,
+        opened: &'a Opened,
+        image: Option<usize>,
+    ) -> Decoding<'a> {
+        Decoding {
+            engine,
+            opened,
+            image,
+            settings: &mut self.settings,
+            saved_trace: self.saved_trace.as_ref(),
+            edits: self.edits.of(opened, image),
+            attention: self.attention,
+            patterns: &mut self.patterns,
+        }
+    }
+}
+
 /// The open image's search: what decides it, and the connection that answers for it.
 pub struct Decoding<'a> {
     pub engine: &'a mut Connection,
@@ -85,7 +117,7 @@ pub struct Decoding<'a> {
     pub settings: &'a mut SearchSettings,
     pub saved_trace: Option<&'a SavedTrace>,
     pub edits: Editing<'a>,
-    pub(super) attention: Option<AttentionChoice>,
+    attention: Option<AttentionChoice>,
     pub(super) patterns: &'a mut Patterns,
 }
 

@@ -101,7 +101,7 @@ impl Workspace {
         self.extraction.forget_request();
         let model = |opened: &Opened| opened.model.as_ref().map(|model| model.source);
         if has_new_data || model(&before) != model(&self.opened) {
-            self.saved_trace = None;
+            self.search.saved_trace = None;
             self.engine.forget_failures();
         }
         if let Some(now) = &self.opened.model
@@ -131,7 +131,7 @@ impl Workspace {
         if let Some((trace, path)) = trace.zip(request.trace.as_ref()) {
             self.list.image = trace_image;
             let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            self.saved_trace = Some(SavedTrace { name, trace, image: self.list.image });
+            self.search.saved_trace = Some(SavedTrace { name, trace, image: self.list.image });
         }
         if has_new_data || !is_restored || model(&before) != model(&self.opened) {
             self.notices.warnings.extend(warnings);
@@ -159,7 +159,7 @@ impl Workspace {
     fn handle_changed_data(&mut self, data: DataInfo, warnings: Vec<String>) {
         // Its last image may just have been taken out of it.
         self.list.split.take_if(|split| data.splits.iter().all(|(own, _)| own != split));
-        self.corrections.note_tags(&data);
+        self.review.corrections.note_tags(&data);
         self.opened.data = Some(data);
         self.notices.warnings.extend(warnings);
     }
@@ -170,7 +170,7 @@ impl Workspace {
     fn restore_session(&mut self) {
         self.reconnection.loss = None;
         self.loading.transfers.clear();
-        self.saving.send_again();
+        self.review.saving.send_again();
         // Until the files are open, a query would fail by naming them.
         self.engine.is_held = true;
 

@@ -1,9 +1,12 @@
 //! The state that the views share. Nothing here draws.
 //!
-//! [`Workspace`] holds the parts. A panel is given the parts that it uses, or one of the four types that
-//! borrow several for one job: [`Decoding`], [`Editing`], [`Listing`] and [`Correcting`].
+//! [`Workspace`] holds the parts, and only the application sees it whole. A view is given [`Browsing`],
+//! and those of [`SearchState`], [`Review`] and [`Runs`] that it uses. A panel is given the parts that
+//! it uses, or one of the four types that borrow several for one job: [`Decoding`], [`Editing`],
+//! [`Listing`] and [`Correcting`].
 
 mod actions;
+mod browsing;
 mod connection;
 mod corrections;
 mod decoding;
@@ -27,9 +30,10 @@ mod workspace;
 
 pub use self::{
     actions::{Action, Subject, View},
+    browsing::Browsing,
     connection::Connection,
-    corrections::Correcting,
-    decoding::{Decoding, LAMBDA_STEPS, SavedTrace, SearchSettings, lambda_at},
+    corrections::{Correcting, Review},
+    decoding::{Decoding, LAMBDA_STEPS, SavedTrace, SearchSettings, SearchState, lambda_at},
     edits::{EditKey, Editing},
     exports::{Artefact, CaptionChoices, FigureFormat, Panel, TableSubject},
     extraction::{Consent, Extraction},
@@ -42,5 +46,5 @@ pub use self::{
     runs::{Run, Runs},
     sources::{Source, SystemChoice},
     words::MOST_PATTERN_CHARACTERS,
-    workspace::Workspace,
+    workspace::{Parts, Workspace},
 };

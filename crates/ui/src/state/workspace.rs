@@ -2,20 +2,15 @@
 
 use boustro_core::{Result, data::Rating};
 use boustro_engine::{
-    CaptionSource, Command, Open, Opened, Request, System, Transport,
-    queries::{AttentionChoice, ImageDescription, Scope},
+    CaptionSource, Command, Open, Opened, Request, System, Transport, queries::ImageDescription,
 };
 
 use super::{
-    Action, CaptionChoices, Connection, Correcting, Decoding, Editing, Extraction, ImageCache,
-    ImageFilter, ImageList, Listing, Loading, ModelChoice, Notices, Purpose, Ratings, Reconnection,
-    Runs, SavedTrace, ScreenImage, SearchSettings, View, caption_query,
-    corrections::Corrections,
-    edits::EditHistories,
+    Action, Browsing, CaptionChoices, Connection, Correcting, Decoding, Extraction, ImageCache,
+    ImageFilter, ImageList, Listing, Loading, ModelChoice, Notices, Purpose, Reconnection, Review,
+    Runs, SearchState, View, caption_query,
     ratings::{Judged, no_caption},
-    saving::Saving,
     statistics::Statistics,
-    words::Patterns,
 };
 
 pub struct Workspace {
@@ -23,20 +18,12 @@ pub struct Workspace {
     pub opened: Opened,
     pub loading: Loading,
     pub reconnection: Reconnection,
-    pub corrections: Corrections,
-    pub saving: Saving,
-    pub ratings: Ratings,
+    pub review: Review,
     pub extraction: Extraction,
     pub model_choice: ModelChoice,
     pub list: ImageList,
     pub images: ImageCache,
-    pub settings: SearchSettings,
-    /// The layer and head that the Flows view shows, once it has chosen.
-    pub attention: Option<AttentionChoice>,
-    edits: EditHistories,
-    pub patterns: Patterns,
-    /// While there is one, the Flows view shows it in place of a search.
-    pub saved_trace: Option<SavedTrace>,
+    pub search: SearchState,
     pub statistics: Statistics,
     pub runs: Runs,
     /// The view that this frame draws.
@@ -45,8 +32,17 @@ pub struct Workspace {
     pub export_choices: CaptionChoices,
     /// Whether the explorer fills the screen, in large type, for an audience.
     pub is_presenting: bool,
-    /// What a panel wants the application to do at the end of the frame.
-    pub action: Option<Action>,
+    /// What the panels want the application to do at the end of the frame.
+    pub actions: Vec<Action>,
+}
+
+/// The workspace, divided for handing to views.
+pub struct Parts<'a> {
+    pub browsing: Browsing<'a>,
+    pub search: &'a mut SearchState,
+    pub review: &'a mut Review,
+    pub runs: &'a mut Runs,
+    pub export_choices: &'a mut CaptionChoices,
 }
 
 impl Workspace {
@@ -56,82 +52,59 @@ impl Workspace {
             opened: Opened::default(),
             loading: Default::default(),
             reconnection: Default::default(),
-            corrections: Default::default(),
-            saving: Default::default(),
-            ratings: Default::default(),
+            review: Default::default(),
             extraction: Default::default(),
             model_choice: Default::default(),
             list: Default::default(),
             view: View::default(),
             images: Default::default(),
-            settings: SearchSettings::default(),
-            attention: None,
-            edits: Default::default(),
-            patterns: Default::default(),
-            saved_trace: None,
+            search: Default::default(),
             statistics: Default::default(),
             runs: Runs::default(),
             notices: Notices::default(),
             export_choices: CaptionChoices::default(),
             is_presenting: false,
-            action: None,
+            actions: Vec::new(),
         }
+    }
+
+    pub fn parts(&mut self) -> Parts<'_> {
+        let browsing = Browsing {
+            engine: &mut self.engine,
+            opened: &self.opened,
+            loading: &self.loading,
+            list: &mut self.list,
+            images: &mut self.images,
+            extraction: &mut self.extraction,
+            statistics: &mut self.statistics,
+            notices: &mut self.notices,
+            actions: &mut self.actions,
+            is_connected: self.reconnection.loss.is_none(),
+            is_presenting: self.is_presenting,
+        };
+        let Self { search, review, runs, export_choices, .. } = self;
+        Parts { browsing, search, review, runs, export_choices }
     }
 
     pub fn decoding(&mut self) -> Decoding<'_> {
-        Decoding {
-            engine: &mut self.engine,
-            opened: &self.opened,
-            image: self.list.image,
-            settings: &mut self.settings,
-            saved_trace: self.saved_trace.as_ref(),
-            edits: self.edits.of(&self.opened, self.list.image),
-            attention: self.attention,
-            patterns: &mut self.patterns,
-        }
-    }
-
-    pub fn editing(&mut self) -> Editing<'_> {
-        self.decoding().edits
+        self.search.decoding(&mut self.engine, &self.opened, self.list.image)
     }
 
     pub fn listing(&mut self) -> Listing<'_> {
-        Listing {
-            list: &mut self.list,
-            engine: &mut self.engine,
-            opened: &self.opened,
-            settings: &self.settings,
-            ratings: &self.ratings,
-            notices: &mut self.notices,
-        }
+        let Self { list, engine, opened, notices, search, review, .. } = self;
+        let (settings, ratings) = (&search.settings, &review.ratings);
+        Listing { list, engine, opened, settings, ratings, notices }
     }
 
     pub fn correcting(&mut self) -> Correcting<'_> {
-        Correcting {
-            may_send: self.reconnection.loss.is_none() && !self.loading.is_opening(),
-            corrections: &mut self.corrections,
-            saving: &mut self.saving,
-            ratings: &mut self.ratings,
-            engine: &mut self.engine,
-            opened: &self.opened,
-            notices: &mut self.notices,
-            image: &mut self.list.image,
-        }
+        let may_send = self.reconnection.loss.is_none() && !self.loading.is_opening();
+        let Self { review, engine, opened, notices, list, .. } = self;
+        review.correcting(engine, opened, notices, &mut list.image, may_send)
     }
 
     /// The open image's id and references, once they are here.
     pub fn record(&self) -> Option<&ImageDescription> {
         self.engine.description(self.opened.image_at(self.list.image?)?)
-    }
-
-    /// The open image's photo, or its thumbnail until that arrives.
-    pub fn photo(&self) -> Option<&ScreenImage> {
-        self.images.photo(self.list.image?)
-    }
-
-    /// The split that the gallery shows, as a statistic names it.
-    pub fn scope(&self) -> Option<Scope> {
-        self.list.scope(&self.engine, &self.opened)
     }
 
     pub fn open(&mut self, request: Open) {
@@ -202,18 +175,18 @@ impl Workspace {
         let system = self.listing().system();
         let Some(data) = self.opened.data() else { return };
         let labels = data.labels.clone();
-        self.ratings.turn_to(data, system);
+        self.review.ratings.turn_to(data, system);
         // Elsewhere nothing depends on them, and dragging λ would caption them all again and again.
         let is_filtered =
             self.list.filter.as_ref().is_some_and(|it| *it != ImageFilter::Uncaptioned);
         if self.view == View::Gallery || is_filtered {
-            self.ratings.ask_for_captions(&mut self.engine, &self.opened, self.list.image);
+            self.review.ratings.ask_for_captions(&mut self.engine, &self.opened, self.list.image);
         }
         if !self.correcting().is_saving() {
-            self.ratings.announce_changes(&labels, &mut self.notices);
+            self.review.ratings.announce_changes(&labels, &mut self.notices);
         }
         let in_flows = self.list.image.zip(self.caption_in_flows());
-        self.ratings.update_tags(labels, in_flows);
+        self.review.ratings.update_tags(labels, in_flows);
     }
 
     /// Brings up to date what follows from the answers and choices, before `view` is drawn. While
@@ -221,7 +194,9 @@ impl Workspace {
     pub fn begin_frame(&mut self, view: View, awaits_image: bool) {
         self.view = view;
         // A saved trace belongs to one image, and to the Flows view.
-        self.saved_trace.take_if(|saved| view != View::Flows || saved.image != self.list.image);
+        self.search
+            .saved_trace
+            .take_if(|saved| view != View::Flows || saved.image != self.list.image);
         if view != View::Gallery {
             self.list.followed = None;
         }
@@ -230,15 +205,15 @@ impl Workspace {
         self.listing().update();
         self.runs.watch_sought(&mut self.engine);
         self.runs.update_captions(&mut self.engine, &self.opened, &self.list, view == View::Train);
-        let awaits_image = awaits_image || self.corrections.seeks_image();
-        if self.list.image.is_none() && self.saved_trace.is_none() && !awaits_image {
+        let awaits_image = awaits_image || self.review.corrections.seeks_image();
+        if self.list.image.is_none() && self.search.saved_trace.is_none() && !awaits_image {
             self.list.image = self.list.first_image(&self.opened);
         }
     }
 
     /// Requests what `view` has asked for while it was drawn. Returns whether anything was sent.
     pub fn end_frame(&mut self, view: View) -> bool {
-        self.edits.apply_abandoned();
+        self.search.edits.apply_abandoned();
         if let Some(image) = self.list.image {
             self.engine.describe_image(&self.opened, image);
         }

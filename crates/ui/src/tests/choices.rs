@@ -49,7 +49,7 @@ fn the_failure_list_and_the_search_survive_another_lambda_and_back() {
 
     traffic.borrow_mut().asked.clear();
     explorer.press(Key::Enter);
-    explorer.workspace().settings.lambda = Some(0.9);
+    explorer.workspace().search.settings.lambda = Some(0.9);
     explorer.press(Key::G);
     assert_eq!((explorer.listed(), explorer.open_image()), (listed.clone(), worst));
     explorer.shows("Over 19 images, λ = 0.2, beam 2");
@@ -135,7 +135,7 @@ fn confidence_reads_the_caption_that_flows_shows() {
     let mut explorer = Explorer::on(View::Flows, "cameraman.jpg");
     explorer.switch_to_model("cbtrans");
     let usual = explorer.decoded().trace.caption.text.clone();
-    explorer.workspace().settings.lambda = Some(5.0);
+    explorer.workspace().search.settings.lambda = Some(5.0);
     explorer.settle();
     let caption = explorer.decoded().trace.caption.text.clone();
     explorer.press(Key::C);

@@ -339,8 +339,12 @@ fn a_caption_for_a_renamed_folder_waits_until_that_is_opened() {
 impl Explorer {
     /// Takes over another's records, as a page does from the browser's storage.
     pub fn restore_from(&mut self, earlier: &mut Self) {
-        for record in &earlier.workspace().saving.records {
-            self.workspace().saving.restore(&serde_json::to_string(record).unwrap()).unwrap();
+        for record in &earlier.workspace().review.saving.records {
+            self.workspace()
+                .review
+                .saving
+                .restore(&serde_json::to_string(record).unwrap())
+                .unwrap();
         }
         self.workspace().reload_data();
         self.settle();

@@ -53,7 +53,7 @@ fn pieces_read_as_words_that_can_be_selected_banned_and_pinned() {
     assert_eq!(explorer.caption(), caption);
     explorer.click("Undo");
     explorer.click("Ban");
-    assert_eq!(explorer.workspace().editing().current().banned, [word.text.as_str()]);
+    assert_eq!(explorer.workspace().decoding().edits.current().banned, [word.text.as_str()]);
     assert!(explorer.caption().split_whitespace().all(|other| other != word.text));
     explorer.enter("Words: L2R starts with", "Rex, a Dog");
     assert!(explorer.caption().starts_with("Rex, a Dog"));

@@ -190,7 +190,7 @@ fn the_servers_folders_are_browsed_and_local_files_are_uploaded_and_exported() {
     // The server cannot read this folder, so the trace can only have come by upload.
     explorer.choose("File", "Upload…");
     explorer.enter("Local path", laptop.path().join("trace.json").to_str().unwrap());
-    assert_eq!(explorer.workspace().saved_trace.as_ref().unwrap().name, "trace.json");
+    assert_eq!(explorer.workspace().search.saved_trace.as_ref().unwrap().name, "trace.json");
 
     explorer.choose("Help", "Light theme");
     let settings = Settings::read(&settings_file).unwrap();

@@ -145,7 +145,7 @@ fn a_job_with_bad_data_fails_before_it_makes_a_folder_and_the_window_lives_on() 
 #[test]
 fn a_missing_device_is_explained_and_another_keeps_the_search() {
     let mut explorer = Explorer::on(View::Flows, "cows.jpg");
-    explorer.0.state_mut().workspace.settings.lambda = Some(0.5);
+    explorer.0.state_mut().workspace.search.settings.lambda = Some(0.5);
     explorer.choose("Device", if cfg!(target_os = "macos") { "cuda" } else { "metal" });
     explorer.shows("as the device");
     let before = explorer.finalists();

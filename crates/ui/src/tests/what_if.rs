@@ -30,7 +30,7 @@ fn refused_words_stay_in_their_field_and_escape_applies_nothing() {
         explorer.press(Key::Escape);
         assert!(
             explorer.text_of(field).is_empty()
-                && explorer.workspace().editing().current().is_empty()
+                && explorer.workspace().decoding().edits.current().is_empty()
         );
     }
 }
@@ -91,7 +91,7 @@ fn edits_and_their_history_outlast_opening_the_same_model_and_data_again() {
     explorer.follow("image=kitten.jpg");
     assert_eq!(explorer.decoded().trace.edits.banned, ["cat"]);
     explorer.click("Undo");
-    assert!(explorer.workspace().editing().current().is_empty());
+    assert!(explorer.workspace().decoding().edits.current().is_empty());
 }
 
 #[test]
@@ -99,9 +99,9 @@ fn words_take_effect_however_their_field_is_left() {
     let field = "Words: L2R starts with";
     let mut explorer = what_if("kitten.jpg");
     explorer.replace_text(field, "two");
-    assert!(explorer.workspace().editing().current().is_empty());
+    assert!(explorer.workspace().decoding().edits.current().is_empty());
     explorer.click("Gallery");
-    assert_eq!(explorer.workspace().editing().current().pinned[0], ["two"]);
+    assert_eq!(explorer.workspace().decoding().edits.current().pinned[0], ["two"]);
 
     explorer.click("Flows");
     for (text, pinned) in [("three", "three"), ("wombats", "three")] {
@@ -109,7 +109,7 @@ fn words_take_effect_however_their_field_is_left() {
         explorer.follow("image=cows.jpg");
         explorer.press(Key::Escape);
         assert!(
-            explorer.workspace().editing().current().is_empty()
+            explorer.workspace().decoding().edits.current().is_empty()
                 && explorer.text_of(field).is_empty()
         );
         explorer.follow("image=kitten.jpg");

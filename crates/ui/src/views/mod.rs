@@ -1,4 +1,5 @@
-//! The six views. Each keeps what only it needs, and shares the rest through the [`Workspace`].
+//! The six views. Each keeps what only it needs, and is handed the parts of the [`Workspace`]
+//! that it uses.
 //!
 //! To add one:
 //!
@@ -21,7 +22,7 @@ use boustro_engine::{CaptionSource, System, queries::CaptionOf};
 use egui::{RichText, Ui, UiBuilder};
 
 use super::{
-    state::{Notices, Source, View, Workspace},
+    state::{Browsing, Notices, Parts, SearchState, Source, View, Workspace},
     theme::{Palette, strong},
     widgets::{
         banners::banner,
@@ -52,49 +53,61 @@ impl Views {
         if workspace.notices.missing.is_some() {
             return show_missing(ui, &mut workspace.notices);
         }
-        if matches!(view, View::Gallery | View::Flows) && workspace.saved_trace.is_none() {
-            if has_keys {
-                review::take_keys(ui, workspace);
+        let is_reviewed =
+            matches!(view, View::Gallery | View::Flows) && workspace.search.saved_trace.is_none();
+        if is_reviewed && has_keys {
+            if let Some(tag) = review::take_tag_key(ui, workspace.review.corrections.all_tags()) {
+                workspace.toggle_tag(&tag);
             }
-            if self.editor.is_open {
-                let panel = egui::Panel::bottom("caption editor")
-                    .frame(egui::Frame::NONE)
-                    .show_separator_line(false)
-                    .resizable(false);
-                panel.exact_size(caption_editor::HEIGHT + GAP).show(ui, |ui| {
-                    let (_, rect) = ui.allocate_space(ui.available_size());
-                    self.editor.show(ui, rect.with_min_y(rect.top() + GAP), workspace);
-                });
-            }
+            let action = review::take_keys(ui, &mut workspace.correcting());
+            workspace.actions.extend(action);
         }
-        if view == View::Flows {
-            show_caption_of_results(ui, workspace);
+        let Parts { browsing, search, review, runs, .. } = &mut workspace.parts();
+        if is_reviewed && self.editor.is_open {
+            let panel = egui::Panel::bottom("caption editor")
+                .frame(egui::Frame::NONE)
+                .show_separator_line(false)
+                .resizable(false);
+            panel.exact_size(caption_editor::HEIGHT + GAP).show(ui, |ui| {
+                let (_, rect) = ui.allocate_space(ui.available_size());
+                self.editor.show(ui, rect.with_min_y(rect.top() + GAP), browsing, search, review);
+            });
+        }
+        if view == View::Flows && search.saved_trace.is_none() {
+            show_caption_of_results(ui, browsing);
         }
         // Each view has its own scroll positions.
         let ui = &mut ui.new_child(UiBuilder::new().id_salt(view as usize));
         let filmstrip = &mut self.filmstrip;
         match view {
-            View::Gallery => self.gallery.show(ui, workspace, has_keys),
-            View::Flows => self.flows.show(ui, workspace, filmstrip, has_keys),
-            View::Confidence => self.confidence.show(ui, workspace, filmstrip, has_keys),
-            View::Endings => self.endings.show(ui, workspace, filmstrip, has_keys),
-            View::Compare => self.compare.show(ui, workspace, has_keys),
-            View::Train => self.train.show(ui, workspace, has_keys),
+            View::Gallery => self.gallery.show(ui, browsing, &search.settings, review, has_keys),
+            View::Flows => {
+                self.flows.show(ui, browsing, search, &review.ratings, filmstrip, has_keys)
+            }
+            View::Confidence => self.confidence.show(ui, browsing, search, filmstrip, has_keys),
+            View::Endings => self.endings.show(ui, browsing, filmstrip, has_keys),
+            View::Compare => self.compare.show(ui, browsing, review, has_keys),
+            View::Train => self.train.show(ui, browsing, runs, has_keys),
         }
     }
 
     /// The one model that a view shows. `None` where that is several, or a file.
-    pub fn model_shown(&self, view: View, workspace: &Workspace) -> Option<Source> {
+    pub fn model_shown(
+        &self,
+        view: View,
+        browsing: &Browsing,
+        search: &SearchState,
+    ) -> Option<Source> {
         let source = match view {
-            View::Gallery => workspace.list.source(),
-            View::Flows if workspace.saved_trace.is_some() => return None,
+            View::Gallery => browsing.list.source(),
+            View::Flows if search.saved_trace.is_some() => return None,
             View::Flows | View::Train => Source::OpenModel,
-            View::Confidence if workspace.opened.pretrained().is_some() => Source::OpenModel,
-            View::Confidence => Source::with_teacher(&workspace.opened),
+            View::Confidence if browsing.opened.pretrained().is_some() => Source::OpenModel,
+            View::Confidence => Source::with_teacher(browsing.opened),
             View::Endings => self.endings.source,
             View::Compare => return None,
         };
-        source.model(&workspace.opened).map(|_| source)
+        source.model(browsing.opened).map(|_| source)
     }
 }
 
@@ -112,16 +125,15 @@ fn show_missing(ui: &mut Ui, notices: &mut Notices) {
 }
 
 /// While the gallery shows a results file, its caption stands above the open model's search.
-fn show_caption_of_results(ui: &mut Ui, workspace: &mut Workspace) {
-    let source = workspace.list.source();
-    let image = workspace.list.image.and_then(|image| workspace.opened.image_at(image));
-    let (Source::Results(index), Some(image), None) = (source, image, &workspace.saved_trace)
-    else {
+fn show_caption_of_results(ui: &mut Ui, browsing: &mut Browsing) {
+    let source = browsing.list.source();
+    let image = browsing.list.image.and_then(|image| browsing.opened.image_at(image));
+    let (Source::Results(index), Some(image)) = (source, image) else {
         return;
     };
     let system = System { source: CaptionSource::Results(index), options: Default::default() };
-    let caption = workspace.engine.ask(CaptionOf { image, system });
-    let [file, model] = [source, Source::OpenModel].map(|it| it.name(&workspace.opened));
+    let caption = browsing.engine.ask(CaptionOf { image, system });
+    let [file, model] = [source, Source::OpenModel].map(|it| it.name(browsing.opened));
     let text = match caption {
         Ok(Some(caption)) => format!("{file}: {}", shortened(caption.trim(), 300)),
         Ok(None) => format!("{file} has no caption for this image"),
@@ -136,27 +148,27 @@ fn show_caption_of_results(ui: &mut Ui, workspace: &mut Workspace) {
 }
 
 /// The sentence in the top bar that says what a view shows.
-pub fn summary(view: View, workspace: &Workspace) -> String {
+pub fn summary(view: View, browsing: &Browsing, search: &SearchState) -> String {
     let text = match view {
-        View::Gallery if workspace.list.source() != Source::OpenModel => {
-            return format!("The captions of {}.", workspace.list.source().name(&workspace.opened));
+        View::Gallery if browsing.list.source() != Source::OpenModel => {
+            return format!("The captions of {}.", browsing.list.source().name(browsing.opened));
         }
         View::Gallery => {
-            let settings = workspace.list.settings(&workspace.settings).describe(&workspace.opened);
+            let settings = browsing.list.settings(&search.settings).describe(browsing.opened);
             return format!("Captions at {settings}. Click one to watch it being written.");
         }
-        View::Flows if workspace.saved_trace.is_some() => "A search from a file.",
-        View::Flows if workspace.opened.has_partner() => {
+        View::Flows if search.saved_trace.is_some() => "A search from a file.",
+        View::Flows if browsing.opened.has_partner() => {
             "Two sentences, one from each end. The likelier wins."
         }
         View::Flows => "One caption, written word by word.",
-        View::Confidence if workspace.opened.pretrained().is_some() => {
+        View::Confidence if browsing.opened.pretrained().is_some() => {
             "What the rest of a sentence says about a word."
         }
         View::Confidence => "The words that the student doubts, and its teacher's opinion.",
         View::Endings => "Dangling words: their cause, and three fixes.",
         View::Compare => "Is B better than A, and where?",
-        View::Train if !workspace.engine.capabilities.can_train => "",
+        View::Train if !browsing.engine.capabilities.can_train => "",
         View::Train => "Models learn here while you explore.",
     };
     text.to_owned()

@@ -16,6 +16,7 @@ use self::{address::Address, files::Files, kept_corrections::KeptCorrections};
 use super::{
     Launch,
     app::App,
+    state::Parts,
     widgets::{sentence, unsaved},
 };
 
@@ -75,7 +76,7 @@ async fn start(
                     && storage.set_item(TOUR_KEY, "offered").is_ok()
             });
         let mut app = App::new(&creation.egui_ctx, launch, engine);
-        let kept = KeptCorrections::restore(&mut app.workspace.saving);
+        let kept = KeptCorrections::restore(&mut app.workspace.review.saving);
         Ok(Box::new(Page {
             app,
             address,
@@ -119,7 +120,7 @@ impl eframe::App for Page {
         self.files.hand_over(&mut self.app.workspace);
         let was_dark = self.app.settings.is_dark;
         self.app.frame(ui);
-        self.kept.update(&mut self.app.workspace.saving);
+        self.kept.update(&mut self.app.workspace.review.saving);
         if let Some(is_dark) = self.app.settings.is_dark.filter(|it| Some(*it) != was_dark)
             && let Some(storage) = storage()
         {
@@ -150,7 +151,8 @@ impl Page {
             Some((_, false)) => lines.push("Reconnecting to the server…".into()),
             None => {}
         }
-        let unsaved = unsaved::list(workspace).into_iter();
+        let Parts { browsing, review, .. } = workspace.parts();
+        let unsaved = unsaved::list(&browsing, &review.saving).into_iter();
         lines.extend(unsaved.map(|(_, what, reason)| format!("Not saved: {what}. {reason}")));
         if self.app.view == super::View::Train {
             lines.extend(
@@ -171,7 +173,7 @@ impl Page {
             self.description = description;
         }
         // `boot.js` asks before the page is left.
-        let saving = &self.app.workspace.saving;
+        let saving = &self.app.workspace.review.saving;
         let would_lose =
             self.app.unsaved() > 0 || !(saving.is_kept_by_browser || saving.records.is_empty());
         element.set_attribute("data-unsaved", &would_lose.to_string()).ok()?;

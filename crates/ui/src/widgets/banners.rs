@@ -1,11 +1,12 @@
 //! Full-width messages above the view.
 
 use boustro_core::formats::captions::asks_for_column;
+use boustro_engine::ColumnChoice;
 use egui::{Align, Frame, Layout, RichText, ScrollArea, Stroke, Ui};
 
 use super::{error_text, picker, sentence, soft};
 use crate::{
-    state::{Notices, Reconnection, Workspace},
+    state::{Action, Notices, Reconnection},
     theme::{Palette, strong},
 };
 
@@ -53,8 +54,8 @@ pub fn show_notices(ui: &mut Ui, notices: &mut Notices) {
 }
 
 /// Asks which column of a file holds the captions, and opens the file with that one.
-pub fn show_column_choice(ui: &mut Ui, workspace: &mut Workspace) {
-    let Some(choice) = workspace.opened.column_choices.first() else { return };
+pub fn show_column_choice(ui: &mut Ui, choices: &mut Vec<ColumnChoice>, actions: &mut Vec<Action>) {
+    let Some(choice) = choices.first() else { return };
     let mut chosen = None;
     let question = |ui: &mut Ui| {
         let file = choice.file.file_name().unwrap_or_default().display();
@@ -67,10 +68,8 @@ pub fn show_column_choice(ui: &mut Ui, workspace: &mut Workspace) {
         });
     };
     if banner(ui, Palette::of(ui).caution, &["Dismiss"], question).is_some() || chosen.is_some() {
-        let choice = workspace.opened.column_choices.remove(0);
-        if let Some(column) = chosen {
-            workspace.open(choice.request(column));
-        }
+        let choice = choices.remove(0);
+        actions.extend(chosen.map(|column| Action::open(choice.request(column))));
     }
 }
 

@@ -4,8 +4,8 @@
 use std::collections::VecDeque;
 
 use boustro_engine::{
-    NoAnswer, Reply,
-    queries::{Complete, ModelText, Offer},
+    NoAnswer,
+    queries::{Complete, ModelText, Offer, Search},
 };
 use egui::{
     Align, Button, Context, Key, Label, Layout, Modifiers, Rect, ScrollArea, TextBuffer, TextEdit,
@@ -21,7 +21,7 @@ use super::{
     named, page, shortcut, shortened, soft, title,
 };
 use crate::{
-    state::{Correcting, Workspace},
+    state::{Browsing, Connection, Correcting, Review, SearchState},
     theme::{Palette, regular},
 };
 
@@ -116,33 +116,45 @@ impl CaptionEditor {
         }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, rect: Rect, workspace: &mut Workspace) {
-        let Some(subject) = Subject::open_in(workspace) else { return };
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        rect: Rect,
+        browsing: &mut Browsing,
+        search: &mut SearchState,
+        review: &mut Review,
+    ) {
+        let Some(subject) = Subject::open_in(browsing) else { return };
         let image = subject.image.index;
         self.turn_to(subject.clone());
         let (shown, position) =
-            (workspace.list.shown.clone(), workspace.list.position().unwrap_or(0));
+            (browsing.list.shown.clone(), browsing.list.position().unwrap_or(0));
         for &next in shown.iter().flat_map(|it| it.iter()).skip(position).take(PHOTOS_AHEAD) {
-            workspace.engine.describe_image(&workspace.opened, next);
+            browsing.engine.describe_image(browsing.opened, next);
         }
         let aside = self.set_aside.iter().filter(|(own, _)| own.is_same(&subject)).map(|it| &it.1);
         let typed = aside.chain(self.draft.as_ref().filter(|draft| draft.is_work()));
-        let choices = Choices::of(workspace, image, typed.cloned().collect());
+        let choices = Choices::of(browsing, search, image, typed.cloned().collect());
+        // Without a connection, the model offers nothing.
+        let search = browsing.decoding(search).search().filter(|_| browsing.is_connected);
+        let mut field = |ui: &mut Ui, editor: &mut Self, browsing: &mut Browsing| {
+            editor.field(ui, browsing, review, search.as_ref(), &choices)
+        };
         if page::is_phone(rect.width()) {
-            return card(ui, "caption editor", rect, |ui| self.field(ui, workspace, &choices));
+            return card(ui, "caption editor", rect, |ui| field(ui, self, browsing));
         }
         let (photo, rest) =
             page::cut_left(rect, if page::is_narrow(rect.width()) { 0.0 } else { 220.0 });
         let (left, right) = page::cut_left(rest, 0.58 * rest.width());
         if photo.width() > 0.0 {
-            workspace.images.thumbnail(image);
+            browsing.images.thumbnail(image);
             card(ui, "edited photo", photo, |ui| {
-                page::paint_photo(ui, workspace.photo(), ui.max_rect())
+                page::paint_photo(ui, browsing.photo(), ui.max_rect())
             });
         }
-        card(ui, "caption editor", left, |ui| self.field(ui, workspace, &choices));
+        card(ui, "caption editor", left, |ui| field(ui, self, browsing));
         card(ui, "starting texts", right, |ui| {
-            self.list(ui, &mut workspace.correcting(), &choices)
+            self.list(ui, &mut browsing.correcting(review), &choices)
         });
     }
 
@@ -165,7 +177,14 @@ impl CaptionEditor {
         })
     }
 
-    fn field(&mut self, ui: &mut Ui, workspace: &mut Workspace, choices: &Choices) {
+    fn field(
+        &mut self,
+        ui: &mut Ui,
+        browsing: &mut Browsing,
+        review: &mut Review,
+        search: Option<&Search>,
+        choices: &Choices,
+    ) {
         // Someone has changed or deleted the reference that the field shows.
         let is_listed = self.position_in(choices).is_some();
         self.draft.take_if(|draft| !draft.is_typed && draft.start.is_reference && !is_listed);
@@ -177,13 +196,16 @@ impl CaptionEditor {
             self.commands
                 .extend(COMMANDS.into_iter().find(is_pressed).map(|(.., command)| command));
         }
-        self.run_command(ui, workspace, choices);
+        let image = browsing.list.image;
+        self.run_command(ui, browsing, review, search, choices);
+        // The search is that of the image which the command may have left.
+        let search = search.filter(|_| browsing.list.image == image);
         self.is_open &= !ui.input(|input| input.key_pressed(Key::Escape));
 
         ui.spacing_mut().item_spacing.y = 4.0;
         ui.spacing_mut().interact_size.y = 18.0;
         let mut draft = self.draft.clone().unwrap_or_default();
-        self.heading(ui, workspace, &draft);
+        self.heading(ui, browsing, &draft);
         if let Some(is_all) =
             self.selects_all.take_if(|_| ui.memory(|it| it.owns_ime_events(field_id())))
         {
@@ -212,7 +234,7 @@ impl CaptionEditor {
             ui.ctx().request_repaint();
         }
         let typed = draft.text.trim();
-        self.offers(ui, workspace);
+        self.offers(ui, browsing.engine, search);
         // The field itself cannot show such a text in its order.
         if let Some(text) =
             bidi::reordered(ui.painter(), typed, regular(14.0), ui.available_width())
@@ -224,9 +246,9 @@ impl CaptionEditor {
         });
     }
 
-    fn heading(&mut self, ui: &mut Ui, workspace: &Workspace, draft: &Draft) {
+    fn heading(&mut self, ui: &mut Ui, browsing: &Browsing, draft: &Draft) {
         ui.horizontal(|ui| {
-            let name = workspace.record().map_or(String::new(), |record| record.id.to_string());
+            let name = browsing.record().map_or(String::new(), |record| record.id.to_string());
             let text = match draft.start.is_reference {
                 _ if ui.available_width() < 400.0 => shortened(&name, 18),
                 true => format!("Correct a reference of {name}"),
@@ -243,17 +265,18 @@ impl CaptionEditor {
         });
     }
 
-    fn offers(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
+    fn offers(&mut self, ui: &mut Ui, engine: &mut Connection, search: Option<&Search>) {
         let keys = [
             (shortcut(ui.ctx(), "Enter"), Offer::Around),
             ("Tab".to_owned(), Offer::After),
             ("Shift+Tab".to_owned(), Offer::Before),
         ];
         for (key, offer) in keys {
-            let caption = match self.completion(workspace, offer) {
-                Ok(caption) => caption,
-                Err(_) => self.offer_so_far(workspace, offer),
-            };
+            let Some(query) = self.query(search, offer) else { continue };
+            let caption = engine.ask(query.clone()).unwrap_or_else(|_| {
+                let text = format!("{} …", engine.words_so_far(query)?);
+                Some(ModelText { text, ..ModelText::default() })
+            });
             let Some(caption) = caption else { continue };
             let plain = TextFormat::simple(regular(13.5), Palette::of(ui).accent);
             let label =
@@ -265,34 +288,30 @@ impl CaptionEditor {
         }
     }
 
-    /// Without typed words, a model or a connection, there is nothing to ask.
-    fn query(&self, workspace: &mut Workspace, offer: Offer) -> Option<Complete> {
+    /// Without typed words or a search, there is nothing to ask.
+    fn query(&self, search: Option<&Search>, offer: Offer) -> Option<Complete> {
         let typed = self.draft.as_ref().filter(|draft| draft.is_typed)?.text.trim().to_owned();
-        let search =
-            workspace.decoding().search().filter(|_| workspace.reconnection.loss.is_none());
-        Some(Complete { search: search?, typed, offer })
-    }
-
-    fn completion(&self, workspace: &mut Workspace, offer: Offer) -> Reply<Option<ModelText>> {
-        self.query(workspace, offer).map_or(Ok(None), |query| workspace.engine.ask(query))
-    }
-
-    fn offer_so_far(&self, workspace: &mut Workspace, offer: Offer) -> Option<ModelText> {
-        let query = self.query(workspace, offer)?;
-        let text = format!("{} …", workspace.engine.words_so_far(query)?);
-        Some(ModelText { text, ..ModelText::default() })
+        Some(Complete { search: search?.clone(), typed, offer })
     }
 
     /// Runs the first of the commands, unless it has to wait.
-    fn run_command(&mut self, ui: &Ui, workspace: &mut Workspace, choices: &Choices) {
-        let completion = match self.commands.front() {
-            Some(&Command::Take(offer)) => self.completion(workspace, offer),
-            _ => Ok(None),
+    fn run_command(
+        &mut self,
+        ui: &Ui,
+        browsing: &mut Browsing,
+        review: &mut Review,
+        search: Option<&Search>,
+        choices: &Choices,
+    ) {
+        let query = match self.commands.front() {
+            Some(&Command::Take(offer)) => self.query(search, offer),
+            _ => None,
         };
+        let completion = query.map_or(Ok(None), |query| browsing.engine.ask(query));
         let is_pending = matches!(completion, Err(NoAnswer::Pending));
         let Some(command) = self.commands.pop_front_if(|_| !is_pending) else { return };
         match command {
-            Command::Save { goes_on } => self.save(workspace, goes_on),
+            Command::Save { goes_on } => self.save(browsing, review, goes_on),
             Command::Take(_) => {
                 if let (Some(draft), Ok(Some(caption))) = (&mut self.draft, completion) {
                     draft.text.clone_from(&caption.text);
@@ -305,27 +324,27 @@ impl CaptionEditor {
                 let at = self.position_in(choices).unwrap_or(count - 1) + count;
                 self.start_from(ui, &choices.all[at.saturating_add_signed(step) % count].1);
             }
-            Command::Skip(step) => workspace.list.move_by(step),
+            Command::Skip(step) => browsing.list.move_by(step),
         }
         self.wants_focus = true;
         ui.ctx().request_repaint();
     }
 
-    fn save(&mut self, workspace: &mut Workspace, goes_on: bool) {
+    fn save(&mut self, browsing: &mut Browsing, review: &mut Review, goes_on: bool) {
         let Draft { text, start, .. } = self.draft.take().unwrap_or_default();
         let old = if start.is_reference { start.text.trim() } else { "" };
         if text.trim() != old {
-            workspace.correcting().correct_reference(old, &text);
+            browsing.correcting(review).correct_reference(old, &text);
             if let Some(subject) = self.subject.as_ref().filter(|_| goes_on) {
                 // The user has chosen this text over the photo's other drafts.
                 self.set_aside.retain(|(own, _)| !own.is_same(subject));
             }
         }
         if goes_on {
-            let image = workspace.list.image;
-            workspace.list.move_by(1);
+            let image = browsing.list.image;
+            browsing.list.move_by(1);
             // After the last photo there is nothing more to write.
-            self.is_open = workspace.list.image != image;
+            self.is_open = browsing.list.image != image;
         } else {
             self.draft = Some(Draft::default());
         }

@@ -7,7 +7,7 @@ use boustro_engine::{
 };
 
 use super::caption_text::confidence_after_editing;
-use crate::state::{Source, Workspace, caption_query, saving::DataKey};
+use crate::state::{Browsing, SearchState, Source, caption_query, saving::DataKey};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Start {
@@ -46,13 +46,13 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub fn open_in(workspace: &Workspace) -> Option<Self> {
-        let id = workspace
+    pub fn open_in(browsing: &Browsing) -> Option<Self> {
+        let id = browsing
             .opened
             .data()
             .map(DataKey::of)
-            .zip(workspace.record().map(|record| record.id.clone()));
-        Some(Self { image: workspace.opened.image_at(workspace.list.image?)?, id })
+            .zip(browsing.record().map(|record| record.id.clone()));
+        Some(Self { image: browsing.opened.image_at(browsing.list.image?)?, id })
     }
 
     pub fn is_same(&self, other: &Self) -> bool {
@@ -72,21 +72,26 @@ pub struct Choices {
 impl Choices {
     /// The references, the captions of results files, the model's caption and other finalist under
     /// the current λ and what-if edits, and a blank. Each of `typed` follows the one that it began as.
-    pub fn of(workspace: &mut Workspace, image: usize, mut typed: Vec<Draft>) -> Self {
-        let references = workspace.record().into_iter().flat_map(|record| &record.references);
+    pub fn of(
+        browsing: &mut Browsing,
+        search: &mut SearchState,
+        image: usize,
+        mut typed: Vec<Draft>,
+    ) -> Self {
+        let references = browsing.record().into_iter().flat_map(|record| &record.references);
         let mut all = Vec::from_iter(references.enumerate().map(|(index, text)| {
             (format!("Reference {}", index + 1), Draft::of(text.clone(), true))
         }));
-        let (mut has_first, mut other_files) = (workspace.record().is_some(), Vec::new());
-        for index in 0..workspace.opened.results.len() {
+        let (mut has_first, mut other_files) = (browsing.record().is_some(), Vec::new());
+        for index in 0..browsing.opened.results.len() {
             let system =
                 System { source: CaptionSource::Results(index), options: Default::default() };
             let reply =
-                caption_query(&workspace.opened, image, system).map(|it| workspace.engine.ask(it));
-            let is_in_gallery = workspace.list.source() == Source::Results(index);
+                caption_query(browsing.opened, image, system).map(|it| browsing.engine.ask(it));
+            let is_in_gallery = browsing.list.source() == Source::Results(index);
             match reply {
                 Some(Ok(Some(text))) => {
-                    let name = Source::Results(index).name(&workspace.opened).to_owned();
+                    let name = Source::Results(index).name(browsing.opened).to_owned();
                     if is_in_gallery { &mut all } else { &mut other_files }
                         .push((name, Draft::of(text, false)));
                 }
@@ -96,7 +101,7 @@ impl Choices {
                 _ => {}
             }
         }
-        let decoded = workspace.decoding().decoded();
+        let decoded = browsing.decoding(search).decoded();
         has_first &= !all.is_empty() || !matches!(decoded, Err(NoAnswer::Pending));
         let mut of_model = Vec::new();
         if let Ok(Decoded { trace, .. }) = decoded {
@@ -112,7 +117,7 @@ impl Choices {
                 of_model.push(ModelText {
                     text,
                     is_cut: flow == caption.chosen && caption.is_cut(),
-                    confidence: workspace.decoding().word_confidences(&trace, flow),
+                    confidence: browsing.decoding(search).word_confidences(&trace, flow),
                 });
             }
         }

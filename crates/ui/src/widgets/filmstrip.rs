@@ -1,10 +1,9 @@
 //! The gallery's images as a column of thumbnails.
 
-use boustro_engine::Opened;
 use egui::{Sense, Stroke, StrokeKind, Ui, accesskit::Role, vec2};
 
 use crate::{
-    state::{Connection, ImageCache, ImageList},
+    state::Browsing,
     theme::Palette,
     widgets::{describe, show_rows},
 };
@@ -15,14 +14,8 @@ pub struct Filmstrip {
 }
 
 impl Filmstrip {
-    pub fn show(
-        &mut self,
-        ui: &mut Ui,
-        list: &mut ImageList,
-        images: &mut ImageCache,
-        engine: &mut Connection,
-        opened: &Opened,
-    ) {
+    pub fn show(&mut self, ui: &mut Ui, browsing: &mut Browsing) {
+        let Browsing { list, images, engine, opened, .. } = browsing;
         let Some(shown) = list.shown.clone() else { return };
         let size = vec2(ui.available_width(), (0.72 * ui.available_width()).round());
         let position = list.position();

@@ -2,37 +2,36 @@
 //! download.
 
 use boustro_core::extract::DOWNLOAD_BYTES;
-use boustro_engine::PretrainedModel;
+use boustro_engine::{Capabilities, PretrainedModel};
 use egui::{RichText, Ui};
 
 use super::{banners::banner, soft, transfers::ask};
 use crate::{
-    state::{Offered, Workspace},
+    state::{Action, Connection, ModelChoice, Offered},
     theme::{Palette, strong},
 };
 
-pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
-    offer(ui, workspace);
-    let choice = &mut workspace.model_choice;
+pub fn show(ui: &mut Ui, engine: &Connection, choice: &mut ModelChoice, actions: &mut Vec<Action>) {
+    offer(ui, &engine.capabilities, &mut choice.offer, actions);
     let Some(download) = choice.download.as_ref().filter(|it| !it.is_agreed) else { return };
     let PretrainedModel { name, repository, bytes, .. } = &download.model;
     let details = format!(
         "It is {repository} from Hugging Face, and is downloaded once. The photos stay on this computer."
     );
     match ask(ui, format!("Download {name} ({})?", size(*bytes)), &details) {
-        Some(true) => choice.agree_to_download(&workspace.engine),
+        Some(true) => choice.agree_to_download(engine),
         Some(false) => choice.download = None,
         None => {}
     }
 }
 
-fn offer(ui: &mut Ui, workspace: &mut Workspace) {
-    let capabilities = &workspace.engine.capabilities;
-    let (Some(selected), Some(best)) =
-        (&mut workspace.model_choice.offer, capabilities.pretrained.last())
-    else {
-        return;
-    };
+fn offer(
+    ui: &mut Ui,
+    capabilities: &Capabilities,
+    offer: &mut Option<Offered>,
+    actions: &mut Vec<Action>,
+) {
+    let Some((selected, best)) = offer.as_mut().zip(capabilities.pretrained.last()) else { return };
     let options = [
         (Offered::BestCaptions, format!("The best captions: {} ({})", best.name, cost_of(best))),
         (
@@ -55,8 +54,8 @@ fn offer(ui: &mut Ui, workspace: &mut Workspace) {
         ui.label(soft(ui, note));
     });
     match (clicked, *selected) {
-        (Some(0), _) => workspace.model_choice.offer = None,
-        (Some(_), selected) => workspace.accept_offer(selected),
+        (Some(0), _) => *offer = None,
+        (Some(_), selected) => actions.push(Action::AcceptOffer(selected)),
         (None, _) => {}
     }
 }

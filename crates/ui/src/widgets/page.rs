@@ -6,7 +6,7 @@ use egui::{Key, Rect, ScrollArea, Ui, UiBuilder, Vec2, vec2};
 
 use crate::{
     scene::heat,
-    state::{ScreenImage, Workspace},
+    state::{Browsing, ScreenImage},
     widgets::{card, error_text, extraction, filmstrip::Filmstrip, placeholder, soft},
 };
 
@@ -27,31 +27,30 @@ pub fn has_filmstrip(ui: &Ui) -> bool {
 /// Lays out a view, beside the filmstrip if there is one and room for it.
 pub fn show(
     ui: &mut Ui,
-    workspace: &mut Workspace,
+    browsing: &mut Browsing,
     filmstrip: Option<&mut Filmstrip>,
     has_keys: bool,
-    view: impl FnOnce(&mut Ui, Rect, &mut Workspace),
+    view: impl FnOnce(&mut Ui, Rect, &mut Browsing),
 ) {
     let mut rest = ui.available_rect_before_wrap();
     if has_keys && filmstrip.is_some() {
         let moves =
             [(Key::ArrowUp, -1), (Key::PageUp, -1), (Key::ArrowDown, 1), (Key::PageDown, 1)];
-        workspace.list.move_by_keys(ui, &moves);
+        browsing.list.move_by_keys(ui, &moves);
     }
-    if let Some(filmstrip) = filmstrip.filter(|_| has_filmstrip(ui) && !workspace.is_presenting) {
+    if let Some(filmstrip) = filmstrip.filter(|_| has_filmstrip(ui) && !browsing.is_presenting) {
         let strip;
         (strip, rest) = cut_left(rest, FILMSTRIP_WIDTH);
         // All views share it, and its scroll position.
         let shared = UiBuilder::new().scope_id(egui::Id::unique("filmstrip"));
-        let Workspace { list, images, engine, opened, .. } = workspace;
-        filmstrip.show(&mut ui.new_child(shared.max_rect(strip)), list, images, engine, opened);
+        filmstrip.show(&mut ui.new_child(shared.max_rect(strip)), browsing);
     }
     note_area(ui, rest);
     let ui = &mut ui.new_child(UiBuilder::new().id_salt("view").max_rect(rest));
     let scrolled = ScrollArea::both().auto_shrink(false).show(ui, |ui| {
         let (_, rect) = ui.allocate_space(rest.size().max(vec2(LEAST_WIDTH, WIDE.y)));
         ui.data_mut(|data| data.insert_temp(egui::Id::unique("in a page"), ()));
-        view(ui, rect, workspace);
+        view(ui, rect, browsing);
         ui.data_mut(|data| data.remove::<()>(egui::Id::unique("in a page")));
         if let Some(distance) =
             ui.data_mut(|data| data.remove_temp(egui::Id::unique("passed swipe")))
@@ -176,31 +175,31 @@ pub fn paint_photo(ui: &Ui, picture: Option<&ScreenImage>, frame: Rect) {
 }
 
 /// The photo, beside the reason that there is nothing else to show.
-pub fn waiting(ui: &mut Ui, rect: Rect, workspace: &mut Workspace, why: NoAnswer) {
+pub fn waiting(ui: &mut Ui, rect: Rect, browsing: &mut Browsing, why: NoAnswer) {
     let [photo, message] = match is_phone(rect.width()) {
         true => stack(ui, rect, [240.0, 280.0]),
         false => columns(rect),
     };
-    card(ui, "photo", photo, |ui| paint_photo(ui, workspace.photo(), ui.max_rect()));
-    card(ui, "message", message, |ui| explain_waiting(ui, workspace, why));
+    card(ui, "photo", photo, |ui| paint_photo(ui, browsing.photo(), ui.max_rect()));
+    card(ui, "message", message, |ui| explain_waiting(ui, browsing, why));
 }
 
-pub fn explain_waiting(ui: &mut Ui, workspace: &mut Workspace, why: NoAnswer) {
+pub fn explain_waiting(ui: &mut Ui, browsing: &mut Browsing, why: NoAnswer) {
     match why {
         NoAnswer::Failed(error) => {
             placeholder(ui, "This image cannot be captioned", |ui| error_text(ui, &error))
         }
         NoAnswer::NeedsFeatures { .. } => {
-            placeholder(ui, workspace.extraction.waiting_for(), |ui| {
-                extraction::ask_again_button(ui, &mut workspace.extraction)
+            placeholder(ui, browsing.extraction.waiting_for(), |ui| {
+                extraction::ask_again_button(ui, browsing.extraction)
             })
         }
-        NoAnswer::Pending if workspace.loading.failure().is_some() => {
+        NoAnswer::Pending if browsing.loading.failure().is_some() => {
             placeholder(ui, "A download has failed", |ui| {
                 ui.label(soft(ui, "This view goes on when you try again."));
             })
         }
-        NoAnswer::Pending if !workspace.opened.can_caption() && !workspace.loading.is_opening() => {
+        NoAnswer::Pending if !browsing.opened.can_caption() && !browsing.loading.is_opening() => {
             placeholder(ui, "No model can read these images", |ui| {
                 ui.label(soft(
                     ui,

@@ -98,14 +98,14 @@ pub fn split_buttons(ui: &mut Ui, data: &DataInfo, chosen: &mut Option<Split>) -
 /// A menu of the formats that a table can be saved in.
 pub fn export_table_button(
     ui: &mut Ui,
-    action: &mut Option<Action>,
+    actions: &mut Vec<Action>,
     name: &str,
     subject: TableSubject,
 ) {
     ui.menu_button(name, |ui| {
         for (format, name, _) in TableFormat::ALL {
             if ui.button(format!("{name}…")).clicked() {
-                *action = Some(Action::Export(Artefact::Table(subject, format)));
+                actions.push(Action::Export(Artefact::Table(subject, format)));
             }
         }
     });

@@ -10,7 +10,7 @@ use egui::{Align, Label, Layout, RichText, Ui};
 
 use super::{counted, grouped, sentence, soft};
 use crate::{
-    state::{Source, Workspace},
+    state::{Browsing, Source},
     theme::Palette,
 };
 
@@ -21,29 +21,24 @@ const HELP: &str = "The split is the gallery's, unless this view has a choice of
 pub type SoFar<S> = Option<Arc<Partial<<S as Statistic>::Value>>>;
 
 /// Asks for `query` while it is running, and draws the row. `basis` says what the scores rest on.
-pub fn show<S: Statistic>(
-    ui: &mut Ui,
-    workspace: &mut Workspace,
-    query: S,
-    basis: &str,
-) -> SoFar<S> {
-    show_all(ui, workspace, vec![query], basis).remove(0)
+pub fn show<S: Statistic>(ui: &mut Ui, browsing: &mut Browsing, query: S, basis: &str) -> SoFar<S> {
+    show_all(ui, browsing, vec![query], basis).remove(0)
 }
 
 /// Several queries about the same images, with one row for the least advanced of them. Only the
 /// first one's failure is reported.
 pub fn show_all<S: Statistic>(
     ui: &mut Ui,
-    workspace: &mut Workspace,
+    browsing: &mut Browsing,
     queries: Vec<S>,
     basis: &str,
 ) -> Vec<SoFar<S>> {
     let first = queries[0].clone();
-    let is_running = workspace.statistics.is_running(&workspace.opened, &first);
+    let is_running = browsing.statistics.is_running(browsing.opened, &first);
     let mut models = queries.iter().flat_map(Statistic::models);
-    workspace.extraction.is_needed_by_statistic |=
-        is_running && models.any(|model| !workspace.opened.is_pretrained(model));
-    let engine = &mut workspace.engine;
+    browsing.extraction.is_needed_by_statistic |=
+        is_running && models.any(|model| !browsing.opened.is_pretrained(model));
+    let engine = &mut *browsing.engine;
     let replies: Vec<_> = queries
         .into_iter()
         .map(|query| if is_running { engine.ask(query) } else { engine.known(&query) })
@@ -71,7 +66,7 @@ pub fn show_all<S: Statistic>(
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             let can_pause = !is_over && !first.models().is_empty();
             if can_pause && ui.small_button(if is_running { "Pause" } else { "Run" }).clicked() {
-                workspace.statistics.set_running(&mut workspace.engine, &first, !is_running);
+                browsing.statistics.set_running(browsing.engine, &first, !is_running);
             }
             ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
                 ui.add(Label::new(status.size(12.5)).truncate()).on_hover_text(HELP)

@@ -2,11 +2,17 @@
 
 use boustro_core::{Split, data::Rating};
 use boustro_engine::Opened;
-use egui::{Button, Color32, DragValue, Key, Modifiers, TextEdit, Ui};
+use egui::{
+    Button, Color32, DragValue, Key, Modifiers, TextEdit, Ui,
+    containers::menu::{MenuButton, MenuConfig},
+};
 
 use super::{banners::banner, grouped, named, soft};
 use crate::{
-    state::{Action, ImageFilter, ImageList, Ratings, Workspace, saving::DataKey, saving::Saving},
+    state::{
+        Action, Browsing, Correcting, ImageFilter, ImageList, Ratings, Review,
+        saving::{DataKey, Saving},
+    },
     theme::Palette,
 };
 
@@ -37,26 +43,29 @@ impl Default for ReviewBar {
     }
 }
 
-/// The keys that concern the open image, in the Gallery and Flows views.
-pub fn take_keys(ui: &Ui, workspace: &mut Workspace) {
-    // Ctrl or Cmd with these keys belongs to the browser or the system.
-    let pressed =
-        |modifiers, key| ui.input_mut(|it| !it.modifiers.command && it.consume_key(modifiers, key));
-    for (key, tag) in TAG_KEYS.into_iter().zip(workspace.corrections.all_tags()) {
-        if pressed(Modifiers::NONE, key) {
-            workspace.toggle_tag(&tag);
-        }
+/// Ctrl or Cmd with the review's keys belongs to the browser or the system.
+fn take_key(ui: &Ui, modifiers: Modifiers, key: Key) -> bool {
+    ui.input_mut(|it| !it.modifiers.command && it.consume_key(modifiers, key))
+}
+
+/// The one of `tags` whose key has been pressed.
+pub fn take_tag_key(ui: &Ui, tags: Vec<String>) -> Option<String> {
+    let mut keys = TAG_KEYS.into_iter().zip(tags);
+    keys.find(|(key, _)| take_key(ui, Modifiers::NONE, *key)).map(|(_, tag)| tag)
+}
+
+/// The other keys that concern the open image, in the Gallery and Flows views.
+pub fn take_keys(ui: &Ui, correcting: &mut Correcting) -> Option<Action> {
+    if take_key(ui, Modifiers::NONE, Key::W) {
+        return correcting.check_may_correct().then_some(Action::WriteCaptions);
+    } else if take_key(ui, Modifiers::NONE, Key::H) {
+        correcting.toggle_held_out();
+    } else if take_key(ui, Modifiers::SHIFT, Key::U) {
+        correcting.redo();
+    } else if take_key(ui, Modifiers::NONE, Key::U) {
+        correcting.undo();
     }
-    if pressed(Modifiers::NONE, Key::W) {
-        workspace.action =
-            workspace.correcting().check_may_correct().then_some(Action::WriteCaptions);
-    } else if pressed(Modifiers::NONE, Key::H) {
-        workspace.correcting().toggle_held_out();
-    } else if pressed(Modifiers::SHIFT, Key::U) {
-        workspace.correcting().redo();
-    } else if pressed(Modifiers::NONE, Key::U) {
-        workspace.correcting().undo();
-    }
+    None
 }
 
 /// An image's rating and tags, and whether it is held out, each with its colour.
@@ -80,15 +89,15 @@ pub fn marks(
 }
 
 /// The banner for a change that only reloading takes in, as of an annotation file.
-pub fn show_outside_change(ui: &mut Ui, workspace: &mut Workspace) {
-    let Some(file) = workspace.opened.data().and_then(|data| data.stale_path.clone()) else {
+pub fn show_outside_change(ui: &mut Ui, opened: &Opened, actions: &mut Vec<Action>) {
+    let Some(file) = opened.data().and_then(|data| data.stale_path.as_ref()) else {
         return;
     };
     let text = |ui: &mut Ui| {
         _ = ui.label(format!("{} has changed since the data was opened.", file.display()))
     };
     if banner(ui, Palette::of(ui).caution, &["Reload"], text).is_some() {
-        workspace.reload_data();
+        actions.push(Action::ReloadData);
     }
 }
 
@@ -104,9 +113,9 @@ pub fn note_if_not_stored(ui: &mut Ui, opened: &Opened, saving: &Saving, remedy:
 }
 
 impl ReviewBar {
-    pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
-        let Some(data) = workspace.opened.data().cloned() else { return };
-        let may_change = !workspace.engine.is_read_only();
+    pub fn show(&mut self, ui: &mut Ui, browsing: &mut Browsing, review: &mut Review) {
+        let Some(data) = browsing.opened.data() else { return };
+        let may_change = !browsing.engine.is_read_only();
         ui.spacing_mut().item_spacing.x = 4.0;
         if may_change
             && ui
@@ -114,12 +123,12 @@ impl ReviewBar {
                 .on_hover_text("Add to, or correct, the selected photo's references. Key: W")
                 .clicked()
         {
-            workspace.action = Some(Action::WriteCaptions);
+            browsing.actions.push(Action::WriteCaptions);
         }
         ui.add_space(8.0);
         ui.label(soft(ui, "Show only"));
-        let tags = workspace.ratings.shown_tags.clone();
-        let rated = tags.keys().filter(|&&image| workspace.ratings.is_rated(image)).count();
+        let tags = review.ratings.shown_tags.clone();
+        let rated = tags.keys().filter(|&&image| review.ratings.is_rated(image)).count();
         let mut filters = vec![
             (
                 ImageFilter::Uncaptioned,
@@ -132,7 +141,7 @@ impl ReviewBar {
                 "Photos whose caption has no rating yet".to_owned(),
             ),
         ];
-        for (index, tag) in workspace.corrections.all_tags().into_iter().enumerate() {
+        for (index, tag) in review.corrections.all_tags().into_iter().enumerate() {
             let count = tags.values().filter(|tags| tags.contains(&tag)).count();
             let help = match TAG_KEYS.get(index) {
                 Some(key) => format!(
@@ -148,41 +157,39 @@ impl ReviewBar {
             ));
         }
         for (filter, name, help) in filters {
-            let is_chosen = workspace.list.filter.as_ref() == Some(&filter);
+            let is_chosen = browsing.list.filter.as_ref() == Some(&filter);
             if ui.selectable_label(is_chosen, name).on_hover_text(help).clicked() {
-                workspace.list.filter = Some(filter).filter(|_| !is_chosen);
+                browsing.list.filter = Some(filter).filter(|_| !is_chosen);
                 ui.ctx().request_repaint();
             }
         }
-        if workspace.ratings.is_partial {
+        if review.ratings.is_partial {
             ui.label(soft(ui, "…")).on_hover_text("The rated photos are still being captioned");
         }
         if may_change {
             ui.add_space(8.0);
-            self.menus(ui, workspace);
+            self.menus(ui, browsing, review);
             note_if_not_stored(
                 ui,
-                &workspace.opened,
-                &workspace.saving,
+                browsing.opened,
+                &review.saving,
                 ": export them from the File menu",
             );
         }
     }
 
-    fn menus(&mut self, ui: &mut Ui, workspace: &mut Workspace) {
-        let stays_open = || {
-            egui::containers::menu::MenuConfig::new()
-                .close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside)
-        };
-        egui::containers::menu::MenuButton::new("Tag").config(stays_open()).ui(ui, |ui| {
-            for (index, tag) in workspace.corrections.all_tags().into_iter().enumerate() {
-                let is_set = workspace
+    fn menus(&mut self, ui: &mut Ui, browsing: &mut Browsing, review: &mut Review) {
+        let stays_open =
+            || MenuConfig::new().close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside);
+        MenuButton::new("Tag").config(stays_open()).ui(ui, |ui| {
+            for (index, tag) in review.corrections.all_tags().into_iter().enumerate() {
+                let is_set = browsing
                     .list
                     .image
-                    .is_some_and(|image| workspace.ratings.tags_of(image).contains(&tag));
+                    .is_some_and(|image| review.ratings.tags_of(image).contains(&tag));
                 let key = TAG_KEYS.get(index).map_or("", |key| key.name());
                 if ui.add(Button::selectable(is_set, &tag).shortcut_text(key)).clicked() {
-                    workspace.toggle_tag(&tag);
+                    browsing.actions.push(Action::ToggleTag(tag));
                 }
             }
             let field = named(
@@ -195,49 +202,47 @@ impl ReviewBar {
             );
             if field.lost_focus() && ui.input_mut(|it| it.consume_key(Modifiers::NONE, Key::Enter))
             {
-                workspace.toggle_tag(std::mem::take(&mut self.new_tag).trim());
+                let tag = std::mem::take(&mut self.new_tag);
+                browsing.actions.push(Action::ToggleTag(tag.trim().to_owned()));
                 ui.close();
             }
         });
-        let (button, _) =
-            egui::containers::menu::MenuButton::new("Hold out").config(stays_open()).ui(ui, |ui| {
-                if ui
-                    .add(Button::new("The selected photo, or no longer").shortcut_text("H"))
-                    .clicked()
-                {
-                    workspace.correcting().toggle_held_out();
+        let (button, _) = MenuButton::new("Hold out").config(stays_open()).ui(ui, |ui| {
+            if ui.add(Button::new("The selected photo, or no longer").shortcut_text("H")).clicked()
+            {
+                browsing.correcting(review).toggle_held_out();
+                ui.close();
+            }
+            ui.horizontal(|ui| {
+                named(
+                    ui.add(
+                        DragValue::new(&mut self.share)
+                            .range(0.0..=90.0)
+                            .max_decimals(0)
+                            .suffix("%"),
+                    ),
+                    "Share to hold out",
+                );
+                if ui.button("of the captioned photos").clicked() {
+                    browsing.correcting(review).hold_out_share(self.share / 100.0);
                     ui.close();
                 }
-                ui.horizontal(|ui| {
-                    named(
-                        ui.add(
-                            DragValue::new(&mut self.share)
-                                .range(0.0..=90.0)
-                                .max_decimals(0)
-                                .suffix("%"),
-                        ),
-                        "Share to hold out",
-                    );
-                    if ui.button("of the captioned photos").clicked() {
-                        workspace.correcting().hold_out_share(self.share / 100.0);
-                        ui.close();
-                    }
-                });
             });
+        });
         button.on_hover_text("Held-out photos form the val split: a model is scored on them, and never trained on them.");
         if ui
-            .add_enabled(workspace.corrections.can_undo(), Button::new("Undo"))
+            .add_enabled(review.corrections.can_undo(), Button::new("Undo"))
             .on_hover_text("The last caption, tag or hold-out. Key: U")
             .clicked()
         {
-            workspace.correcting().undo();
+            browsing.correcting(review).undo();
         }
         if ui
-            .add_enabled(workspace.corrections.can_redo(), Button::new("Redo"))
+            .add_enabled(review.corrections.can_redo(), Button::new("Redo"))
             .on_hover_text("Key: Shift+U")
             .clicked()
         {
-            workspace.correcting().redo();
+            browsing.correcting(review).redo();
         }
     }
 }

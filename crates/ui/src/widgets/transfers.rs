@@ -6,35 +6,41 @@ use egui::{Key, Label, ProgressBar, RichText, Ui};
 
 use super::{banners::banner, error_text, grouped, soft};
 use crate::{
-    state::{Connection, Loading, Workspace},
+    state::{Action, Connection, Extraction, Loading},
     theme::{Palette, strong},
 };
 
 /// The banners above the view.
-pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
-    if let Some(failure) = workspace.loading.failure() {
+pub fn show(
+    ui: &mut Ui,
+    engine: &Connection,
+    loading: &mut Loading,
+    extraction: &mut Extraction,
+    actions: &mut Vec<Action>,
+) {
+    if let Some(failure) = loading.failure() {
         let is_entered = !ui.ctx().egui_wants_keyboard_input()
             && ui.input(|input| input.key_pressed(Key::Enter));
         let clicked =
             banner(ui, Palette::of(ui).danger, &["Try again"], |ui| error_text(ui, failure));
         if clicked.is_some() || is_entered {
-            workspace.retry_downloads();
+            actions.push(Action::RetryDownloads);
         }
     }
-    if let Some(index) = workspace.loading.offered_collection {
-        let (name, notice) = workspace.engine.capabilities.collections[index].clone();
+    if let Some(index) = loading.offered_collection {
+        let (name, notice) = engine.capabilities.collections[index].clone();
         if let Some(agrees) = ask(ui, format!("Download {name}?"), &notice) {
-            workspace.loading.offered_collection = None;
+            loading.offered_collection = None;
             if agrees {
-                workspace.engine.command(Command::Download(name));
+                engine.command(Command::Download(name));
             }
         }
     }
-    for (transfer, progress) in workspace.loading.transfers.clone() {
+    for (transfer, progress) in loading.transfers.clone() {
         if banner(ui, Palette::of(ui).accent, &["Stop"], |ui| bar(ui, &progress)).is_some() {
             match transfer {
-                Transfer::Extractor => workspace.extraction.stop(&workspace.engine),
-                Transfer::Collection => workspace.engine.command(Command::Cancel(transfer)),
+                Transfer::Extractor => extraction.stop(engine),
+                Transfer::Collection => engine.command(Command::Cancel(transfer)),
             }
         }
     }
@@ -70,7 +76,7 @@ pub fn fetch_status(ui: &mut Ui, loading: &Loading) {
 }
 
 /// A button for each public data set.
-pub fn collection_buttons(ui: &mut Ui, engine: &Connection, loading: &mut Loading) {
+pub fn collection_buttons(ui: &mut Ui, engine: &Connection, actions: &mut Vec<Action>) {
     let collections = &engine.capabilities.collections;
     if collections.is_empty() {
         let place = if engine.is_remote() { "the server" } else { "the desktop" };
@@ -78,7 +84,7 @@ pub fn collection_buttons(ui: &mut Ui, engine: &Connection, loading: &mut Loadin
     }
     for (index, (name, _)) in collections.iter().enumerate() {
         if ui.button(format!("Get {name}…")).clicked() {
-            loading.offered_collection = Some(index);
+            actions.push(Action::OfferCollection(index));
         }
     }
 }

@@ -6,9 +6,8 @@ use egui::{RichText, ScrollArea, Ui};
 use super::{banners::banner, grouped, soft};
 use crate::{
     state::{
-        Workspace,
-        saving::DataKey,
-        saving::{Record, State},
+        Browsing,
+        saving::{DataKey, Record, Saving, State},
     },
     theme::{Palette, strong},
 };
@@ -38,29 +37,28 @@ fn describe(record: &Record) -> String {
 
 /// The records to tell the user about, each as its number, what it changes, and why it waits. One
 /// that is merely on its way to the engine is left out.
-pub fn list(workspace: &Workspace) -> Vec<(u64, String, String)> {
-    let open = workspace.opened.data().map(DataKey::of);
+pub fn list(browsing: &Browsing, saving: &Saving) -> Vec<(u64, String, String)> {
+    let open = browsing.opened.data().map(DataKey::of);
     let entry = |record: &Record| {
         let reason = match &record.state {
             State::Failed(error) => error.to_string(),
-            _ if workspace.reconnection.loss.is_some() => "Waits for the server.".to_owned(),
-            _ if Some(&record.data) == open.as_ref() || workspace.loading.is_opening() => {
+            _ if !browsing.is_connected => "Waits for the server.".to_owned(),
+            _ if Some(&record.data) == open.as_ref() || browsing.loading.is_opening() => {
                 return None;
             }
             _ => format!("Waits until {} is open.", record.data.name),
         };
         Some((record.number, describe(record), reason))
     };
-    workspace.saving.unsaved().filter_map(entry).collect()
+    saving.unsaved().filter_map(entry).collect()
 }
 
-pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
-    let entries = list(workspace);
+pub fn show(ui: &mut Ui, browsing: &Browsing, saving: &mut Saving) {
+    let entries = list(browsing, saving);
     if entries.is_empty() {
         return;
     }
-    let open =
-        workspace.opened.data().map(DataKey::of).filter(|_| workspace.reconnection.loss.is_none());
+    let open = browsing.opened.data().map(DataKey::of).filter(|_| browsing.is_connected);
     let contents = |ui: &mut Ui| {
         ui.label(
             RichText::new(format!("Not saved: {}", grouped(entries.len()))).font(strong(13.5)),
@@ -73,11 +71,11 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
                     if let Some(data) =
                         open.as_ref().filter(|_| ui.small_button("Save again").clicked())
                     {
-                        workspace.saving.retry(*number, data.clone());
+                        saving.retry(*number, data.clone());
                         ui.ctx().request_repaint();
                     }
                     if ui.small_button("Discard").clicked() {
-                        workspace.saving.discard(*number);
+                        saving.discard(*number);
                     }
                     ui.label(what);
                     ui.label(soft(ui, reason));

@@ -8,14 +8,15 @@ mod tables;
 
 use boustro_core::{DecodeOptions, Endings, Error, Flows, Split, formats::table::Table};
 use boustro_engine::{
-    NoAnswer, Opened, QueryKind, Reply, System,
+    NoAnswer, Open, Opened, QueryKind, Reply, System,
     queries::{Compare, Comparison, DescribeModel, Partial, ResultIds, Scope},
 };
 use egui::{DragValue, Label, Rect, RichText, Ui};
 
 use crate::{
     state::{
-        Action, Connection, ImageList, Source, Subject, SystemChoice, TableSubject, Workspace,
+        Action, Browsing, Connection, ImageList, Review, Source, Subject, SystemChoice,
+        TableSubject,
     },
     theme::Palette,
     widgets::{
@@ -94,8 +95,14 @@ impl CompareView {
         self.split.filter(|&split| opened.has_split(split)).unwrap_or(list.split)
     }
 
-    pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
-        page::show(ui, workspace, None, has_keys, |ui, rect, workspace| {
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        browsing: &mut Browsing,
+        review: &mut Review,
+        has_keys: bool,
+    ) {
+        page::show(ui, browsing, None, has_keys, |ui, rect, browsing| {
             let [a, b, table, lists, right] = if page::is_narrow(rect.width()) {
                 let side = if page::is_phone(rect.width()) { 152.0 } else { 98.0 };
                 page::stack(ui, rect, [side, side, SCORES_HEIGHT, 300.0, 440.0])
@@ -105,32 +112,32 @@ impl CompareView {
                 let (table, lists) = cut_top(left, SCORES_HEIGHT);
                 [a, b, table, lists, right]
             };
-            let query = self.query(workspace);
+            let query = self.query(browsing);
             let was_blind = self.is_blind;
             if was_blind {
-                workspace.engine.cancel(QueryKind::Compare);
+                browsing.engine.cancel(QueryKind::Compare);
                 let subject = (
                     query.as_ref().map(|it| &it.systems),
-                    self.split(&workspace.opened, &workspace.list),
+                    self.split(browsing.opened, browsing.list),
                 );
                 // In a narrow window the photo stands above the captions.
                 let cards = if lists.top() < right.top() { [lists, right] } else { [right, lists] };
-                self.blind.show(ui, cards, workspace, subject, has_keys);
+                self.blind.show(ui, cards, browsing, review, subject, has_keys);
             }
             let comparison = card(ui, "scores", table, |ui| {
                 ui.spacing_mut().interact_size.y = 16.0;
                 ui.horizontal_wrapped(|ui| {
                     tabs(ui, ["Scores", "Blind test"], &mut self.is_blind);
                     ui.add_space(12.0);
-                    self.choose_split(ui, &workspace.opened, &workspace.list);
+                    self.choose_split(ui, browsing.opened, browsing.list);
                 });
                 if was_blind {
-                    self.blind.tally(ui, &workspace.opened, &workspace.saving);
+                    self.blind.tally(ui, browsing.opened, &review.saving);
                     return None;
                 }
-                let comparison = progress::show(ui, workspace, query.clone()?, "")?;
+                let comparison = progress::show(ui, browsing, query.clone()?, "")?;
                 scores::show(ui, &comparison.value);
-                if let Some(note) = self.test_split_note(&workspace.opened) {
+                if let Some(note) = self.test_split_note(browsing.opened) {
                     ui.label(RichText::new(note).size(12.0).color(Palette::of(ui).caution));
                 }
                 ui.add_space(4.0);
@@ -138,13 +145,13 @@ impl CompareView {
                     ui.horizontal(|ui| {
                         export_table_button(
                             ui,
-                            &mut workspace.action,
+                            browsing.actions,
                             "Export the scores",
                             TableSubject::Scores,
                         );
                         export_table_button(
                             ui,
-                            &mut workspace.action,
+                            browsing.actions,
                             "Export the word diffs",
                             TableSubject::Differences,
                         );
@@ -154,22 +161,17 @@ impl CompareView {
             });
             for (side, rect) in [a, b].into_iter().enumerate() {
                 let notes = comparison.as_ref().map_or(&[][..], |it| &it.value.notes[side]);
-                card(ui, SIDES[side], rect, |ui| self.system(ui, workspace, side, notes));
+                card(ui, SIDES[side], rect, |ui| self.system(ui, browsing, side, notes));
             }
-            if self.query(workspace) != query || self.is_blind != was_blind {
+            if self.query(browsing) != query || self.is_blind != was_blind {
                 ui.ctx().request_repaint();
             }
             let has_references =
-                workspace.opened.data().is_none_or(|it| it.uncaptioned < it.image_count);
+                browsing.opened.data().is_none_or(|it| it.uncaptioned < it.image_count);
             match query.zip(comparison) {
-                Some((query, comparison)) if !comparison.value.images.is_empty() => self.images(
-                    ui,
-                    [lists, right],
-                    workspace,
-                    &query.systems,
-                    &comparison,
-                    has_keys,
-                ),
+                Some((query, comparison)) if !comparison.value.images.is_empty() => {
+                    self.images(ui, [lists, right], browsing, &query.systems, &comparison, has_keys)
+                }
                 None if was_blind || has_references => {}
                 _ => card(ui, "message", right, |ui| {
                     placeholder(ui, "No image can be scored", |ui| {
@@ -200,9 +202,9 @@ impl CompareView {
     }
 
     /// The scores, or else each image's two captions with the words that differ.
-    pub fn table(&self, workspace: &mut Workspace, of_scores: bool) -> Reply<Table> {
-        let query = self.query(workspace).ok_or(NoAnswer::Pending)?;
-        let Some(comparison) = workspace.engine.known(&query).ok().filter(|it| it.is_complete())
+    pub fn table(&self, browsing: &mut Browsing, of_scores: bool) -> Reply<Table> {
+        let query = self.query(browsing).ok_or(NoAnswer::Pending)?;
+        let Some(comparison) = browsing.engine.known(&query).ok().filter(|it| it.is_complete())
         else {
             return Err(Error::new(
                 "the comparison is not complete",
@@ -211,26 +213,26 @@ impl CompareView {
             .into());
         };
         let names = [0, 1]
-            .map(|side| format!("{}: {}", SIDES[side], self.systems[side].name(&workspace.opened)));
+            .map(|side| format!("{}: {}", SIDES[side], self.systems[side].name(browsing.opened)));
         if of_scores {
             return Ok(tables::scores(&comparison.value, &names));
         }
         let images = comparison.value.images.iter().map(|it| it.image).collect();
-        let ids = workspace.engine.ask(ResultIds { data: query.scope.data, images })?;
+        let ids = browsing.engine.ask(ResultIds { data: query.scope.data, images })?;
         Ok(tables::differences(&comparison.value, ids.iter().map(|(id, _)| id), &names))
     }
 
     /// `None` until the models are known. A model with one flow has no λ and no choice of flow.
-    fn query(&self, workspace: &mut Workspace) -> Option<Compare> {
+    fn query(&self, browsing: &mut Browsing) -> Option<Compare> {
         let [a, b] = self.systems.clone().map(|SystemChoice { source, mut options }| {
-            if !has_partner(&mut workspace.engine, &workspace.opened, source)? {
+            if !has_partner(browsing.engine, browsing.opened, source)? {
                 options.lambda = None;
                 options.flow = Flows::Both;
             }
-            Some(System { source: source.resolve(&workspace.opened)?, options })
+            Some(System { source: source.resolve(browsing.opened)?, options })
         });
         let scope =
-            Scope { split: self.split(&workspace.opened, &workspace.list), ..workspace.scope()? };
+            Scope { split: self.split(browsing.opened, browsing.list), ..browsing.scope()? };
         Some(Compare { scope, systems: [a?, b?] })
     }
 
@@ -239,7 +241,7 @@ impl CompareView {
         &mut self,
         ui: &mut Ui,
         [lists, details]: [Rect; 2],
-        workspace: &mut Workspace,
+        browsing: &mut Browsing,
         systems: &[System; 2],
         comparison: &Partial<Comparison>,
         has_keys: bool,
@@ -247,7 +249,7 @@ impl CompareView {
         let images = &comparison.value.images;
         let open = images
             .iter()
-            .position(|it| Some(it.image) == workspace.list.image)
+            .position(|it| Some(it.image) == browsing.list.image)
             .filter(|_| !self.follows_largest_win);
         // The lists turn to the open image, however it was reached.
         let listed = open.map(|at| &images[at]).filter(|it| it.gain() != 0.0);
@@ -263,7 +265,7 @@ impl CompareView {
         if let Some(chosen) = extremes::show(
             ui,
             lists,
-            &mut workspace.images,
+            browsing.images,
             images,
             index,
             &mut self.shows_losses,
@@ -275,42 +277,42 @@ impl CompareView {
         }
         if waits {
             return card(ui, "side by side", details, |ui| {
-                page::paint_photo(ui, workspace.photo(), ui.max_rect())
+                page::paint_photo(ui, browsing.photo(), ui.max_rect())
             });
         }
-        workspace.list.image = Some(images[index].image);
+        browsing.list.image = Some(images[index].image);
         card(ui, "side by side", details, |ui| {
-            self.side_by_side.show(ui, workspace, systems, &images[index])
+            self.side_by_side.show(ui, browsing, systems, &images[index])
         });
     }
 
     /// `notes` say which entries of a results file are left out.
-    fn system(&mut self, ui: &mut Ui, workspace: &mut Workspace, side: usize, notes: &[String]) {
-        let split = self.split(&workspace.opened, &workspace.list);
+    fn system(&mut self, ui: &mut Ui, browsing: &mut Browsing, side: usize, notes: &[String]) {
+        let split = self.split(browsing.opened, browsing.list);
         let system = &mut self.systems[side];
         ui.spacing_mut().item_spacing.y = 3.0;
         ui.horizontal_wrapped(|ui| {
             tag(ui, SIDES[side], Palette::of(ui).accent);
             let mut source = system.source;
-            let choices = (&workspace.opened, &workspace.engine.capabilities.pretrained[..]);
+            let choices = (browsing.opened, &browsing.engine.capabilities.pretrained[..]);
             let name = format!("System {}", SIDES[side]);
             if let Some(model) = system_picker(ui, &name, choices, &mut source) {
                 let added_models = vec![model.into()];
-                workspace.open(boustro_engine::Open { added_models, ..Default::default() });
+                browsing.actions.push(Action::open(Open { added_models, ..Open::default() }));
                 self.receiving = side;
             }
             if source != system.source {
-                *system = SystemChoice::usual(&workspace.opened, source);
+                *system = SystemChoice::usual(browsing.opened, source);
             }
             for (name, subject) in [("Model…", Subject::AddedModel), ("Results…", Subject::Results)]
             {
                 if ui.button(name).on_hover_text("Open one to compare.").clicked() {
-                    workspace.action = Some(Action::Open(subject));
+                    browsing.actions.push(Action::Choose(subject));
                     self.receiving = side;
                 }
             }
         });
-        let data = workspace.opened.data().map_or("", |data| &data.name);
+        let data = browsing.opened.data().map_or("", |data| &data.name);
         let images = match split {
             Some(split) => format!("the {split} split of {data}"),
             None => format!("all of {data}"),
@@ -325,10 +327,10 @@ impl CompareView {
             }
             format!("On {images}. Its beam and features are not known.")
         } else {
-            let has_partner = has_partner(&mut workspace.engine, &workspace.opened, system.source)
-                .unwrap_or(false);
-            let model = system.source.model(&workspace.opened);
-            let usual = model.and_then(|it| workspace.engine.ask(DescribeModel(it)).ok()?.prompt);
+            let has_partner =
+                has_partner(browsing.engine, browsing.opened, system.source).unwrap_or(false);
+            let model = system.source.model(browsing.opened);
+            let usual = model.and_then(|it| browsing.engine.ask(DescribeModel(it)).ok()?.prompt);
             ui.horizontal_wrapped(|ui| {
                 settings(ui, SIDES[side], &mut system.options, has_partner);
                 if let Some(usual) = usual {
@@ -341,7 +343,7 @@ impl CompareView {
             let is_of_run =
                 matches!(system.source, Source::AddedModel(_)) && split == Some(Split::Val);
             let aside = if is_of_run && beam > 1 { " (Train scores at beam 1)" } else { "" };
-            format!("On {images}, beam {beam}{aside}, {}", workspace.opened.features(model))
+            format!("On {images}, beam {beam}{aside}, {}", browsing.opened.features(model))
         };
         ui.add(Label::new(soft(ui, provenance).size(12.0)).truncate());
     }

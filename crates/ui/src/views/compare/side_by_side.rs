@@ -9,7 +9,7 @@ use egui::{Rect, ScrollArea, Ui, UiBuilder, accesskit::Role, vec2};
 use super::SIDES;
 use crate::{
     scene::words::{Word, finalist_words, most_pointed_word},
-    state::{ScreenImage, Workspace},
+    state::{Browsing, ScreenImage},
     theme::{Palette, regular},
     widgets::{
         CIDER_HELP, caption_text::CaptionText, describe, heat_map, page, soft, tag, title, word,
@@ -30,7 +30,7 @@ impl SideBySide {
     pub fn show(
         &mut self,
         ui: &mut Ui,
-        workspace: &mut Workspace,
+        browsing: &mut Browsing,
         systems: &[System; 2],
         pair: &ComparedImage,
     ) {
@@ -40,14 +40,14 @@ impl SideBySide {
         let searches = systems.each_ref().map(|system| {
             let CaptionSource::Model(model) = system.source else { return None };
             let search = Search {
-                image: workspace.opened.image_at(pair.image)?,
+                image: browsing.opened.image_at(pair.image)?,
                 model,
                 options: system.options.clone(),
             };
-            workspace.engine.ask(Attend(search)).ok()
+            browsing.engine.ask(Attend(search)).ok()
         });
         let rest = ui.available_rect_before_wrap();
-        let aspect = workspace.photo().map_or(4.0 / 3.0, |photo| photo.aspect());
+        let aspect = browsing.photo().map_or(4.0 / 3.0, |photo| photo.aspect());
         let height =
             (0.5 * rest.width() / aspect + SENTENCE_HEIGHT + 28.0).min(rest.height() - 110.0);
         let (upper, lower) = page::cut_top(rest, height);
@@ -65,16 +65,11 @@ impl SideBySide {
             let text_ui = &mut ui.new_child(UiBuilder::new().id_salt("sentence").max_rect(text));
             page::scroll_in_card(text_ui, ScrollArea::vertical(), |text_ui| {
                 match &searches[side] {
-                    Some(search) => self.model(
-                        ui,
-                        text_ui,
-                        photo,
-                        workspace.photo(),
-                        (side, pair.image),
-                        search,
-                    ),
+                    Some(search) => {
+                        self.model(ui, text_ui, photo, browsing.photo(), (side, pair.image), search)
+                    }
                     None => {
-                        page::paint_photo(ui, workspace.photo(), photo);
+                        page::paint_photo(ui, browsing.photo(), photo);
                         text_ui.label(egui::RichText::new(&pair.captions[side]).size(15.0));
                     }
                 }
@@ -83,12 +78,12 @@ impl SideBySide {
 
         let (ui, Some(record)) = (
             &mut ui.new_child(UiBuilder::new().id_salt("references").max_rect(lower)),
-            workspace.record(),
+            browsing.record(),
         ) else {
             return;
         };
         ui.spacing_mut().item_spacing.y = 2.0;
-        let labelled = if workspace.opened.shows_bundled_data() { " (model-labelled)" } else { "" };
+        let labelled = if browsing.opened.shows_bundled_data() { " (model-labelled)" } else { "" };
         title(
             ui,
             &format!("References{labelled} for {}", record.id),

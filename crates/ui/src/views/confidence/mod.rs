@@ -19,7 +19,7 @@ use egui::{Align, Key, Layout, Rect, Slider, TextEdit, Ui};
 
 use crate::{
     scene::diff::{self, ChangeTag},
-    state::{Source, SystemChoice, Workspace},
+    state::{Browsing, SearchSettings, SearchState, Source, SystemChoice},
     widgets,
     widgets::{
         card, error_text,
@@ -67,29 +67,30 @@ impl ConfidenceView {
     pub fn show(
         &mut self,
         ui: &mut Ui,
-        workspace: &mut Workspace,
+        browsing: &mut Browsing,
+        search: &mut SearchState,
         filmstrip: &mut Filmstrip,
         has_keys: bool,
     ) {
-        page::show(ui, workspace, Some(filmstrip), has_keys, |ui, rect, workspace| {
-            if workspace.opened.pretrained().is_some() {
-                return self.ranking.show(ui, rect, workspace, has_keys);
+        page::show(ui, browsing, Some(filmstrip), has_keys, |ui, rect, browsing| {
+            if browsing.opened.pretrained().is_some() {
+                return self.ranking.show(ui, rect, browsing, search, has_keys);
             }
-            let before = self.query(workspace);
+            let before = self.query(browsing, &search.settings);
             let is_close =
                 |a: &Confidence, b: &Confidence| (a.image, a.model) == (b.image, b.model);
             let reply = before
                 .clone()
                 .ok_or(NoAnswer::Pending)
-                .and_then(|query| workspace.engine.ask_or_earlier(query, is_close));
+                .and_then(|query| browsing.engine.ask_or_earlier(query, is_close));
             match reply {
                 Ok(answer) => {
                     self.choose_first_sentence(&answer);
-                    self.cards(ui, rect, workspace, answer, has_keys);
+                    self.cards(ui, rect, browsing, answer, has_keys);
                 }
-                Err(why) => page::waiting(ui, rect, workspace, why),
+                Err(why) => page::waiting(ui, rect, browsing, why),
             }
-            if self.query(workspace) != before {
+            if self.query(browsing, &search.settings) != before {
                 ui.ctx().request_repaint();
             }
         });
@@ -106,14 +107,14 @@ impl ConfidenceView {
         }
     }
 
-    fn query(&mut self, workspace: &Workspace) -> Option<Confidence> {
-        let references = &workspace.record()?.references;
-        let image = workspace.opened.image_at(workspace.list.image?)?;
-        let opened = &workspace.opened;
+    fn query(&mut self, browsing: &Browsing, settings: &SearchSettings) -> Option<Confidence> {
+        let references = &browsing.record()?.references;
+        let image = browsing.opened.image_at(browsing.list.image?)?;
+        let opened = browsing.opened;
         let model = Source::with_teacher(opened).model(opened)?;
         let caption_of = |source: Source| {
             let options = match source {
-                Source::OpenModel => workspace.settings.options(&workspace.opened),
+                Source::OpenModel => settings.options(browsing.opened),
                 _ => SystemChoice::usual(opened, source).options,
             };
             Some(SentenceSource::CaptionOf(source.model(opened)?, options.into()))
@@ -131,7 +132,7 @@ impl ConfidenceView {
                 caption_of(Source::with_teacher(opened))?
             }
         };
-        self.turn_to(((workspace.opened.data()?.digest, image.index), sentence.clone()));
+        self.turn_to(((browsing.opened.data()?.digest, image.index), sentence.clone()));
         Some(Confidence { image, model, sentence, masking: self.masking.clone() })
     }
 
@@ -157,7 +158,7 @@ impl ConfidenceView {
         &mut self,
         ui: &mut Ui,
         rect: Rect,
-        workspace: &mut Workspace,
+        browsing: &mut Browsing,
         answer: ConfidenceAnswer,
         has_keys: bool,
     ) {
@@ -176,7 +177,7 @@ impl ConfidenceView {
         card(ui, "sentence", top, |ui| {
             let has_room = ui.available_width() > 1200.0;
             ui.horizontal_wrapped(|ui| {
-                self.controls(ui, workspace);
+                self.controls(ui, browsing);
                 if has_room {
                     self.sentence_field(ui, &answer.sentence);
                 }
@@ -210,13 +211,13 @@ impl ConfidenceView {
             Some((analysis, position)) => predictions::show(
                 ui,
                 [student, teacher],
-                workspace.photo(),
+                browsing.photo(),
                 &analysis.confidence,
                 position,
             ),
             None => {
                 card(ui, "photo", student, |ui| {
-                    page::paint_photo(ui, workspace.photo(), ui.max_rect())
+                    page::paint_photo(ui, browsing.photo(), ui.max_rect())
                 });
                 card(ui, "message", teacher, |ui| {
                     placeholder(
@@ -240,7 +241,7 @@ impl ConfidenceView {
             }
         }
         card(ui, "refill", rewrites, |ui| refill::show(ui, analysis));
-        card(ui, "pilot", statistics, |ui| pilot::show(ui, workspace));
+        card(ui, "pilot", statistics, |ui| pilot::show(ui, browsing));
     }
 
     /// The masked word to compare predictions on: the one last chosen, else the one where they differ most.
@@ -261,14 +262,13 @@ impl ConfidenceView {
         Some(masked[index].0)
     }
 
-    fn controls(&mut self, ui: &mut Ui, workspace: &Workspace) {
-        let caption = |source: Source| format!("Caption of {}", source.name(&workspace.opened));
-        let references =
-            (0..workspace.record().map_or(0, |record| record.references.len().min(20)))
-                .map(|index| (Origin::Reference(index), format!("Reference {}", index + 1)));
+    fn controls(&mut self, ui: &mut Ui, browsing: &Browsing) {
+        let caption = |source: Source| format!("Caption of {}", source.name(browsing.opened));
+        let references = (0..browsing.record().map_or(0, |record| record.references.len().min(20)))
+            .map(|index| (Origin::Reference(index), format!("Reference {}", index + 1)));
         let captions = [
-            (Origin::FutureCap, caption(Source::with_teacher(&workspace.opened))),
-            (Origin::TwoFlows, caption(Source::with_partner(&workspace.opened))),
+            (Origin::FutureCap, caption(Source::with_teacher(browsing.opened))),
+            (Origin::TwoFlows, caption(Source::with_partner(browsing.opened))),
         ];
         let typed = (0..self.typed.len().max(1)).map(|index| match index {
             0 => (Origin::Typed(0), "Your sentence".to_owned()),

@@ -6,7 +6,7 @@ use boustro_engine::queries::PilotStudy;
 use egui::Ui;
 
 use crate::{
-    state::{Panel, Source, Workspace},
+    state::{Browsing, Panel, Source},
     theme::Palette,
     widgets::{
         chart,
@@ -15,14 +15,14 @@ use crate::{
     },
 };
 
-pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
+pub fn show(ui: &mut Ui, browsing: &mut Browsing) {
     ui.spacing_mut().interact_size.y = 16.0;
     ui.spacing_mut().item_spacing.y = 3.0;
     let sources =
-        [Source::with_teacher, Source::with_partner].map(|source| source(&workspace.opened));
-    let models = sources.iter().filter_map(|source| source.model(&workspace.opened)).collect();
-    let Some(scope) = workspace.scope() else { return };
-    let Some(study) = progress::show(ui, workspace, PilotStudy { scope, models }, "") else {
+        [Source::with_teacher, Source::with_partner].map(|source| source(browsing.opened));
+    let models = sources.iter().filter_map(|source| source.model(browsing.opened)).collect();
+    let Some(scope) = browsing.scope() else { return };
+    let Some(study) = progress::show(ui, browsing, PilotStudy { scope, models }, "") else {
         return;
     };
     // Each with the place of its model in `sources`.
@@ -42,7 +42,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace) {
             .iter()
             .flat_map(|(index, pilot)| pilot.flows.iter().map(move |flow| (*index, flow)));
         let series = flows.map(|(index, flow)| {
-            let name = sources[index].name(&workspace.opened);
+            let name = sources[index].name(browsing.opened);
             match index {
                 0 => Series::new(format!("{name} student"), palette.soft, points(flow)),
                 _ => Series::new(

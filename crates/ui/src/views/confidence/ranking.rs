@@ -6,7 +6,7 @@ use boustro_engine::NoAnswer;
 use egui::{Key, Rect, RichText, TextEdit, Ui, accesskit::Role, vec2};
 
 use crate::{
-    state::{Decoding, MOST_PATTERN_CHARACTERS, Workspace},
+    state::{Browsing, Decoding, MOST_PATTERN_CHARACTERS, SearchState},
     theme::{Palette, regular, strong},
     widgets::{
         bar,
@@ -34,7 +34,14 @@ pub struct Ranking {
 }
 
 impl Ranking {
-    pub fn show(&mut self, ui: &mut Ui, rect: Rect, workspace: &mut Workspace, has_keys: bool) {
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        rect: Rect,
+        browsing: &mut Browsing,
+        search: &mut SearchState,
+        has_keys: bool,
+    ) {
         let [top, photo, lists @ ..] = if page::is_narrow(rect.width()) {
             page::stack(ui, rect, [230.0, 260.0, 300.0, 300.0, 300.0])
         } else {
@@ -43,26 +50,27 @@ impl Ranking {
             let [left, later, both] = page::columns(rest);
             [top, photo, left, later, both]
         };
-        card(ui, "photo", photo, |ui| page::paint_photo(ui, workspace.photo(), ui.max_rect()));
-        let caption = workspace.decoding().decoded().map(|it| it.trace.caption.text.clone());
+        card(ui, "photo", photo, |ui| page::paint_photo(ui, browsing.photo(), ui.max_rect()));
+        let caption = browsing.decoding(search).decoded().map(|it| it.trace.caption.text.clone());
         let gap = card(ui, "sentence", top, |ui| {
             ui.horizontal(|ui| {
-                self.controls(ui, &workspace.decoding(), caption.as_deref().unwrap_or(""))
+                self.controls(ui, &browsing.decoding(search), caption.as_deref().unwrap_or(""))
             });
-            match (self.typed.clone().map_or(caption, Ok), workspace.decoding().words_so_far()) {
+            match (self.typed.clone().map_or(caption, Ok), browsing.decoding(search).words_so_far())
+            {
                 (_, Some(words)) if self.typed.is_none() => {
                     show_words_so_far(ui, &words, regular(17.0))
                 }
                 (Ok(text), _) => {
-                    let index = self.words(ui, &mut workspace.decoding(), &text, has_keys)?;
+                    let index = self.words(ui, &mut browsing.decoding(search), &text, has_keys)?;
                     return Some((text, index));
                 }
-                (Err(why), _) => page::explain_waiting(ui, workspace, why),
+                (Err(why), _) => page::explain_waiting(ui, browsing, why),
             }
             None
         });
         let candidates =
-            gap.as_ref().map(|(text, at)| workspace.decoding().alternatives(text, *at));
+            gap.as_ref().map(|(text, at)| browsing.decoding(search).alternatives(text, *at));
         for (ranking, rect) in lists.into_iter().enumerate() {
             card(ui, RANKINGS[ranking].0, rect, |ui| {
                 let (name, help) = RANKINGS[ranking];

@@ -16,7 +16,7 @@ use boustro_engine::{
 use egui::{Align, Button, DragValue, Key, Layout, Rect, TextEdit, Ui};
 
 use crate::{
-    state::{Action, ImageList, Source, Subject, Workspace},
+    state::{Action, Browsing, ImageList, Source, Subject},
     theme::{Palette, regular},
     widgets::{
         caption_text::show_words_so_far,
@@ -70,13 +70,13 @@ impl EndingsView {
     pub fn show(
         &mut self,
         ui: &mut Ui,
-        workspace: &mut Workspace,
+        browsing: &mut Browsing,
         filmstrip: &mut Filmstrip,
         has_keys: bool,
     ) {
         let filmstrip = Some(filmstrip).filter(|_| !self.shows_results());
-        page::show(ui, workspace, filmstrip, has_keys, |ui, rect, workspace| {
-            let before = self.query(&workspace.opened, workspace.list.image);
+        page::show(ui, browsing, filmstrip, has_keys, |ui, rect, browsing| {
+            let before = self.query(browsing.opened, browsing.list.image);
             let (is_narrow, is_phone) =
                 (page::is_narrow(rect.width()), page::is_phone(rect.width()));
             let [toolbar, upper, table, lists, curve] = if is_narrow {
@@ -93,15 +93,15 @@ impl EndingsView {
 
             let model = self
                 .source
-                .model(&workspace.opened)
-                .and_then(|model| workspace.engine.ask(DescribeModel(model)).ok());
+                .model(browsing.opened)
+                .and_then(|model| browsing.engine.ask(DescribeModel(model)).ok());
             let raw = card(ui, "rates", table, |ui| {
                 let basis = model.as_ref().map_or(String::new(), |model| {
-                    progress::basis(&workspace.opened, self.source, model.beam)
+                    progress::basis(browsing.opened, self.source, model.beam)
                 });
-                let queries = self.rate_queries(workspace)?;
-                let mut rates = progress::show_all(ui, workspace, queries, &basis);
-                rates::show(ui, &rates, self.test_split_note(&workspace.opened));
+                let queries = self.rate_queries(browsing)?;
+                let mut rates = progress::show_all(ui, browsing, queries, &basis);
+                rates::show(ui, &rates, self.test_split_note(browsing.opened));
                 rates.remove(0)
             });
             let offenders = raw.as_ref().map(|raw| &raw.value.offenders[..]);
@@ -113,14 +113,14 @@ impl EndingsView {
             let reply = before
                 .clone()
                 .ok_or(NoAnswer::Pending)
-                .and_then(|query| workspace.engine.ask_or_earlier(query, is_close));
+                .and_then(|query| browsing.engine.ask_or_earlier(query, is_close));
             match reply {
-                Ok(fixes) => self.caption_cards(ui, upper, workspace, &fixes),
-                Err(why) => match before.clone().and_then(|it| workspace.engine.words_so_far(it)) {
+                Ok(fixes) => self.caption_cards(ui, upper, browsing, &fixes),
+                Err(why) => match before.clone().and_then(|it| browsing.engine.words_so_far(it)) {
                     Some(words) => card(ui, "message", upper, |ui| {
                         show_words_so_far(ui, &words, regular(17.0))
                     }),
-                    None => page::waiting(ui, upper, workspace, why),
+                    None => page::waiting(ui, upper, browsing, why),
                 },
             }
             card(ui, "toolbar", toolbar, |ui| {
@@ -130,23 +130,18 @@ impl EndingsView {
                 );
                 let source = self.source;
                 ui.horizontal_wrapped(|ui| {
-                    self.sources(ui, &workspace.opened, &mut workspace.action, is_induced, has_keys)
+                    self.sources(ui, browsing.opened, browsing.actions, is_induced, has_keys)
                 });
                 // Those of the source that has just been left are of no use.
                 let offenders = offenders.filter(|_| source == self.source);
                 let from_right = egui::UiBuilder::new()
                     .max_rect(row)
                     .layout(Layout::right_to_left(Align::Center));
-                self.navigation(
-                    &mut ui.new_child(from_right),
-                    &mut workspace.list,
-                    offenders,
-                    has_keys,
-                );
+                self.navigation(&mut ui.new_child(from_right), browsing.list, offenders, has_keys);
             });
             card(ui, "lists", lists, |ui| self.list_fields(ui));
             card(ui, "history", curve, history::show);
-            if self.query(&workspace.opened, workspace.list.image) != before {
+            if self.query(browsing.opened, browsing.list.image) != before {
                 ui.ctx().request_repaint();
             }
         });
@@ -185,17 +180,16 @@ impl EndingsView {
     }
 
     /// One for each row of the table that applies. Only two of them depend on the word lists.
-    fn rate_queries(&self, workspace: &Workspace) -> Option<Vec<EndingRate>> {
-        let mut scope = workspace.scope()?;
-        let source = self.source.resolve(&workspace.opened)?;
+    fn rate_queries(&self, browsing: &Browsing) -> Option<Vec<EndingRate>> {
+        let mut scope = browsing.scope()?;
+        let source = self.source.resolve(browsing.opened)?;
         let mut rows = vec![(source, Fix::None), (source, Fix::Trim(self.word_lists()))];
         match source {
             CaptionSource::Results(_) => scope.split = None,
             CaptionSource::Model(_) => {
                 rows.push((source, Fix::Block(self.word_lists())));
                 rows.extend(
-                    self.retrained(&workspace.opened)
-                        .map(|it| (CaptionSource::Model(it), Fix::None)),
+                    self.retrained(browsing.opened).map(|it| (CaptionSource::Model(it), Fix::None)),
                 );
             }
         }
@@ -206,7 +200,7 @@ impl EndingsView {
         &self,
         ui: &mut Ui,
         rect: Rect,
-        workspace: &mut Workspace,
+        browsing: &mut Browsing,
         fixes: &FixedCaption,
     ) {
         let (photo, columns, ending_rewards) = if page::is_phone(rect.width()) {
@@ -223,13 +217,11 @@ impl EndingsView {
             let (columns, ending_rewards) = cut_top(rest, rest.height() - GAP - rewards::HEIGHT);
             (photo, page::columns(columns), ending_rewards)
         };
-        workspace.list.image = fixes.image.or(workspace.list.image);
+        browsing.list.image = fixes.image.or(browsing.list.image);
         card(ui, "photo", photo, |ui| {
             title(ui, &fixes.id.to_string(), "The image's id.");
             match fixes.image {
-                Some(_) => {
-                    page::paint_photo(ui, workspace.photo(), ui.available_rect_before_wrap())
-                }
+                Some(_) => page::paint_photo(ui, browsing.photo(), ui.available_rect_before_wrap()),
                 None => {
                     placeholder(ui, "This image is not open", |ui| {
                         ui.label(soft(ui, "Open its photos and captions in the Data menu, to see it and to score it."));
@@ -237,8 +229,7 @@ impl EndingsView {
                 }
             }
         });
-        let retrained =
-            self.source.retrained(&workspace.opened).map(|it| it.name(&workspace.opened));
+        let retrained = self.source.retrained(browsing.opened).map(|it| it.name(browsing.opened));
         versions::show(ui, columns, fixes, retrained);
         card(ui, "rewards", ending_rewards, |ui| rewards::show(ui, &fixes.ending_rewards));
     }
@@ -247,7 +238,7 @@ impl EndingsView {
         &mut self,
         ui: &mut Ui,
         opened: &Opened,
-        action: &mut Option<Action>,
+        actions: &mut Vec<Action>,
         is_induced: bool,
         has_keys: bool,
     ) {
@@ -267,7 +258,7 @@ impl EndingsView {
             .on_hover_text("Captions from any system, in COCO's result format.")
             .clicked()
         {
-            *action = Some(Action::Open(Subject::Results));
+            actions.push(Action::Choose(Subject::Results));
         }
         if self.shows_results() && self.entry_count > 0 {
             self.browse_entries(ui, has_keys);

@@ -22,7 +22,7 @@ use egui::{Rect, Ui, vec2};
 pub use self::selection::{Mark, Selection};
 use crate::{
     scene::tree::row_count,
-    state::Workspace,
+    state::{Browsing, Ratings, SearchState},
     widgets,
     widgets::{
         CARD_PADDING,
@@ -65,46 +65,58 @@ impl FlowsView {
     pub fn show(
         &mut self,
         ui: &mut Ui,
-        workspace: &mut Workspace,
+        browsing: &mut Browsing,
+        search: &mut SearchState,
+        ratings: &Ratings,
         filmstrip: &mut Filmstrip,
         has_keys: bool,
     ) {
-        let filmstrip = Some(filmstrip).filter(|_| workspace.saved_trace.is_none());
+        let filmstrip = Some(filmstrip).filter(|_| search.saved_trace.is_none());
         if has_keys {
-            self.what_if.take_keys(ui, &mut workspace.editing());
+            self.what_if.take_keys(ui, &mut browsing.editing(search));
         }
-        let before = workspace.decoding().search();
-        page::show(ui, workspace, filmstrip, has_keys, |ui, rect, workspace| {
-            match workspace.decoding().decoded() {
-                Ok(decoded) => self.search(ui, rect, workspace, &decoded, has_keys),
-                Err(why) if workspace.opened.pretrained().is_some() => {
-                    self.waiting(ui, rect, workspace, why)
+        let before = browsing.decoding(search).search();
+        page::show(ui, browsing, filmstrip, has_keys, |ui, rect, browsing| {
+            match browsing.decoding(search).decoded() {
+                Ok(decoded) => {
+                    self.cards(ui, rect, (browsing, search, ratings), &decoded, has_keys)
                 }
-                Err(why) => page::waiting(ui, rect, workspace, why),
+                Err(why) if browsing.opened.pretrained().is_some() => {
+                    self.waiting(ui, rect, browsing, search, why)
+                }
+                Err(why) => page::waiting(ui, rect, browsing, why),
             }
         });
-        if workspace.decoding().search() != before {
+        if browsing.decoding(search).search() != before {
             // Asks for the new search in this frame, and not in the next.
-            _ = workspace.decoding().decoded();
+            _ = browsing.decoding(search).decoded();
             ui.ctx().request_repaint();
         }
-        sweep::show(ui.ctx(), workspace, &mut self.is_sweep_open);
+        self.is_sweep_open &= browsing.opened.has_partner() && search.saved_trace.is_none();
+        sweep::show(ui.ctx(), browsing, &search.settings, &mut self.is_sweep_open);
     }
 
     /// A pretrained model takes a while, so the cards stay where they are. The prompt and the edits
     /// can be changed meanwhile, since either may be why a search fails.
-    fn waiting(&mut self, ui: &mut Ui, rect: Rect, workspace: &mut Workspace, why: NoAnswer) {
+    fn waiting(
+        &mut self,
+        ui: &mut Ui,
+        rect: Rect,
+        browsing: &mut Browsing,
+        search: &mut SearchState,
+        why: NoAnswer,
+    ) {
         let ([photo, captions, details, middle, lower], _) =
             lay_out(ui, rect, self.tree_rows.max(1));
-        card(ui, "photo", photo, |ui| photo::show_alone(ui, workspace.photo()));
+        card(ui, "photo", photo, |ui| photo::show_alone(ui, browsing.photo()));
         card(ui, "captions", captions, |ui| {
             if matches!(why, NoAnswer::Failed(_))
-                && workspace.editing().can_undo()
+                && browsing.editing(search).can_undo()
                 && ui.button("Undo the last edit").clicked()
             {
-                workspace.editing().undo();
+                browsing.editing(search).undo();
             }
-            match workspace.decoding().words_so_far() {
+            match browsing.decoding(search).words_so_far() {
                 Some(words) => {
                     ui.add_space(24.0);
                     show_words_so_far(
@@ -113,24 +125,27 @@ impl FlowsView {
                         sentences::headline_font(ui.available_height(), &words),
                     );
                 }
-                None => page::explain_waiting(ui, workspace, why),
+                None => page::explain_waiting(ui, browsing, why),
             }
         });
         card(ui, "inspector", details, |_| {});
-        card(ui, "lambda", middle, |ui| prompt::show(ui, &mut workspace.decoding()));
+        card(ui, "lambda", middle, |ui| prompt::show(ui, &mut browsing.decoding(search)));
         card(ui, "trees", lower, |_| {});
     }
 
-    fn search(
+    fn cards(
         &mut self,
         ui: &mut Ui,
         rect: Rect,
-        workspace: &mut Workspace,
+        (browsing, search, ratings): (&mut Browsing, &mut SearchState, &Ratings),
         decoded: &Decoded,
         has_keys: bool,
     ) {
         let (selection, trace) = (&mut self.selection, &decoded.trace);
-        selection.begin_frame(ui, workspace, trace);
+        if !selection.begin_frame(ui, &mut browsing.decoding(search), trace) {
+            let warning = "the link selects something that this search does not have";
+            browsing.notices.warnings.push(warning.into());
+        }
         if let Some(plays) = self.cued.take() {
             selection.go_to(trace, trace.step_count());
             if plays {
@@ -141,36 +156,40 @@ impl FlowsView {
         self.tree_rows = trace.flows.len() * row_count(trace);
         let ([photo, captions, details, middle, lower], row_height) =
             lay_out(ui, rect, self.tree_rows);
-        card(ui, "photo", photo, |ui| photo::show(ui, workspace, trace, selection));
-        let is_live = workspace.saved_trace.is_none();
+        card(ui, "photo", photo, |ui| photo::show(ui, browsing, search, trace, selection));
+        let is_live = search.saved_trace.is_none();
         card(ui, "captions", captions, |ui| {
             match is_live && tabs(ui, ["Caption", "Word by word"], &mut self.shows_word_scores) {
-                true => word_scores::show(ui, &mut workspace.decoding(), &mut self.typed_caption),
-                false => sentences::show(ui, workspace, decoded, selection, self.example),
+                true => {
+                    word_scores::show(ui, &mut browsing.decoding(search), &mut self.typed_caption)
+                }
+                false => {
+                    sentences::show(ui, browsing, search, ratings, decoded, selection, self.example)
+                }
             }
         });
         card(ui, "inspector", details, |ui| {
             if is_live && tabs(ui, ["Step", "What if?"], &mut self.shows_what_if) {
-                self.what_if.show(ui, &mut workspace.editing(), trace, selection);
+                self.what_if.show(ui, &mut browsing.editing(search), trace, selection);
             } else if let Some((node, word)) =
                 inspector::show(ui, trace, selection).filter(|_| is_live)
             {
-                self.what_if.force_piece(ui, &mut workspace.editing(), trace, node, word);
+                self.what_if.force_piece(ui, &mut browsing.editing(search), trace, node, word);
                 self.shows_what_if = true;
             }
         });
         card(ui, "lambda", middle, |ui| match is_live {
-            true if workspace.opened.pretrained().is_some() => {
-                prompt::show(ui, &mut workspace.decoding())
+            true if browsing.opened.pretrained().is_some() => {
+                prompt::show(ui, &mut browsing.decoding(search))
             }
             true => lambda::show(
                 ui,
-                &mut workspace.decoding(),
+                &mut browsing.decoding(search),
                 decoded,
                 [&mut self.is_sweep_open, &mut self.is_diagram_open],
                 has_keys,
             ),
-            false => saved_trace::show(ui, &mut workspace.saved_trace),
+            false => saved_trace::show(ui, &mut search.saved_trace),
         });
         card(ui, "trees", lower, |ui| {
             let height = ui.available_height() - playback::height(ui.available_width());
@@ -183,7 +202,7 @@ impl FlowsView {
                 ui,
                 trace,
                 selection,
-                Some(&mut workspace.settings).filter(|_| is_live),
+                Some(&mut search.settings).filter(|_| is_live),
                 has_keys,
             );
         });
@@ -196,7 +215,7 @@ impl FlowsView {
             |ui| diagram::show(ui, trace, selection),
         );
         let attention = Some(selection.attention());
-        if is_live && std::mem::replace(&mut workspace.attention, attention) != attention {
+        if is_live && std::mem::replace(&mut search.attention, attention) != attention {
             ui.ctx().request_repaint();
         }
     }

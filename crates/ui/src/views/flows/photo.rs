@@ -1,13 +1,13 @@
 //! The photo, with the selected word's attention or evidence over its regions.
 
-use boustro_core::{Trace, decode::trace::Node};
+use boustro_core::{Result, Trace, decode::trace::Node};
 use boustro_engine::NoAnswer;
 use egui::{Align, Button, Layout, Rect, Sense, Ui, accesskit::Role, vec2};
 
 use super::{Selection, hiding, selection::Focus};
 use crate::{
     scene::{heat, tree, words::word_at},
-    state::{Decoding, ScreenImage, Workspace},
+    state::{Browsing, Decoding, Editing, ScreenImage, SearchState},
     widgets::{
         describe, heat_map, heat_map::HEAT_HELP, page, picker, previewing_picker, sentence, soft,
         tabs,
@@ -42,12 +42,20 @@ pub fn show_alone(ui: &mut Ui, picture: Option<&ScreenImage>) {
     page::paint_photo(ui, picture, frame);
 }
 
-pub fn show(ui: &mut Ui, workspace: &mut Workspace, trace: &Trace, selection: &mut Selection) {
-    let is_live = workspace.saved_trace.is_none();
+pub fn show(
+    ui: &mut Ui,
+    browsing: &mut Browsing,
+    search: &mut SearchState,
+    trace: &Trace,
+    selection: &mut Selection,
+) {
+    let is_live = search.saved_trace.is_none();
     selection.shows_evidence &= is_live;
     let (frame, rows) = lay_out(ui, selection.shows_details && !selection.shows_evidence);
     let map = match selection.word() {
-        Some(node) if selection.shows_evidence => evidence(&mut workspace.decoding(), trace, node),
+        Some(node) if selection.shows_evidence => {
+            evidence(&mut browsing.decoding(search), trace, node)
+        }
         Some(node) => HeatMap {
             weights: Some(selection.region_weights(trace, node)),
             text: format!(
@@ -60,17 +68,17 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, trace: &Trace, selection: &m
         },
         None => HeatMap { weights: None, text: "Nothing has been written yet".to_owned() },
     };
-    let (picture, weights) = (workspace.photo(), map.weights.as_deref());
+    let (picture, weights) = (browsing.photo(), map.weights.as_deref());
     if trace.regions.iter().all(|place| place.corners.is_none()) {
         without_boxes(ui, frame, picture, trace, weights.unwrap_or(&[]), selection);
     } else {
         let area = heat::fit(frame, picture.map_or(4.0 / 3.0, ScreenImage::aspect));
         heat_map::paint(ui, area, picture, &trace.regions, selection.spot(), weights);
         // An edit shows at once, though its search may take a while.
-        let edits = if is_live { workspace.editing().current() } else { trace.edits.clone() };
+        let edits = if is_live { browsing.editing(search).current() } else { trace.edits.clone() };
         hiding::paint(ui, area, trace, &edits.hidden);
         if is_live {
-            hiding::by_dragging(ui, area, trace, &mut workspace.editing());
+            hiding::by_dragging(ui, area, trace, &mut browsing.editing(search));
         }
         select_regions(ui, area, trace, selection);
     }
@@ -82,7 +90,9 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, trace: &Trace, selection: &m
             if is_live {
                 tabs(ui, ["Attention", "Evidence"], &mut selection.shows_evidence);
             }
-            region_controls(ui, workspace, trace, selection);
+            let outcome =
+                region_controls(ui, &mut browsing.editing(search), is_live, trace, selection);
+            outcome.unwrap_or_else(|error| browsing.notices.error(error));
         });
     }
     if rows > 2 {
@@ -175,12 +185,13 @@ fn legend(ui: &mut Ui, trace: &Trace, map: &HeatMap, selection: &Selection) {
 /// The list of regions or, once one is selected, what can be done with it.
 fn region_controls(
     ui: &mut Ui,
-    workspace: &mut Workspace,
+    editing: &mut Editing,
+    is_live: bool,
     trace: &Trace,
     selection: &mut Selection,
-) {
-    let can_edit = workspace.saved_trace.is_none() && workspace.editing().can_hide_regions();
-    let (hidden, count) = (workspace.editing().current().hidden, trace.regions.len());
+) -> Result<()> {
+    let can_edit = is_live && editing.can_hide_regions();
+    let (hidden, count) = (editing.current().hidden, trace.regions.len());
     let mut changed = None;
     match selection.region.filter(|_| can_edit && count > 1) {
         Some(region) => {
@@ -204,13 +215,9 @@ fn region_controls(
     if ui.available_width() > 70.0 {
         region_picker(ui, trace, selection);
     }
-    if let Some(hidden) = changed {
-        selection.region = None;
-        workspace
-            .editing()
-            .edit(|edits| edits.hidden = hidden)
-            .unwrap_or_else(|it| workspace.notices.error(it));
-    }
+    let Some(hidden) = changed else { return Ok(()) };
+    selection.region = None;
+    editing.edit(|edits| edits.hidden = hidden)
 }
 
 fn layer_pickers(ui: &mut Ui, trace: &Trace, selection: &mut Selection) {

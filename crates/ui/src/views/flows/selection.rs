@@ -9,7 +9,7 @@ use egui::{Response, Ui};
 
 use crate::{
     scene::words::{Word, leader, most_pointed_word},
-    state::{Decoding, Workspace},
+    state::Decoding,
 };
 
 /// A step takes this many seconds to play, or fewer so that the whole search takes at most that many.
@@ -90,20 +90,15 @@ impl Selection {
         mark == Mark { word, region, layer, head, ..mark }
     }
 
-    /// Adjusts to a new trace, and to the passing of time.
-    pub fn begin_frame(&mut self, ui: &Ui, workspace: &mut Workspace, trace: &Arc<Trace>) {
+    /// Adjusts to a new trace, and to the passing of time. Returns false if a link has selected something
+    /// that the trace lacks.
+    pub fn begin_frame(&mut self, ui: &Ui, decoding: &mut Decoding, trace: &Arc<Trace>) -> bool {
         self.hovered = [self.hovered[1], None];
         if self.known.as_ref().is_none_or(|known| !Arc::ptr_eq(&known.trace, trace)) {
-            self.adopt(&workspace.decoding(), trace);
+            self.adopt(decoding, trace);
         }
-        if let Some(mark) = self.awaited.take_if(|_| workspace.decoding().current_trace().is_ok())
-            && !self.restore(trace, mark)
-        {
-            workspace
-                .notices
-                .warnings
-                .push("the link selects something that this search does not have".into());
-        }
+        let mark = self.awaited.take_if(|_| decoding.current_trace().is_ok());
+        let has_all = mark.is_none_or(|mark| self.restore(trace, mark));
         let now = ui.input(|input| input.time);
         if self.next_step_at.is_some_and(|due| now >= due) {
             self.go_to(trace, self.steps_shown(trace) + 1);
@@ -112,6 +107,7 @@ impl Selection {
         if let Some(due) = self.next_step_at {
             ui.ctx().request_repaint_after_secs((due - now) as f32);
         }
+        has_all
     }
 
     /// Carries the selection over to another trace, as far as that makes sense.

@@ -7,7 +7,7 @@ use egui::{Align, FontId, Layout, RichText, Ui, UiBuilder, accesskit::Role, vec2
 use super::{Selection, fill, selection::Focus};
 use crate::{
     scene::words::{finalist_words, leader, words_of},
-    state::{Action, Decoding, Workspace},
+    state::{Action, Browsing, Decoding, Ratings, SearchState},
     theme::{Palette, regular, strong},
     widgets::{
         CIDER_HELP, WORD_MARGIN, bidi,
@@ -23,27 +23,29 @@ const SUM_HELP: &str =
 
 pub fn show(
     ui: &mut Ui,
-    workspace: &mut Workspace,
+    browsing: &mut Browsing,
+    search: &mut SearchState,
+    ratings: &Ratings,
     decoded: &Decoded,
     selection: &mut Selection,
     example: Option<&str>,
 ) {
     let (palette, trace) = (Palette::of(ui), &*decoded.trace);
-    let record = workspace
+    let record = browsing
         .list
         .image
-        .and_then(|image| workspace.engine.describe_image(&workspace.opened, image));
+        .and_then(|image| browsing.engine.describe_image(browsing.opened, image));
     let font = headline_font(ui.available_height(), &trace.caption.text);
     let (is_roomy, is_cramped) = (ui.available_height() > 290.0, ui.available_height() < 160.0);
     let size = font.size.min(if is_roomy { 16.0 } else { 14.0 });
     crate::widgets::page::scroll_vertically(ui, |ui| {
         ui.spacing_mut().interact_size.y = 18.0;
         ui.spacing_mut().item_spacing.y = 4.0;
-        headline(ui, &mut workspace.decoding(), trace, selection, font);
-        let is_seen = workspace
+        headline(ui, &mut browsing.decoding(search), trace, selection, font);
+        let is_seen = browsing
             .list
             .image
-            .is_some_and(|image| workspace.engine.was_trained_on(&workspace.opened, image));
+            .is_some_and(|image| browsing.engine.was_trained_on(browsing.opened, image));
         if trace.caption.familiarity.is_some_and(|it| it.is_unfamiliar) && !is_seen {
             tag(ui, review::UNFAMILIAR, palette.caution).on_hover_text(review::UNFAMILIAR_HELP);
         }
@@ -52,13 +54,13 @@ pub fn show(
         {
             ui.label(word_diff(palette, "Your edits:", unedited, &*trace.caption.text, 12.5));
         }
-        if !is_cramped && workspace.opened.pretrained().is_none() {
+        if !is_cramped && browsing.opened.pretrained().is_none() {
             ui.label(soft(ui, why_it_won(trace, selection))).on_hover_text(CHOICE_HELP);
         }
-        if workspace.saved_trace.is_none() {
+        if search.saved_trace.is_none() {
             // In a scope of its own, so that the field keeps its id whatever stands above it.
             ui.scope_builder(UiBuilder::new().scope_id(ui.scope_id().with("fill")), |ui| {
-                fill::show(ui, &mut workspace.decoding(), example)
+                fill::show(ui, &mut browsing.decoding(search), example)
             });
         }
         for flow in 0..trace.flows.len() {
@@ -68,7 +70,7 @@ pub fn show(
         if let Some(record) = record {
             ui.add_space(if is_roomy { 10.0 } else { 3.0 });
             let references =
-                match (record.references.is_empty(), workspace.opened.shows_bundled_data()) {
+                match (record.references.is_empty(), browsing.opened.shows_bundled_data()) {
                     (true, _) => "No references",
                     (false, true) => "References (model-labelled)",
                     (false, false) => "References",
@@ -80,22 +82,20 @@ pub fn show(
                     &format!("{references} for {}{split}", record.id),
                     "The captions that CIDEr compares with. The model does not see them here.",
                 );
-                let Some(image) = workspace.list.image.filter(|_| workspace.saved_trace.is_none())
+                let Some(image) = browsing.list.image.filter(|_| search.saved_trace.is_none())
                 else {
                     return;
                 };
-                for (mark, colour) in
-                    review::marks(palette, &workspace.ratings, &workspace.list, image, None)
-                {
+                for (mark, colour) in review::marks(palette, ratings, browsing.list, image, None) {
                     tag(ui, &mark, colour);
                 }
-                if !workspace.engine.is_read_only()
+                if !browsing.engine.is_read_only()
                     && ui
                         .small_button("Write")
                         .on_hover_text("Add to them, or correct them. Key: W")
                         .clicked()
                 {
-                    workspace.action = Some(Action::WriteCaptions);
+                    browsing.actions.push(Action::WriteCaptions);
                 }
                 if is_seen {
                     tag(ui, "trained on", palette.caution)

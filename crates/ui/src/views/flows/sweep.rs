@@ -8,7 +8,7 @@ use boustro_engine::{
 use egui::{Align2, Context, Ui, Window, vec2};
 
 use crate::{
-    state::{Panel, SearchSettings, Source, Workspace, lambda_at},
+    state::{Browsing, Panel, SearchSettings, Source, lambda_at},
     theme::Palette,
     widgets::{
         CIDER_HELP, chart,
@@ -22,8 +22,12 @@ const BLEU_HELP: &str =
 /// Steps of the λ slider.
 const STEPS: [usize; 9] = [0, 5, 10, 20, 30, 40, 60, 80, 100];
 
-pub fn show(context: &Context, workspace: &mut Workspace, is_open: &mut bool) {
-    *is_open &= workspace.opened.has_partner() && workspace.saved_trace.is_none();
+pub fn show(
+    context: &Context,
+    browsing: &mut Browsing,
+    settings: &SearchSettings,
+    is_open: &mut bool,
+) {
     let was_open = *is_open;
     let size =
         vec2(900.0, if page::is_phone(context.content_rect().width()) { 640.0 } else { 310.0 });
@@ -35,26 +39,25 @@ pub fn show(context: &Context, workspace: &mut Workspace, is_open: &mut bool) {
     window
         .pivot(Align2::CENTER_BOTTOM)
         .default_pos(place)
-        .show(context, |ui| contents(ui, workspace));
+        .show(context, |ui| contents(ui, browsing, settings));
     if was_open && !*is_open {
-        workspace.engine.cancel(QueryKind::LambdaSweep);
+        browsing.engine.cancel(QueryKind::LambdaSweep);
     }
 }
 
-fn contents(ui: &mut Ui, workspace: &mut Workspace) {
-    let (palette, trained) = (Palette::of(ui), workspace.opened.trained_lambda());
-    let options =
-        SearchSettings { lambda: None, ..workspace.settings.clone() }.options(&workspace.opened);
-    let Some((scope, model)) = workspace.scope().zip(Source::OpenModel.model(&workspace.opened))
+fn contents(ui: &mut Ui, browsing: &mut Browsing, settings: &SearchSettings) {
+    let (palette, trained) = (Palette::of(ui), browsing.opened.trained_lambda());
+    let options = SearchSettings { lambda: None, ..settings.clone() }.options(browsing.opened);
+    let Some((scope, model)) = browsing.scope().zip(Source::OpenModel.model(browsing.opened))
     else {
         return;
     };
-    let mut lambdas = STEPS.map(|step| lambda_at(&workspace.opened, step)).to_vec();
+    let mut lambdas = STEPS.map(|step| lambda_at(browsing.opened, step)).to_vec();
     lambdas.retain(|lambda| (lambda - trained).abs() > 1e-4);
     lambdas.insert(lambdas.partition_point(|lambda| *lambda < trained), trained);
-    let basis = progress::basis(&workspace.opened, Source::OpenModel, options.beam);
+    let basis = progress::basis(browsing.opened, Source::OpenModel, options.beam);
     let query = LambdaSweep { scope, model, options, lambdas, baseline: trained };
-    let sweep = progress::show(ui, workspace, query, &basis);
+    let sweep = progress::show(ui, browsing, query, &basis);
     let results = sweep.as_ref().map_or(&[][..], |sweep| &sweep.value);
     let points = |value: &dyn Fn(&ScoresAtLambda) -> Option<f64>| {
         results
@@ -76,7 +79,7 @@ fn contents(ui: &mut Ui, workspace: &mut Workspace) {
         }]
     };
     let directions =
-        workspace.opened.card().map_or(&[][..], |card| card.architecture.flows.directions());
+        browsing.opened.card().map_or(&[][..], |card| card.architecture.flows.directions());
     let wins = directions.iter().enumerate().map(|(flow, &direction)| {
         Series::new(
             direction.to_string(),

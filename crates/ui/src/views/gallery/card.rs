@@ -7,7 +7,7 @@ use egui::{
 };
 
 use crate::{
-    state::{Source, Workspace},
+    state::{Browsing, Ratings, SearchSettings, Source},
     theme::{ON_PHOTO, Palette, UNDER_TEXT_ON_PHOTO, regular, strong},
     widgets::{
         CARD_RADIUS, CIDER_HELP, bidi,
@@ -19,22 +19,29 @@ use crate::{
 pub const TEXT_HEIGHT: f32 = 132.0;
 const CUT: &str = "cut short";
 
-pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) -> Response {
+pub fn show(
+    ui: &mut Ui,
+    browsing: &mut Browsing,
+    settings: &SearchSettings,
+    ratings: &Ratings,
+    image: usize,
+    rect: Rect,
+) -> Response {
     let palette = Palette::of(ui);
     let response = ui.interact(rect, ui.scope_id().with(("card", image)), Sense::click());
     let painter = &ui.painter().with_clip_rect(rect.expand(2.0));
     painter.rect_filled(rect, CARD_RADIUS, palette.card);
     let (photo, text) = rect.split_top_bottom_at_y(rect.bottom() - TEXT_HEIGHT);
     let mut photo_error = None;
-    if let Some(picture) = workspace.images.thumbnail(image) {
+    if let Some(picture) = browsing.images.thumbnail(image) {
         picture.paint_whole(ui, photo, CornerRadius { sw: 0, se: 0, ..CARD_RADIUS.into() });
         photo_error = picture.error.clone().filter(|_| response.hovered());
     }
-    let record = workspace.engine.describe_image(&workspace.opened, image);
+    let record = browsing.engine.describe_image(browsing.opened, image);
     let id = record.as_ref().map_or(String::new(), |record| record.id.to_string());
     let references = record.as_ref().map_or(&[][..], |record| &record.references);
-    let is_seen = workspace.engine.was_trained_on(&workspace.opened, image)
-        && workspace.list.source() == Source::OpenModel;
+    let is_seen = browsing.engine.was_trained_on(browsing.opened, image)
+        && browsing.list.source() == Source::OpenModel;
     if is_seen {
         paint_tag(
             painter,
@@ -48,8 +55,8 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) ->
 
     let marks = review::marks(
         palette,
-        &workspace.ratings,
-        &workspace.list,
+        ratings,
+        browsing.list,
         image,
         record.as_ref().and_then(|it| it.split),
     );
@@ -58,8 +65,8 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) ->
         paint_tag(painter, at, Align2::LEFT_TOP, mark, *colour, palette.card);
     }
 
-    let order = workspace.list.failures.as_ref().and_then(|list| list.arrangement.order);
-    let examined = workspace.list.examined(image);
+    let order = browsing.list.failures.as_ref().and_then(|list| list.arrangement.order);
+    let examined = browsing.list.examined(image);
     let invented = examined.map(|row| row.invented().join(", ")).filter(|words| !words.is_empty());
     let measure = order.zip(examined).and_then(|(order, row)| order.label(row));
     let symptoms =
@@ -77,8 +84,8 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) ->
 
     let text = text.shrink2(vec2(11.0, 9.0));
     let line = |top: f32| text.with_min_y(text.top() + top);
-    let caption = workspace.listing().caption(image);
-    let is_pretrained = workspace.opened.pretrained().is_some();
+    let caption = browsing.listing(settings, ratings).caption(image);
+    let is_pretrained = browsing.opened.pretrained().is_some();
     let is_unfamiliar = !is_seen && caption.as_ref().is_ok_and(|caption| caption.is_unfamiliar);
     if is_unfamiliar {
         let at = photo.right_top() + vec2(-6.0, 6.0);
@@ -92,7 +99,8 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) ->
         );
     }
     let (mut id_area, mut references_top) = (line(2.0), 66.0_f32);
-    let so_far = caption.is_err().then(|| workspace.listing().words_so_far(image)).flatten();
+    let so_far =
+        caption.is_err().then(|| browsing.listing(settings, ratings).words_so_far(image)).flatten();
     match &caption {
         Ok(scored) => {
             let winner = scored.winner.filter(|_| !is_pretrained).map(|winner| {
@@ -130,7 +138,7 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) ->
             _ = paint_clipped(
                 painter,
                 line(25.0),
-                workspace.extraction.waiting_for(),
+                browsing.extraction.waiting_for(),
                 regular(13.0),
                 palette.faint,
                 2,
@@ -164,9 +172,9 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, image: usize, rect: Rect) ->
             1,
         );
     }
-    if workspace.list.image == Some(image) || response.hovered() || response.has_focus() {
+    if browsing.list.image == Some(image) || response.hovered() || response.has_focus() {
         let colour =
-            if workspace.list.image == Some(image) { palette.accent } else { palette.faint };
+            if browsing.list.image == Some(image) { palette.accent } else { palette.faint };
         painter.rect_stroke(rect, CARD_RADIUS, Stroke::new(2.0, colour), StrokeKind::Inside);
     }
 

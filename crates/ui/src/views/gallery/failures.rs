@@ -10,7 +10,7 @@ use egui::{
 };
 
 use crate::{
-    state::{Action, Artefact, Listing, Panel, Source, Workspace},
+    state::{Action, Artefact, Browsing, Listing, Panel, Ratings, SearchSettings, Source},
     theme::{Palette, strong},
     widgets::{
         CIDER_HELP,
@@ -27,9 +27,15 @@ const CHAIR_HELP: &str = "CHAIR (Rohrbach et al., 2018) looks for COCO's 80 obje
     overlook counts as invented, so the figures are not comparable with published ones.";
 
 /// If `is_brief`, the exports and the overall figures are left out.
-pub fn show(ui: &mut Ui, workspace: &mut Workspace, is_brief: bool) {
+pub fn show(
+    ui: &mut Ui,
+    browsing: &mut Browsing,
+    settings: &SearchSettings,
+    ratings: &Ratings,
+    is_brief: bool,
+) {
     let (Some(mut list), Some(query)) =
-        (workspace.list.failures.clone(), workspace.listing().failures_query())
+        (browsing.list.failures.clone(), browsing.listing(settings, ratings).failures_query())
     else {
         return;
     };
@@ -42,20 +48,20 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, is_brief: bool) {
         for (name, artefact) in
             [("Export results…", Artefact::Results), ("Export CSV…", Artefact::Csv)]
         {
-            let button = ui.add_enabled(workspace.list.has_all_failures(), Button::new(name));
+            let button = ui.add_enabled(browsing.list.has_all_failures(), Button::new(name));
             if button
                 .on_hover_text("The images that are listed here and captioned, in this order.")
                 .on_disabled_hover_text("Once the whole split is captioned.")
                 .clicked()
             {
-                workspace.action = Some(Action::Export(artefact));
+                browsing.actions.push(Action::Export(artefact));
             }
         }
-        if has_search && workspace.settings.options(&workspace.opened) != query.system.options {
-            let help = format!("This list is for {}.", list.settings.describe(&workspace.opened));
-            let name = format!("Redo at {}", workspace.settings.describe(&workspace.opened));
+        if has_search && settings.options(browsing.opened) != query.system.options {
+            let help = format!("This list is for {}.", list.settings.describe(browsing.opened));
+            let name = format!("Redo at {}", settings.describe(browsing.opened));
             if ui.button(name).on_hover_text(help).clicked() {
-                list.settings = workspace.settings.clone();
+                list.settings = settings.clone();
             }
         }
     });
@@ -63,18 +69,18 @@ pub fn show(ui: &mut Ui, workspace: &mut Workspace, is_brief: bool) {
     let basis = match has_search {
         true => format!(
             ", {}, {}",
-            list.settings.describe(&workspace.opened),
-            workspace.opened.features(list.source.model(&workspace.opened))
+            list.settings.describe(browsing.opened),
+            browsing.opened.features(list.source.model(browsing.opened))
         ),
-        false => format!(" of {}", list.source.name(&workspace.opened)),
+        false => format!(" of {}", list.source.name(browsing.opened)),
     };
-    if let Some(report) = progress::show(ui, workspace, query, &basis).filter(|_| !is_brief) {
+    if let Some(report) = progress::show(ui, browsing, query, &basis).filter(|_| !is_brief) {
         ui.horizontal_wrapped(|ui| overall(ui, &report));
     }
-    if workspace.list.failures.as_ref() != Some(&list) {
-        workspace.list.failures = Some(list);
-        workspace.listing().update();
-        workspace.list.follow_top();
+    if browsing.list.failures.as_ref() != Some(&list) {
+        browsing.list.failures = Some(list);
+        browsing.listing(settings, ratings).update();
+        browsing.list.follow_top();
         ui.ctx().request_repaint();
     }
 }

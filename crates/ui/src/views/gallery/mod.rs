@@ -10,7 +10,7 @@ use egui::{Key, TextEdit, Ui, vec2};
 
 pub use self::export::{as_csv, as_results};
 use crate::{
-    state::{Action, ImageList, Listing, Source, View, Workspace},
+    state::{Action, Browsing, ImageList, Listing, Review, SearchSettings, Source, View},
     widgets::{
         counted, grouped, page, picker, placeholder, review::ReviewBar, show_rows, soft,
         split_buttons, transfers,
@@ -38,14 +38,28 @@ pub struct Gallery {
 }
 
 impl Gallery {
-    pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
-        if self.contents(ui, workspace, has_keys) {
-            workspace.action = Some(Action::Show(View::Flows));
+    pub fn show(
+        &mut self,
+        ui: &mut Ui,
+        browsing: &mut Browsing,
+        settings: &SearchSettings,
+        review: &mut Review,
+        has_keys: bool,
+    ) {
+        if self.contents(ui, browsing, settings, review, has_keys) {
+            browsing.actions.push(Action::Show(View::Flows));
         }
     }
 
     /// Returns whether an image was chosen for the Flows view.
-    fn contents(&mut self, ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) -> bool {
+    fn contents(
+        &mut self,
+        ui: &mut Ui,
+        browsing: &mut Browsing,
+        settings: &SearchSettings,
+        review: &mut Review,
+        has_keys: bool,
+    ) -> bool {
         let is_phone = page::is_phone(ui.available_width());
         let is_brief = is_phone && !self.shows_more;
         ui.horizontal_wrapped(|ui| {
@@ -53,42 +67,42 @@ impl Gallery {
                 ui.toggle_value(&mut self.shows_more, "More");
             }
             if !is_brief {
-                self.filters(ui, &workspace.opened, &mut workspace.list);
+                self.filters(ui, browsing.opened, browsing.list);
             }
-            Self::failures_and_count(ui, &mut workspace.listing());
+            Self::failures_and_count(ui, &mut browsing.listing(settings, &review.ratings));
         });
-        let mut is_chosen = self.go_to_sought_id(&mut workspace.listing());
+        let mut is_chosen = self.go_to_sought_id(&mut browsing.listing(settings, &review.ratings));
         if !is_brief {
-            ui.horizontal_wrapped(|ui| self.review.show(ui, workspace));
+            ui.horizontal_wrapped(|ui| self.review.show(ui, browsing, review));
         }
-        failures::show(ui, workspace, is_brief);
+        failures::show(ui, browsing, settings, &review.ratings, is_brief);
         ui.add_space(2.0);
 
         // Enter opens the selected image if it is among the results, and else the first of them.
         self.awaits_results |=
             has_keys && self.sought_id.is_none() && ui.input(|input| input.key_pressed(Key::Enter));
-        if workspace.list.is_current
+        if browsing.list.is_current
             && std::mem::take(&mut self.awaits_results)
-            && let Some(first) = workspace.list.first()
+            && let Some(first) = browsing.list.first()
         {
-            if workspace.list.position().is_none() {
-                workspace.list.image = Some(first);
+            if browsing.list.position().is_none() {
+                browsing.list.image = Some(first);
             }
             is_chosen = true;
         }
-        let Some(shown) = workspace.list.shown.clone() else { return is_chosen };
+        let Some(shown) = browsing.list.shown.clone() else { return is_chosen };
         if shown.is_empty() {
             placeholder(ui, "No image matches", |ui| {
                 if ui.button("Show all images").clicked() {
-                    workspace.list.split = None;
-                    workspace.list.filter = None;
-                    workspace.list.search_text.clear();
-                    if let Some(list) = &mut workspace.list.failures {
+                    browsing.list.split = None;
+                    browsing.list.filter = None;
+                    browsing.list.search_text.clear();
+                    if let Some(list) = &mut browsing.list.failures {
                         list.arrangement.filters.clear();
                     }
                 }
                 ui.label(soft(ui, "Or browse more:"));
-                transfers::collection_buttons(ui, &workspace.engine, &mut workspace.loading);
+                transfers::collection_buttons(ui, browsing.engine, browsing.actions);
             });
             return is_chosen;
         }
@@ -107,18 +121,18 @@ impl Gallery {
                 (Key::ArrowUp, -(columns as isize)),
                 (Key::ArrowDown, columns as isize),
             ];
-            workspace.list.move_by_keys(ui, &moves);
+            browsing.list.move_by_keys(ui, &moves);
         }
         ui.spacing_mut().item_spacing = vec2(GAP, GAP);
-        let choices = (workspace.list.chosen_image(), workspace.list.revision);
+        let choices = (browsing.list.chosen_image(), browsing.list.revision);
         let is_unchanged = self.scrolled_to.replace(choices) == Some(choices);
-        let target = (!is_unchanged).then(|| workspace.list.position().unwrap_or(0) / columns);
+        let target = (!is_unchanged).then(|| browsing.list.position().unwrap_or(0) / columns);
         show_rows(ui, "gallery", size.y, shown.len().div_ceil(columns), target, |ui, row| {
             ui.horizontal(|ui| {
                 for &image in shown[row * columns..].iter().take(columns) {
                     let (_, rect) = ui.allocate_space(size);
-                    if card::show(ui, workspace, image, rect).clicked() {
-                        workspace.list.image = Some(image);
+                    if card::show(ui, browsing, settings, &review.ratings, image, rect).clicked() {
+                        browsing.list.image = Some(image);
                         is_chosen = true;
                     }
                 }
@@ -126,7 +140,7 @@ impl Gallery {
         });
         if shown.len() <= CAPTIONED_AHEAD {
             for &image in shown.iter() {
-                _ = workspace.listing().caption(image);
+                _ = browsing.listing(settings, &review.ratings).caption(image);
             }
         }
         is_chosen

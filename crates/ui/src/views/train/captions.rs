@@ -3,7 +3,7 @@
 use egui::{Align, Key, Layout, Ui, vec2};
 
 use crate::{
-    state::Workspace,
+    state::{Browsing, Runs},
     theme::Palette,
     widgets::{
         caption_text::{CaptionText, DOUBT_HELP},
@@ -11,28 +11,28 @@ use crate::{
     },
 };
 
-pub fn show(ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
+pub fn show(ui: &mut Ui, browsing: &mut Browsing, runs: &Runs, has_keys: bool) {
     ui.horizontal(|ui| {
         title(ui, "CAPTIONS", "Each checkpoint of the selected run captions the open photo and the first few others. Only changes are listed, newest first.");
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             for (arrow, help, distance) in [("↓", "The next photo", 1), ("↑", "The previous photo", -1)] {
                 if ui.small_button(arrow).on_hover_text(help).clicked() {
-                    workspace.list.move_by(distance);
+                    browsing.list.move_by(distance);
                 }
             }
         });
     });
     if has_keys {
-        workspace.list.move_by_keys(ui, &[(Key::ArrowUp, -1), (Key::ArrowDown, 1)]);
+        browsing.list.move_by_keys(ui, &[(Key::ArrowUp, -1), (Key::ArrowDown, 1)]);
     }
 
     let (_, frame) = ui.allocate_space(vec2(
         ui.available_width(),
         (0.4 * ui.available_height()).min(0.7 * ui.available_width()),
     ));
-    page::paint_photo(ui, workspace.photo(), frame);
+    page::paint_photo(ui, browsing.photo(), frame);
 
-    let Some((run, record)) = workspace.runs.selected().zip(workspace.record()) else { return };
+    let Some((run, record)) = runs.selected().zip(browsing.record()) else { return };
     if let Some(error) = &run.caption_error {
         ui.label(soft(ui, sentence(error.cause())));
     }

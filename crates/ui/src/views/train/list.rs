@@ -9,12 +9,12 @@ use egui::{Align, Button, Label, Layout, ProgressBar, RichText, TextEdit, Ui};
 
 use super::lines::lines;
 use crate::{
-    state::{Action, Connection, Purpose, Run, Runs, Subject, View, Workspace},
+    state::{Action, Browsing, Connection, Purpose, Run, Runs, Subject, View},
     theme::{Palette, strong},
     widgets::{error_text, grouped, named, page, percent, sentence, shortened, soft, title},
 };
 
-pub fn runs(ui: &mut Ui, engine: &Connection, runs: &mut Runs, action: &mut Option<Action>) {
+pub fn runs(ui: &mut Ui, engine: &Connection, runs: &mut Runs, actions: &mut Vec<Action>) {
     ui.horizontal(|ui| {
         title(
             ui,
@@ -23,7 +23,7 @@ pub fn runs(ui: &mut Ui, engine: &Connection, runs: &mut Runs, action: &mut Opti
         );
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             if engine.capabilities.can_train && ui.small_button("Watch a run…").clicked() {
-                *action = Some(Action::Open(Subject::Run));
+                actions.push(Action::Choose(Subject::Run));
             }
             let table = ui.add(Button::new("Table").small().selected(runs.shows_table));
             runs.shows_table ^= table
@@ -76,8 +76,8 @@ pub fn runs(ui: &mut Ui, engine: &Connection, runs: &mut Runs, action: &mut Opti
 }
 
 /// `changes` are `KEY=VALUE` words for resuming, as typed.
-pub fn selected(ui: &mut Ui, workspace: &mut Workspace, changes: &mut String) {
-    let Some(run) = workspace.runs.selected() else {
+pub fn selected(ui: &mut Ui, browsing: &mut Browsing, runs: &mut Runs, changes: &mut String) {
+    let Some(run) = runs.selected() else {
         title(ui, "PROGRESS", "The selected run.");
         ui.label(soft(ui, "Start fine-tunes the open model on the open photos. You can go on exploring: training waits while the explorer works."));
         return;
@@ -94,7 +94,7 @@ pub fn selected(ui: &mut Ui, workspace: &mut Workspace, changes: &mut String) {
         ui.add(
             ProgressBar::new(run.log.share_done()).desired_height(6.0).fill(Palette::of(ui).accent),
         );
-        if workspace.engine.capabilities.can_train {
+        if browsing.engine.capabilities.can_train {
             command = ui.horizontal_wrapped(|ui| controls(ui, run, changes)).inner;
         }
         ui.horizontal_wrapped(|ui| open = checkpoints(ui, run));
@@ -106,26 +106,22 @@ pub fn selected(ui: &mut Ui, workspace: &mut Workspace, changes: &mut String) {
         }
     });
     if let Some(command) = command {
-        workspace.runs.command(&workspace.engine, command);
+        runs.command(browsing.engine, command);
     }
     if let Some(mut open) = open {
         if open.model.is_none() {
             // The comparison is on the run's own data, which may not be the open one.
-            let data = workspace
-                .runs
-                .selected()
-                .and_then(|run| run.config.as_ref())
-                .map(|config| &config.data);
+            let data =
+                runs.selected().and_then(|run| run.config.as_ref()).map(|config| &config.data);
             let other =
-                data.filter(|paths| workspace.opened.data().is_none_or(|open| !open.is_at(paths)));
+                data.filter(|paths| browsing.opened.data().is_none_or(|open| !open.is_at(paths)));
             open.data = other.map(|paths| match *paths == DataPaths::default() {
                 true => DataSource::Bundled,
                 false => DataSource::Paths(paths.clone()),
             });
-            workspace.open_for(Purpose::CompareOnVal, open);
+            browsing.actions.push(Action::Open(open.into(), Purpose::CompareOnVal));
         } else {
-            workspace.action = Some(Action::Show(View::Flows));
-            workspace.open(open);
+            browsing.actions.extend([Action::Show(View::Flows), Action::open(open)]);
         }
     }
 }
@@ -224,7 +220,7 @@ fn checkpoints(ui: &mut Ui, run: &Run) -> Option<Open> {
 }
 
 /// For the top bar, while another view is shown.
-pub fn status(ui: &mut Ui, runs: &Runs, action: &mut Option<Action>) {
+pub fn status(ui: &mut Ui, runs: &Runs, actions: &mut Vec<Action>) {
     let of_this_window = runs.all.iter().rev().filter(|run| run.job.is_some());
     let training = of_this_window
         .clone()
@@ -235,6 +231,6 @@ pub fn status(ui: &mut Ui, runs: &Runs, action: &mut Option<Action>) {
         .find(|run| run.failure().is_some())
         .map(|_| RichText::new("Training failed").color(Palette::of(ui).danger));
     if training.or(failed).is_some_and(|text| ui.add(Button::new(text).frame(false)).clicked()) {
-        *action = Some(Action::Show(View::Train));
+        actions.push(Action::Show(View::Train));
     }
 }

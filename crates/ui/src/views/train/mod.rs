@@ -12,7 +12,7 @@ use egui::Ui;
 
 pub use self::list::status;
 use crate::{
-    state::Workspace,
+    state::{Action, Browsing, Runs},
     widgets::{
         card, page,
         page::{cut_left, cut_top},
@@ -30,15 +30,15 @@ pub struct TrainView {
 }
 
 impl TrainView {
-    pub fn show(&mut self, ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
-        let can_train = workspace.engine.capabilities.can_train;
-        if !can_train && !workspace.engine.is_remote() {
+    pub fn show(&mut self, ui: &mut Ui, browsing: &mut Browsing, runs: &mut Runs, has_keys: bool) {
+        let can_train = browsing.engine.capabilities.can_train;
+        if !can_train && !browsing.engine.is_remote() {
             return desktop_only(ui);
         }
-        page::show(ui, workspace, None, has_keys, |ui, rect, workspace| {
+        page::show(ui, browsing, None, has_keys, |ui, rect, browsing| {
             // The form ends with its Start button, which must be in sight.
             let form_height = page::visible_rect(ui).height().max(LEAST_FORM_HEIGHT);
-            let [form, runs, selected, curves, captions] = if page::is_narrow(rect.width()) {
+            let [form, queue, selected, curves, captions] = if page::is_narrow(rect.width()) {
                 page::stack(
                     ui,
                     rect,
@@ -47,18 +47,13 @@ impl TrainView {
             } else {
                 let (form, rest) = cut_left(rect, 330.0);
                 let (top, bottom) = cut_top(rest, 176.0);
-                let ((runs, selected), (curves, captions)) =
+                let ((queue, selected), (curves, captions)) =
                     (cut_left(top, 0.38 * top.width()), cut_left(bottom, 0.68 * bottom.width()));
                 let form = form.with_max_y(form.bottom().min(form.top() + form_height));
-                [form, runs, selected, curves, captions]
+                [form, queue, selected, curves, captions]
             };
             card(ui, "form", form, |ui| match can_train {
-                true => self.form.show(
-                    ui,
-                    &mut workspace.engine,
-                    &workspace.opened,
-                    &mut workspace.runs,
-                ),
+                true => self.form.show(ui, browsing.engine, browsing.opened, runs),
                 false => placeholder(ui, "This server is read-only", |ui| {
                     ui.label(soft(
                         ui,
@@ -66,22 +61,18 @@ impl TrainView {
                     ));
                 }),
             });
-            if let Some(name) = self.form.just_picked.take() {
-                workspace.model_choice.ask_to_download(&workspace.engine, &name, None);
-            }
-            card(ui, "runs", runs, |ui| {
-                list::runs(ui, &workspace.engine, &mut workspace.runs, &mut workspace.action)
-            });
+            browsing.actions.extend(self.form.just_picked.take().map(Action::OfferModel));
+            card(ui, "runs", queue, |ui| list::runs(ui, browsing.engine, runs, browsing.actions));
             card(ui, "selected run", selected, |ui| {
-                list::selected(ui, workspace, &mut self.changes)
+                list::selected(ui, browsing, runs, &mut self.changes)
             });
-            if workspace.runs.shows_table {
+            if runs.shows_table {
                 return card(ui, "table", curves.union(captions), |ui| {
-                    table::show(ui, &workspace.runs, &mut workspace.action)
+                    table::show(ui, runs, browsing.actions)
                 });
             }
-            curves::show(ui, curves, &workspace.runs);
-            card(ui, "checkpoints", captions, |ui| captions::show(ui, workspace, has_keys));
+            curves::show(ui, curves, runs);
+            card(ui, "checkpoints", captions, |ui| captions::show(ui, browsing, runs, has_keys));
         });
     }
 }

@@ -12,12 +12,12 @@ use crate::{
 const HELP: &str = "Only the settings in which the runs differ are listed. The score is that of the best \
     checkpoint, with greedy captions. Means are over the finished runs that differ only in their seed.";
 
-pub fn show(ui: &mut Ui, runs: &Runs, action: &mut Option<Action>) {
+pub fn show(ui: &mut Ui, runs: &Runs, actions: &mut Vec<Action>) {
     let comparison = runs.comparison();
     ui.horizontal(|ui| {
         title(ui, "ALL RUNS", HELP);
         if !comparison.runs.is_empty() {
-            export_table_button(ui, action, "Export the table", TableSubject::Runs);
+            export_table_button(ui, actions, "Export the table", TableSubject::Runs);
         }
     });
     if comparison.runs.is_empty() {

@@ -12,7 +12,7 @@ use egui::{Button, Key, Rect, RichText, Sense, Stroke, Ui, pos2, vec2};
 
 use self::pairs::{Pairs, Progress, disguised};
 use crate::{
-    state::{Correcting, Extraction, Workspace, saving::Saving},
+    state::{Browsing, Correcting, Extraction, Review, saving::Saving},
     theme::{Palette, regular, strong},
     widgets::{bidi, card, counted, error_text, grouped, page, placeholder, review, soft},
 };
@@ -39,24 +39,18 @@ impl BlindTest {
         &mut self,
         ui: &mut Ui,
         [photo, choices]: [Rect; 2],
-        workspace: &mut Workspace,
+        browsing: &mut Browsing,
+        review: &mut Review,
         (systems, split): (Option<&[System; 2]>, Option<Split>),
         has_keys: bool,
     ) {
         self.progress = systems.and_then(|systems| {
-            self.pairs.update(
-                &mut workspace.engine,
-                &workspace.opened,
-                &workspace.saving,
-                systems,
-                split,
-            )
+            self.pairs.update(browsing.engine, browsing.opened, &review.saving, systems, split)
         });
         let Some(progress) = &self.progress else { return };
         self.shown.take_if(|&mut image| {
-            let is_open = |pair: &pairs::Pair| {
-                pair.choice(&workspace.opened, &workspace.saving, image).is_none()
-            };
+            let is_open =
+                |pair: &pairs::Pair| pair.choice(browsing.opened, &review.saving, image).is_none();
             !(self.pairs.has_in_split(image) && self.pairs.get(image).is_some_and(is_open))
         });
         self.shown = self.shown.or(progress.ready.first().copied());
@@ -64,13 +58,13 @@ impl BlindTest {
         let next = Vec::from_iter(progress.ready.iter().copied().chain(awaited));
         // A photo whose thumbnail is wanted is also extracted first.
         for &image in &next {
-            workspace.images.thumbnail(image);
+            browsing.images.thumbnail(image);
         }
         let open = self.shown.or(next.first().copied());
-        workspace.list.image = open.or(workspace.list.image);
+        browsing.list.image = open.or(browsing.list.image);
         if open.is_some() {
             card(ui, "blind photo", photo, |ui| {
-                page::paint_photo(ui, workspace.photo(), ui.max_rect())
+                page::paint_photo(ui, browsing.photo(), ui.max_rect())
             });
         }
         if progress.is_partial {
@@ -79,10 +73,10 @@ impl BlindTest {
         }
         card(ui, "blind choice", choices, |ui| {
             match self.shown {
-                Some(image) => self.ask(ui, &mut workspace.correcting(), image, has_keys),
-                None => self.explain_absence(ui, &workspace.extraction),
+                Some(image) => self.ask(ui, &mut browsing.correcting(review), image, has_keys),
+                None => self.explain_absence(ui, browsing.extraction),
             }
-            self.undo_button(ui, workspace, has_keys);
+            self.undo_button(ui, &mut browsing.correcting(review), has_keys);
         });
     }
 
@@ -135,9 +129,9 @@ impl BlindTest {
         });
     }
 
-    fn undo_button(&mut self, ui: &mut Ui, workspace: &mut Workspace, has_keys: bool) {
+    fn undo_button(&mut self, ui: &mut Ui, correcting: &mut Correcting, has_keys: bool) {
         let choice = |&image: &usize| {
-            self.pairs.get(image)?.choice(&workspace.opened, &workspace.saving, image)
+            self.pairs.get(image)?.choice(correcting.opened, correcting.saving, image)
         };
         let last = self.judged.iter().rposition(|image| choice(image).is_some());
         let button = ui.add_enabled(last.is_some(), Button::new("Undo the last choice"));
@@ -147,7 +141,7 @@ impl BlindTest {
         {
             let old = choice(&self.judged[at]);
             let edit = Edit::Preference { captions: pair.captions.clone(), old, new: None };
-            workspace.correcting().correct_image(pair.id.clone(), edit);
+            correcting.correct_image(pair.id.clone(), edit);
             self.shown = Some(self.judged.remove(at));
             ui.ctx().request_repaint();
         }
