@@ -1,6 +1,6 @@
 //! Boustro's checkpoint format: safetensors, with the model card as JSON in the metadata.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use candle_core::{Device, Tensor};
 use half::f16;
@@ -137,9 +137,10 @@ pub fn write(checkpoint: &Checkpoint, precision: Precision) -> Result<Vec<u8>> {
 fn sort_header(file: &mut [u8]) {
     let (length, rest) = file.split_first_chunk_mut().expect("the file starts with a length");
     let header = &mut rest[..u64::from_le_bytes(*length) as usize];
-    let sorted: BTreeMap<String, BTreeMap<String, serde_json::Value>> =
-        serde_json::from_slice(header).expect("the header is an object of objects");
-    serde_json::to_writer(header, &sorted).expect("sorting keeps the length");
+    let mut json: serde_json::Value = serde_json::from_slice(header).expect("the header is JSON");
+    json.sort_all_objects();
+    let sorted = json.to_string();
+    header[..sorted.len()].copy_from_slice(sorted.as_bytes());
 }
 
 struct Stored {

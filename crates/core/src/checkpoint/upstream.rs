@@ -74,7 +74,6 @@ pub fn find_infos(checkpoint: &Path) -> Result<PathBuf> {
     {
         found.retain(|path| suffix(path) == *wanted);
     }
-    found.sort();
     match &found[..] {
         [only] => Ok(only.clone()),
         [] => Err(Error::new(

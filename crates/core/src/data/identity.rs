@@ -193,14 +193,14 @@ impl ImageTable<'_> {
                 has_ids && other.numbering != Numbering::FileName && other.fit == Fit::Few;
             other.hits > ids.hits && !may_be_chance
         });
-        others.sort_by_key(|other| std::cmp::Reverse((other.fit, other.hits)));
-        if others.is_empty() {
+        let rank = |other: &Reading| std::cmp::Reverse((other.fit, other.hits));
+        let Some(best) = (0..others.len()).min_by_key(|&at| rank(&others[at])) else {
             return Ok((ids, None));
-        }
-        let best = others.remove(0);
+        };
+        let best = others.remove(best);
         let is_rival =
             |other: &&Reading| other.fit == best.fit && best.conflict_with(other).is_some();
-        if let Some(rival) = others.iter().find(is_rival) {
+        if let Some(rival) = others.iter().filter(is_rival).min_by_key(|other| rank(other)) {
             return refusal(&best, rival);
         }
         // A running number such as `imgid` fits any small ids, so it has to fit exactly.

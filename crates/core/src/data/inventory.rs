@@ -299,7 +299,7 @@ impl FoundFile {
 
     /// The files of the given kinds in this file's folder. Only paths that pass `likely` are
     /// opened.
-    pub fn neighbours(&self, kinds: &[FileKind], likely: impl Fn(&Path) -> bool) -> Vec<Self> {
+    pub fn neighbours(&self, kinds: &[FileKind], likely: fn(&Path) -> bool) -> Vec<Self> {
         let Source::Disk { path, .. } = &self.source else { return Vec::new() };
         let is_wanted = |path: &Path| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -309,9 +309,7 @@ impl FoundFile {
         };
         let paths = disk::files_beside(path, is_wanted).unwrap_or_default();
         let files = paths.iter().filter_map(|path| Self::new(path, false).ok());
-        let mut neighbours: Vec<_> = files.filter(|found| kinds.contains(&found.kind)).collect();
-        neighbours.sort_by(|left, right| left.path.cmp(&right.path));
-        neighbours
+        files.filter(|found| kinds.contains(&found.kind)).collect()
     }
 }
 

@@ -52,11 +52,12 @@ pub fn remove_dir(folder: &Path) -> Result<()> {
     checked(folder, fs::remove_dir)
 }
 
-/// The entries of `file`'s folder that are `wanted` and may be used. A server may share some files
-/// without their folder.
+/// The entries of `file`'s folder that are `wanted` and may be used, sorted. A server may share
+/// some files without their folder.
 pub fn files_beside(file: &Path, wanted: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
     roots::check(file)?;
-    let entries = roots::unconfined(|| files_in(folder_of(file)))?;
+    let mut entries = roots::unconfined(|| files_in(folder_of(file)))?;
+    entries.sort();
     let paths = entries.iter().filter_map(|entry| Some(file.with_file_name(entry.file_name()?)));
     Ok(paths.filter(|path| wanted(path) && roots::check(path).is_ok()).collect())
 }

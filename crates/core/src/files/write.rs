@@ -80,20 +80,19 @@ pub fn write_atomically(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<()> {
-    replace(path, write, File::sync_all).in_file(path)
+    replace(path, Box::new(write), File::sync_all).in_file(path)
 }
 
 /// [`write_atomically`] without waiting for the disk, for thousands of files that can be made
 /// again. A kill still leaves no half file, but a power cut may.
 pub fn write_without_sync(path: &Path, bytes: &[u8]) -> Result<()> {
-    replace(path, |file| Ok(file.write_all(bytes)?), |_| Ok(())).in_file(path)
+    replace(path, Box::new(|file| Ok(file.write_all(bytes)?)), |_| Ok(())).in_file(path)
 }
 
-fn replace(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> Result<()>,
-    sync: fn(&File) -> io::Result<()>,
-) -> Result<()> {
+/// Writes a file's content. It is boxed so that [`replace`] is compiled only once.
+type WriteContent<'a> = Box<dyn FnOnce(&mut dyn Write) -> Result<()> + 'a>;
+
+fn replace(path: &Path, write: WriteContent, sync: fn(&File) -> io::Result<()>) -> Result<()> {
     roots::check(path)?;
     let write_to = |file: &File| -> Result<()> {
         let mut writer = BufWriter::new(file);

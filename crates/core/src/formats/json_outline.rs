@@ -4,7 +4,7 @@
 //! The file is parsed only as far as it takes: COCO's object annotations are 450 MB, and the first
 //! of them shows that they are not captions. Nothing is kept but keys, so any size and order will do.
 
-use std::{collections::BTreeMap, fmt};
+use std::{borrow::Cow, collections::BTreeMap, fmt};
 
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
@@ -25,7 +25,7 @@ const TOP_LEVEL: &str = "";
 #[derive(Default)]
 struct Outline {
     /// The keys of the top-level object.
-    keys: Vec<String>,
+    keys: Vec<Cow<'static, str>>,
     /// The first item of each top-level list, and each top-level string, by key.
     firsts: BTreeMap<String, Value>,
     /// Whether parsing was ended on purpose, because the kind is certain.
@@ -56,7 +56,8 @@ impl Outline {
     }
 
     fn columns_of(&self, list: &str) -> Option<Columns> {
-        Columns::find(self.firsts.get(list)?.as_object()?.keys(), Author::People)
+        let keys = self.firsts.get(list)?.as_object()?.keys();
+        Columns::find(&Vec::from_iter(keys.map(Cow::from)), Author::People)
     }
 
     /// The kind, once no later key can change it.
@@ -135,7 +136,7 @@ impl<'de> Visitor<'de> for &mut Outline {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
         while let Some(key) = entries.next_key::<String>()? {
-            self.keys.push(key.clone());
+            self.keys.push(key.clone().into());
             if self.certain_kind().is_some() || self.keys.len() > MOST_KEYS {
                 return self.stop();
             }

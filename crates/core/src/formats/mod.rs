@@ -39,7 +39,12 @@ use crate::{Error, Result};
 pub fn listing(problem: &str, cases: impl IntoIterator<Item = impl Display>) -> Option<String> {
     let mut cases = cases.into_iter();
     let shown: Vec<_> = cases.by_ref().take(5).map(|case| case.to_string()).collect();
-    let more = match cases.count() {
+    list_shown(problem, &shown, cases.count())
+}
+
+/// The part of [`listing`] that need not be compiled for each kind of iterator.
+fn list_shown(problem: &str, shown: &[String], others: usize) -> Option<String> {
+    let more = match others {
         0 => String::new(),
         count => format!(" and {count} more"),
     };

@@ -106,9 +106,9 @@ impl Table {
     }
 
     /// The header and then each row.
-    fn lines(&self, write: impl Fn(&Cell) -> String) -> Vec<Vec<String>> {
+    fn lines(&self, write: fn(&Cell) -> String) -> Vec<Vec<String>> {
         let header = self.header.iter().map(|name| write(&Cell::text(name))).collect();
-        let rows = self.rows.iter().map(|row| row.iter().map(&write).collect());
+        let rows = self.rows.iter().map(|row| row.iter().map(write).collect());
         std::iter::once(header).chain(rows).collect()
     }
 
@@ -132,10 +132,9 @@ impl Table {
     /// With a byte-order mark, without which Excel misreads UTF-8. Any text but a single word is
     /// quoted, because a spreadsheet may also split at semicolons, tabs or spaces.
     fn csv(&self) -> String {
-        let is_plain = |c: char| c.is_alphanumeric() || "._-".contains(c);
         let lines = self.lines(|cell| match (cell, spreadsheet::as_text_cell(&cell.plain())) {
             (Cell::Number(number), _) => number.clone(),
-            (_, text) if text.chars().all(is_plain) => text,
+            (_, text) if text.chars().all(|c| c.is_alphanumeric() || "._-".contains(c)) => text,
             (_, text) => format!("\"{}\"", text.replace('"', "\"\"")),
         });
         lines.iter().fold("\u{feff}".to_owned(), |text, line| text + &line.join(",") + "\n")

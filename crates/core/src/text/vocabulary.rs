@@ -69,15 +69,16 @@ impl Vocabulary {
 
     /// Keeps the words that occur at least `min_count` times, in order of first appearance.
     pub fn from_corpus(corpus: impl IntoIterator<Item = String>, min_count: usize) -> Self {
-        let mut seen = FxHashMap::<String, (usize, usize)>::default();
-        for (position, word) in corpus.into_iter().enumerate() {
-            seen.entry(word).or_insert((position, 0)).1 += 1;
+        let (mut words, mut counts) = (Vec::new(), FxHashMap::<String, usize>::default());
+        for word in corpus {
+            *counts.entry(word).or_insert_with_key(|word| {
+                words.push(word.clone());
+                0
+            }) += 1;
         }
+        words.retain(|word| counts[word] >= min_count && !is_special(word));
         let special = [UNKNOWN_WORD, START_WORDS[0], START_WORDS[1]];
-        seen.retain(|word, (_, count)| *count >= min_count && !is_special(word));
-        let mut kept: Vec<_> = seen.into_iter().collect();
-        kept.sort_by_key(|(_, (first, _))| *first);
-        Self::new(kept.into_iter().map(|(word, _)| word).chain(special.map(String::from)))
+        Self::new(words.into_iter().chain(special.map(String::from)))
     }
 
     /// Appends the words of `other` that are missing here. Every token keeps its id.

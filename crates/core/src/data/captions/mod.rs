@@ -4,6 +4,8 @@ mod available;
 mod merge;
 mod sidecars;
 
+use std::cmp::Reverse;
+
 use rustc_hash::FxHashSet;
 
 use self::available::AvailableImages;
@@ -196,16 +198,13 @@ fn with_talk_partners(mut files: Vec<FoundFile>) -> Result<Vec<FoundFile>> {
             path.extension().is_some_and(|extension| extension == "h5" || extension == "hdf5")
         }),
         (None, Some(labels)) if labels.named => {
-            let mut talks = labels.neighbours(&[FileKind::TalkVocabulary], |path| {
+            let talks = labels.neighbours(&[FileKind::TalkVocabulary], |path| {
                 path.extension().is_some_and(|extension| extension == "json")
             });
-            talks.sort_by_key(|talk| std::cmp::Reverse(shared_start(talk, labels)));
+            let closest = talks.into_iter().min_by_key(|talk| Reverse(shared_start(talk, labels)));
             let alone =
                 Error::new("these labels need their vocabulary", "Put cocotalk.json beside them");
-            vec![FoundFile {
-                named: true,
-                ..talks.into_iter().next().ok_or(alone).in_file(&labels.path)?
-            }]
+            vec![FoundFile { named: true, ..closest.ok_or(alone).in_file(&labels.path)? }]
         }
         _ => Vec::new(),
     };

@@ -83,10 +83,11 @@ impl CorrectedCatalog {
         }
         images.shuffle(&mut generator(0, "hold out", 0));
         // Those that are held out already stay so, as far as the share allows.
-        images.sort_by_key(|&image| self.catalog.images[image].split != Some(Split::Val));
+        let is_held_out = |image: &&usize| self.catalog.images[**image].split == Some(Split::Val);
+        let (held_out, others): (Vec<usize>, Vec<usize>) = images.iter().partition(is_held_out);
         let count = ((share * images.len() as f32).round() as usize)
             .clamp(usize::from(share > 0.0), images.len() - 1);
-        let ranked = images.into_iter().enumerate();
+        let ranked = held_out.into_iter().chain(others).enumerate();
         Ok(ranked.map(|(rank, image)| (image, Edit::HoldOut(rank < count))).collect())
     }
 

@@ -165,7 +165,7 @@ pub struct Choice {
 
 impl Choice {
     /// `content` is `None` for a column that has another meaning, such as the image's name.
-    pub fn new(names: &[&str], content: impl Fn(usize) -> Option<Content>, wanted: Wanted) -> Self {
+    pub fn new(names: &[&str], content: &dyn Fn(usize) -> Option<Content>, wanted: Wanted) -> Self {
         if let Some(name) = wanted.column {
             return Self { columns: named(names, name), ..Self::default() };
         }
@@ -177,8 +177,8 @@ impl Choice {
         let is_prose = |&column: &usize| content(column) == Some(Content::Prose);
         let is_comment = |&column: &usize| plain(names[column]) == "comment";
 
-        let mut known = with(&|role| matches!(role, Role::Caption(_)));
-        known.sort_by_key(|&column| CAPTION.iter().position(|&it| it == plain(names[column])));
+        let of_rank = |rank| with(&|role| role == Role::Caption(rank));
+        let known: Vec<_> = (0..CAPTION.len()).flat_map(of_rank).collect();
         let (answers, prompts) = (with(&|it| it == Role::Answer), with(&|it| it == Role::Prompt));
         let mut unknown = with(&|role| match role {
             Role::Unknown | Role::Answer => true,

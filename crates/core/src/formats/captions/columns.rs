@@ -1,6 +1,8 @@
 //! Maps the names of a table's columns, or of a JSON record's keys, to their meanings: image id,
 //! file name, caption, split.
 
+use std::borrow::Cow;
+
 use super::{
     Author, Wanted,
     choice::{Choice, Content},
@@ -63,18 +65,14 @@ pub struct Columns {
 impl Columns {
     /// The columns by their names alone. `None` if there is one for neither the image nor the
     /// caption.
-    pub fn find(names: impl IntoIterator<Item = impl AsRef<str>>, author: Author) -> Option<Self> {
-        let columns = Self::choose(&Vec::from_iter(names), |_| Content::Other, author.into());
+    pub fn find(names: &[Cow<str>], author: Author) -> Option<Self> {
+        let columns = Self::choose(names, &|_| Content::Other, author.into());
         Some(columns).filter(|columns| columns.has_image() || columns.has_captions())
     }
 
     /// The columns by their names, and by what `content` says that each holds.
-    pub fn choose(
-        names: &[impl AsRef<str>],
-        content: impl Fn(usize) -> Content,
-        wanted: Wanted,
-    ) -> Self {
-        let titles: Vec<_> = names.iter().map(|name| name.as_ref().trim()).collect();
+    pub fn choose(names: &[Cow<str>], content: &dyn Fn(usize) -> Content, wanted: Wanted) -> Self {
+        let titles: Vec<_> = names.iter().map(|name| name.trim()).collect();
         let names: Vec<_> = titles.iter().map(|name| plain(name)).collect();
         let first = |known: &[&str]| {
             known.iter().find_map(|known| names.iter().position(|name| name == known))
@@ -83,10 +81,10 @@ impl Columns {
         let id = first(ID).or_else(|| first(VAGUE_ID).filter(|_| file.is_none()));
         let besides_id = |name| first(&[name]).filter(|&column| Some(column) != id);
         let is_free = |column| !is_image_column(titles[column]);
-        let mut captions = Choice::new(&titles, |at| is_free(at).then(|| content(at)), wanted);
+        let mut captions = Choice::new(&titles, &|at| is_free(at).then(|| content(at)), wanted);
         if captions.columns.is_empty() {
             // With nothing else to take, a column of numbers that is called `caption` is taken.
-            captions = Choice::new(&titles, |at| is_free(at).then_some(Content::Other), wanted);
+            captions = Choice::new(&titles, &|at| is_free(at).then_some(Content::Other), wanted);
         }
         Self {
             file,
@@ -124,8 +122,8 @@ const CAPTION_NAMES: &str = "the caption `caption`, `text` or `sentence`";
 const OTHER_NAMES: &str = "docs/formats.md lists the other names";
 
 /// The refusal of a header or record that lacks a column.
-pub fn no_columns(place: RowLocation, names: &[impl AsRef<str>], wanted: Wanted) -> Error {
-    let columns = Columns::choose(names, |_| Content::Other, wanted);
+pub fn no_columns(place: RowLocation, names: &[Cow<str>], wanted: Wanted) -> Error {
+    let columns = Columns::choose(names, &|_| Content::Other, wanted);
     let (missing, remedy) = match (columns.has_image(), columns.has_captions()) {
         (true, true) => {
             let cause = format!("{place} has a list or an object in place of its image");
@@ -143,19 +141,19 @@ pub fn no_columns(place: RowLocation, names: &[impl AsRef<str>], wanted: Wanted)
     refusal(place, names, missing, remedy)
 }
 
-pub fn no_caption(place: RowLocation, names: &[impl AsRef<str>], wanted: Wanted) -> Error {
+pub fn no_caption(place: RowLocation, names: &[Cow<str>], wanted: Wanted) -> Error {
     let remedy = match wanted.author {
-        super::Author::People => advice::NAME_CAPTION_COLUMN,
-        super::Author::Model => advice::NAME_RESULTS_COLUMN,
+        Author::People => advice::NAME_CAPTION_COLUMN,
+        Author::Model => advice::NAME_RESULTS_COLUMN,
     };
     let missing = wanted.column.map_or("caption".to_owned(), |name| format!("`{name}`"));
     refusal(place, names, &missing, remedy.into())
 }
 
 /// Names the keys that were found.
-fn refusal(place: RowLocation, names: &[impl AsRef<str>], missing: &str, remedy: String) -> Error {
+fn refusal(place: RowLocation, names: &[Cow<str>], missing: &str, remedy: String) -> Error {
     let mut found: Vec<_> =
-        names.iter().take(12).map(|name| format!("`{:.40}`", name.as_ref().trim())).collect();
+        names.iter().take(12).map(|name| format!("`{:.40}`", name.trim())).collect();
     found.extend((names.len() > 12).then(|| "…".to_owned()));
     let found = if found.is_empty() { "nothing".to_owned() } else { found.join(", ") };
     Error::new(format!("{place} has no {missing} key or column among {found}"), remedy)

@@ -129,7 +129,7 @@ pub fn read(json: &str, wanted: Wanted) -> Result<Captions> {
         return Ok(reader.collector.finish());
     }
     let values = || serde_json::Deserializer::from_str(json).into_iter::<&RawValue>();
-    reader.examine(values().map_while(Result::ok).filter_map(parse));
+    reader.examine(&mut values().map_while(Result::ok).filter_map(parse));
     let mut stream = values();
     let (mut line, mut counted) = (1, 0);
     while let Some(value) = stream.next() {
@@ -169,7 +169,7 @@ pub fn lone_candidates(json: &str) -> Vec<String> {
 fn lone_record<'a>(json: &'a str, column: Option<&str>) -> (Object<'a>, Choice) {
     let record: Object = serde_json::from_str(json).unwrap_or_default();
     let mut reader = Reader::new(Wanted { author: Author::People, column });
-    reader.examine([record.clone()].into_iter());
+    reader.examine(&mut std::iter::once(record.clone()));
     reader.find_columns(&record);
     let mut choice = reader.columns.captions;
     // Many programs keep notes of their own in such a file, so an unknown key is not assumed.
@@ -219,7 +219,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Sets `self.contents` from the records that are about to be added.
-    fn examine<'b>(&mut self, records: impl Iterator<Item = Object<'b>>) {
+    fn examine(&mut self, records: &mut dyn Iterator<Item = Object>) {
         let mut cells = FxHashMap::<String, Vec<Cow<str>>>::default();
         for record in records.take(SAMPLE_ROWS).filter(|record| record.keys.len() <= MOST_KEYS) {
             for (key, value) in record.keys.iter().zip(record.values) {
@@ -253,7 +253,7 @@ impl<'a> Reader<'a> {
         let content = |column: usize| {
             self.contents.get(&*record.keys[column]).copied().unwrap_or(Content::Other)
         };
-        self.columns = Columns::choose(&record.keys, content, self.wanted);
+        self.columns = Columns::choose(&record.keys, &content, self.wanted);
         self.keys = record.keys.iter().map(|key| key.to_string()).collect();
         true
     }
@@ -267,7 +267,7 @@ impl<'a> Reader<'a> {
 
     /// `name` is the key that holds the list. It may name a split, as in `{"train": […]}`.
     fn add_list(&mut self, records: &[&RawValue], name: &str) -> Result<()> {
-        self.examine(records.iter().filter_map(|record| parse(record)));
+        self.examine(&mut records.iter().filter_map(|record| parse(record)));
         for (record, number) in records.iter().zip(1..) {
             let place = RowLocation::Record(number);
             let record = self.record_at(place, record)?;
@@ -302,7 +302,8 @@ impl<'a> Reader<'a> {
         }
         let author = self.wanted.author;
         if Columns::find(&object.keys, author).is_none() && is_keyed_by_image(object, author) {
-            self.examine(object.values.iter().flat_map(|value| items(value)).filter_map(parse));
+            let records = object.values.iter().flat_map(|value| items(value));
+            self.examine(&mut records.filter_map(parse));
             let mut entries = object.keys.iter().zip(&object.values);
             return entries.try_for_each(|(key, value)| self.add_keyed(key, value));
         }
@@ -373,7 +374,6 @@ fn record_lists<'a>(object: &'a Object, author: Author) -> Vec<(&'a str, Vec<&'a
         let is_about_images = key == "images" || !columns.is_id_vague || columns.is_complete();
         is_about_images.then_some((&**key, records))
     });
-    let mut lists: Vec<_> = lists.collect();
-    lists.sort_by_key(|(name, _)| *name != "images");
-    lists
+    let (images, others): (Vec<_>, Vec<_>) = lists.partition(|(name, _)| *name == "images");
+    [images, others].concat()
 }

@@ -129,7 +129,7 @@ impl RowCollector {
         &mut self,
         place: RowLocation,
         columns: &Columns,
-        row: &impl Fields,
+        row: &dyn Fields,
     ) -> Result<&mut CaptionedImage> {
         let id = |column: Option<usize>| {
             column.map_or(Ok(None), |column| row.id(column)).map_err(|found| unfit(place, &found))
@@ -181,7 +181,7 @@ impl RowCollector {
         position: usize,
         place: RowLocation,
         columns: &Columns,
-        row: &impl Fields,
+        row: &dyn Fields,
     ) -> Result<()> {
         let word = optional_text(place, row, columns.split)?;
         let image = &mut self.images[position];
@@ -235,8 +235,8 @@ impl RowCollector {
     }
 
     /// Records what the user should know about the choice among columns with these `names`.
-    pub fn note_choice(&mut self, choice: &Choice, names: &[impl AsRef<str>]) {
-        let name = |&column: &usize| format!("`{:.40}`", names[column].as_ref().trim());
+    pub fn note_choice(&mut self, choice: &Choice, names: &[Cow<str>]) {
+        let name = |&column: &usize| format!("`{:.40}`", names[column].trim());
         self.unread_columns.extend(choice.passed_over.iter().map(name));
         self.guessed_columns.extend(choice.columns.iter().filter(|_| choice.is_guess).map(name));
         if self.candidates.is_empty() {
@@ -278,7 +278,7 @@ impl RowCollector {
 
 fn optional_text<'a>(
     place: RowLocation,
-    row: &'a impl Fields,
+    row: &'a dyn Fields,
     column: Option<usize>,
 ) -> Result<Cow<'a, str>> {
     column.map_or(Ok("".into()), |column| row.text(column)).map_err(|found| unfit(place, &found))

@@ -66,7 +66,7 @@ impl<'a> Layout<'a> {
         wanted: Wanted,
         needs_known_names: bool,
     ) -> Option<Self> {
-        let by_name = Columns::choose(&line.cells, |_| Content::Other, wanted);
+        let by_name = Columns::choose(&line.cells, &|_| Content::Other, wanted);
         if !by_name.has_image() || needs_known_names != by_name.has_captions() {
             return None;
         }
@@ -82,7 +82,7 @@ impl<'a> Layout<'a> {
                 rows.iter().map(|it| first_caption(it).unwrap_or_default()),
             ))
         };
-        let columns = Columns::choose(&line.cells, content, wanted);
+        let columns = Columns::choose(&line.cells, &content, wanted);
         // Names are matched without their digits, but `img_001,a dog` is a row.
         let is_header = needs_known_names
             || !line.cell(columns.image()).contains(|c: char| c.is_ascii_digit())
@@ -98,7 +98,7 @@ impl<'a> Layout<'a> {
     }
 
     /// Without a header the columns are the image, perhaps the caption's number, and the caption.
-    fn from_row(grid: Grid<'a>, line: &TableRow, is_name: impl Fn(&str) -> bool) -> Option<Self> {
+    fn from_row(grid: Grid<'a>, line: &TableRow, is_name: fn(&str) -> bool) -> Option<Self> {
         let caption = if line.filled() > 2 && whole_number(line.cell(1)).is_some() { 2 } else { 1 };
         let text = line.cell(caption);
         let is_text = text.contains(char::is_alphabetic)

@@ -114,8 +114,10 @@ impl<Spool: Read + Write + Seek> Writer<Spool> {
 
     pub fn finish(mut self, out: &mut dyn Write, extractor: Option<&str>) -> Result<()> {
         let (images, rows) = (self.ids.len(), self.labels.len());
-        let mut label_names: Vec<_> = self.label_indices.keys().collect();
-        label_names.sort_by_key(|&name| self.label_indices[name]);
+        let mut label_names = vec![""; self.label_indices.len()];
+        for (name, &index) in &self.label_indices {
+            label_names[index as usize] = name;
+        }
         let has_boxes = self.boxes.iter().any(|corners| !corners[0].is_nan());
 
         let mut header = json!({"__metadata__": {

@@ -25,12 +25,11 @@ pub fn completed(jpeg: &[u8]) -> Result<Option<Vec<u8>>> {
         .set_strict_mode(true)
         .set_max_width(usize::MAX)
         .set_max_height(usize::MAX);
+    // `image` decodes from a slice too. Another kind of reader would compile the decoder again.
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(whole.as_slice()), options);
     // With several scans, as in a progressive JPEG, even the strict decoder accepts a cut. A web
-    // page is spared a second copy of the decoder.
-    if has_one_scan
-        && !cfg!(target_arch = "wasm32")
-        && JpegDecoder::new_with_options(ZCursor::new(&whole), options).decode().is_ok()
-    {
+    // page refuses every JPEG without an end marker.
+    if has_one_scan && !cfg!(target_arch = "wasm32") && decoder.decode().is_ok() {
         return Ok(Some(whole));
     }
     Err(Error::damaged("the JPEG stops before its end marker"))
