@@ -18,6 +18,11 @@ pub fn bundled_names() -> impl Iterator<Item = &'static str> {
 }
 
 /// A bare name means the bundled model, even if such a file exists; `./name` means the file.
+pub fn is_bundled(source: &Path) -> bool {
+    bundled_names().any(|name| source.as_os_str() == name)
+}
+
+/// A bundled model's file. `None` on a web page, which downloads the models instead.
 pub fn find(source: &Path) -> Option<Bytes> {
     MODELS.iter().find(|&&(name, _)| source.as_os_str() == name)?.1.map(Bytes::new)
 }

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use boustro_ops::{Device, with_values};
 pub use bundled::{
-    DEFAULT_MODEL, FAULTY_AND_CURED, FUTURECAP, bundled_names, find as bundled_file,
+    DEFAULT_MODEL, FAULTY_AND_CURED, FUTURECAP, bundled_names, find as bundled_file, is_bundled,
 };
 pub use native::{Precision, read_progress};
 use serde_json::json;
@@ -51,7 +51,7 @@ impl Checkpoint {
     /// Opens a bundled name, a Boustro checkpoint, a run folder, the authors' `.pth` or folder, or a
     /// pretrained model that has been downloaded.
     pub fn open(source: &Path) -> Result<Self> {
-        if bundled_names().any(|name| source.as_os_str() == name) {
+        if is_bundled(source) {
             // A web page has downloaded the file under that name.
             let bytes = bundled::find(source).map_or_else(|| Bytes::open(source), Ok)?;
             let mut checkpoint = native::read(&bytes).in_file(source)?;
@@ -189,7 +189,7 @@ pub fn is_model_name(source: &Path) -> bool {
     if crate::pretrained::is_named(source) && !source.is_dir() {
         return true;
     }
-    bundled_names().any(|name| source.as_os_str() == name)
+    is_bundled(source)
 }
 
 fn choose_in_folder(folder: &Path) -> Result<PathBuf> {

@@ -74,15 +74,17 @@ pub fn read(bytes: &[u8]) -> Result<Checkpoint> {
 
 /// The JSON of [`TrainingState::progress`], without reading any tensor.
 pub fn read_progress(bytes: &[u8]) -> Option<String> {
-    SafeTensors::read_metadata(bytes).ok()?.1.metadata().as_ref()?.get("training").cloned()
+    metadata_entry(bytes, "training")
 }
 
 /// Whether the checkpoint holds adapters for a pretrained model, without reading any tensor.
 #[cfg(not(target_arch = "wasm32"))]
 pub fn has_adapters(bytes: &[u8]) -> bool {
-    let version =
-        || SafeTensors::read_metadata(bytes).ok()?.1.metadata().as_ref()?.get("version").cloned();
-    version().is_some_and(|version| version == VERSIONS[1])
+    metadata_entry(bytes, "version").is_some_and(|version| version == VERSIONS[1])
+}
+
+fn metadata_entry(bytes: &[u8], key: &str) -> Option<String> {
+    SafeTensors::read_metadata(bytes).ok()?.1.metadata().as_ref()?.get(key).cloned()
 }
 
 pub(super) fn finite_tensor(name: &str, shape: &[usize], values: Vec<f32>) -> Result<Tensor> {

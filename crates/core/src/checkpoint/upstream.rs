@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Checkpoint, native::finite_tensor};
 use crate::{
     Error, InFile, Result,
-    files::{Bytes, disk::files_beside},
+    files::{Bytes, disk::files_beside, name_of},
     formats::{torch, torch::Infos},
     model::{Architecture, FEATURE_MEAN, FEATURE_SCALE, Family, Flows, ModelCard, Stage, Tensors},
     text::Vocabulary,
@@ -59,12 +59,11 @@ pub fn import(path: &Path, bytes: &[u8]) -> Result<Checkpoint> {
 /// The `infos_*.pkl` beside a checkpoint. Where there are several, it has the same suffix:
 /// `model-best.pth` pairs with `infos_<id>-best.pkl`, and `model-3000.pth` with `infos_<id>-3000.pkl`.
 pub fn find_infos(checkpoint: &Path) -> Result<PathBuf> {
-    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let is_infos = |path: &Path| name(path).starts_with("infos") && name(path).ends_with(".pkl");
+    let is_infos =
+        |path: &Path| name_of(path).starts_with("infos") && name_of(path).ends_with(".pkl");
     let mut found = files_beside(checkpoint, is_infos)?;
     let suffix = |path: &Path| {
-        let name = name(path);
-        let last = name.rsplit_once('-')?.1.split('.').next()?.to_owned();
+        let last = name_of(path).rsplit_once('-')?.1.split('.').next()?.to_owned();
         (last == "best" || last.parse::<u64>().is_ok()).then_some(last)
     };
     // Without a file of the same suffix, the run's plain one has the same vocabulary and options.
@@ -81,7 +80,7 @@ pub fn find_infos(checkpoint: &Path) -> Result<PathBuf> {
             "Copy the run's infos_<id>-best.pkl into the same folder",
         )),
         [first, second, ..] => Err(Error::new(
-            format!("both {} and {} could describe it", name(first), name(second)),
+            format!("both {} and {} could describe it", name_of(first), name_of(second)),
             "Put the checkpoint in a folder with its own infos file only",
         )),
     }
@@ -263,6 +262,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::data::tests::open;
 
     fn infos_with(changes: Value) -> Infos {
         let path = project("tests/fixtures/upstream/cbtrans_b/infos_cbtrans_b-best.pkl");
@@ -323,11 +323,7 @@ mod tests {
         checkpoint.card.vocabulary = (0..).zip(words).map(piece).collect::<Vec<_>>().into();
         let captioner =
             crate::Captioner::from(checkpoint.into_model(&boustro_ops::Device::Cpu).unwrap());
-        let data = crate::DataPaths {
-            data: vec![project("tests/fixtures/upstream/data")],
-            ..Default::default()
-        };
-        let regions = crate::Dataset::open(&data).unwrap().regions(0).unwrap();
+        let regions = open(project("tests/fixtures/upstream/data")).regions(0).unwrap();
         let caption = captioner.caption(&regions, &Default::default()).unwrap();
         for sentence in &caption.finalists {
             assert!(

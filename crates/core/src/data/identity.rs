@@ -37,7 +37,7 @@ pub enum Numbers {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Match {
-    /// A position in the catalog.
+    /// A position in the catalog, or in another list of images that was searched.
     Image(usize),
     Unknown,
     /// It fits several images equally well.

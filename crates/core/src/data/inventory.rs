@@ -12,8 +12,7 @@ use rustc_hash::FxHashSet;
 use super::{DataPaths, TableKind, file_log::FileLog, splits::SplitList};
 use crate::{
     Error, InFile, Result,
-    files::folder_of,
-    files::{Bytes, disk, is_file, roots},
+    files::{Bytes, disk, folder_of, is_file, name_of, roots},
     formats::{FileKind, Source, limits, recognise_source},
     images::image_id::without_photo_extension,
 };
@@ -136,7 +135,7 @@ impl Inventory {
             {
                 return Err(found.kind.instead_of(plural(given_as)).in_file(path));
             }
-            if self.is_new(path) {
+            if self.seen.insert(fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())) {
                 self.add_found(found, path.file_name().map_or(path, Path::new));
             }
         }
@@ -148,8 +147,7 @@ impl Inventory {
 
     fn add_folder(&mut self, root: &Path, wanted: &[DataPart]) -> Result<()> {
         let walk = disk::Walk::new(root, |entry| {
-            let name = entry.file_name().to_string_lossy();
-            entry.depth() == 0 || !is_system_file(&name)
+            entry.depth() == 0 || !is_system_file(&entry.file_name().to_string_lossy())
         })?;
         let real_root = fs::canonicalize(root).in_file(root)?;
         for entry in walk {
@@ -194,10 +192,6 @@ impl Inventory {
             }
         }
         Ok(())
-    }
-
-    fn is_new(&mut self, path: &Path) -> bool {
-        self.seen.insert(fs::canonicalize(path).unwrap_or_else(|_| path.to_owned()))
     }
 
     fn add_found(&mut self, found: FoundFile, relative: &Path) {
@@ -294,7 +288,7 @@ impl FoundFile {
     }
 
     pub fn name(&self) -> String {
-        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        name_of(&self.path).into_owned()
     }
 
     /// The files of the given kinds in this file's folder. Only paths that pass `likely` are
@@ -302,8 +296,7 @@ impl FoundFile {
     pub fn neighbours(&self, kinds: &[FileKind], likely: fn(&Path) -> bool) -> Vec<Self> {
         let Source::Disk { path, .. } = &self.source else { return Vec::new() };
         let is_wanted = |path: &Path| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            kind_by_name(&name).is_none_or(|kind| kinds.contains(&kind))
+            kind_by_name(&name_of(path)).is_none_or(|kind| kinds.contains(&kind))
                 && likely(path)
                 && path.is_file()
         };

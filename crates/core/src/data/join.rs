@@ -3,12 +3,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    ImageRecord,
+    ImageRecord, Match,
     captions::DescribedImage,
     file_log::FileLog,
     inventory::{ListedFile, full_name},
     moved::{self, Place},
-    names::{Pairing, pair},
+    names::pair,
 };
 use crate::{
     ImageId,
@@ -44,16 +44,16 @@ pub fn join_photos(
         pair(&files.iter().collect::<Vec<_>>(), &names.iter().collect::<Vec<_>>())
     };
     let mut pairings = pair_by(|photo| full_name(&photo.path));
-    if free.len() == photos.len() && pairings.iter().all(|&pairing| pairing == Pairing::Unknown) {
+    if free.len() == photos.len() && pairings.iter().all(|&pairing| pairing == Match::Unknown) {
         // The named folder was renamed after the captions were written.
         pairings = pair_by(|photo| photo.relative.clone());
     }
     let (mut uncaptioned, mut ambiguous) = (Vec::new(), Vec::new());
     for (photo, pairing) in free.into_iter().zip(pairings) {
         match pairing {
-            Pairing::With(image) => images[seeking[image]].photo = Some(photos[photo].path.clone()),
-            Pairing::Unknown => uncaptioned.push(photo),
-            Pairing::Ambiguous => {
+            Match::Image(image) => images[seeking[image]].photo = Some(photos[photo].path.clone()),
+            Match::Unknown => uncaptioned.push(photo),
+            Match::Ambiguous => {
                 uncaptioned.push(photo);
                 ambiguous.push(photos[photo].path.display());
             }

@@ -21,7 +21,7 @@ mod names;
 mod published;
 mod splits;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod trained_on;
 mod unspaced;
 
@@ -112,13 +112,8 @@ pub struct Dataset {
 impl Dataset {
     /// Finds the parts and joins them by image.
     pub fn open(paths: &DataPaths) -> Result<Self> {
-        let first = paths
-            .data
-            .iter()
-            .chain(&paths.captions)
-            .chain(&paths.images)
-            .chain(&paths.features)
-            .next();
+        let parts = [&paths.captions, &paths.images, &paths.features];
+        let first = paths.data.iter().chain(parts.into_iter().flatten()).next();
         let first =
             first.ok_or_else(|| Error::new("no data was given", format!("Name {ANY_PART}")))?;
         let real = std::fs::canonicalize(first).unwrap_or_else(|_| first.clone());
@@ -353,11 +348,7 @@ impl Dataset {
 }
 
 /// Opens any captions file alone, or the captions in a folder.
-pub fn open_references(path: &Path) -> Result<Dataset> {
-    open_references_in(path, None)
-}
-
-/// [`open_references`], with the column of the captions if the user has named one.
+/// `caption_column` is the column of the captions, if the user has named one.
 pub fn open_references_in(path: &Path, caption_column: Option<String>) -> Result<Dataset> {
     let mut paths =
         DataPaths { captions: Some(path.to_owned()), caption_column, ..DataPaths::default() };
@@ -368,5 +359,5 @@ pub fn open_references_in(path: &Path, caption_column: Option<String>) -> Result
 
 #[cfg(test)]
 pub fn read_references(path: &Path) -> Result<Catalog> {
-    Ok(Arc::unwrap_or_clone(open_references(path)?.corrected.catalog))
+    Ok(Arc::unwrap_or_clone(open_references_in(path, None)?.corrected.catalog))
 }

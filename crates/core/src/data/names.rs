@@ -8,6 +8,7 @@ use std::{borrow::Cow, hash::BuildHasher};
 use rustc_hash::FxBuildHasher;
 use unicode_normalization::UnicodeNormalization;
 
+use super::Match;
 use crate::{
     ImageId,
     images::image_id::{coco_number, has_web_extension, whole_number, without_photo_extension},
@@ -169,18 +170,11 @@ impl NameIndex {
 /// How many folders of a path are indexed. The rest are still compared.
 const DEPTH: usize = 4;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Pairing {
-    With(usize),
-    Unknown,
-    /// It fits several names, or another one fits the same name as well.
-    Ambiguous,
-}
-
-/// Pairs each of `others` with one of `known`, one to one.
-pub fn pair(known: &[&ImageId], others: &[&ImageId]) -> Vec<Pairing> {
+/// Pairs each of `others` with one of `known`, one to one. A name is ambiguous if it fits several,
+/// or if another one fits the same name as well.
+pub fn pair(known: &[&ImageId], others: &[&ImageId]) -> Vec<Match> {
     if known.is_empty() || others.is_empty() {
-        return vec![Pairing::Unknown; others.len()];
+        return vec![Match::Unknown; others.len()];
     }
     let (forward, backward) =
         (NameIndex::new(known.iter().copied()), NameIndex::new(others.iter().copied()));
@@ -193,9 +187,9 @@ pub fn pair(known: &[&ImageId], others: &[&ImageId]) -> Vec<Pairing> {
             candidates.retain(|&candidate| claimants(candidate).contains(&position));
         }
         match candidates[..] {
-            [] => Pairing::Unknown,
-            [only] if claimants(only).len() == 1 => Pairing::With(only),
-            _ => Pairing::Ambiguous,
+            [] => Match::Unknown,
+            [only] if claimants(only).len() == 1 => Match::Image(only),
+            _ => Match::Ambiguous,
         }
     };
     others.iter().enumerate().map(pairing).collect()

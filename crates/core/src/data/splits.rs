@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     ImageId, InFile, Result,
+    files::name_of,
     formats::{
         FileKind,
         captions::{split_list, split_list::SplitEntries},
@@ -37,7 +38,7 @@ impl SplitList {
     /// Whether a file could be a split list, from its name and size alone. This avoids parsing
     /// COCO's `instances_train2014.json`.
     pub fn is_worth_trying(path: &Path) -> bool {
-        Self::has_likely_name(&path.file_name().unwrap_or_default().to_string_lossy())
+        Self::has_likely_name(&name_of(path))
             && path.metadata().is_ok_and(|file| file.len() < LARGEST_LIST)
     }
 

@@ -7,6 +7,7 @@ pub mod temporary;
 mod write;
 
 use std::{
+    borrow::Cow,
     fs::{self, File},
     io::{self, Read},
     ops::Deref,
@@ -73,6 +74,12 @@ impl Deref for Bytes {
     }
 }
 
+impl AsRef<[u8]> for Bytes {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
 pub fn is_file(path: &Path) -> bool {
     received::get(path).is_some() || path.is_file()
 }
@@ -91,6 +98,11 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
 /// The folder that holds `path`: `.` for a bare name.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
+}
+
+/// The last part of `path`, as text. It is empty for a root or `..`.
+pub fn name_of(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
 }
 
 /// Boustro's cache: `$BOUSTRO_CACHE`, or its folder in the user's cache folder.

@@ -15,6 +15,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use super::name_of;
 use crate::{Error, Result, advice};
 
 const MAX_PATH_BYTES: usize = 4096;
@@ -128,7 +129,7 @@ pub fn with_tables<T>(work: impl FnOnce() -> T) -> T {
 
 /// Whether this is named like a table of corrections, or like a hidden file that goes with one.
 pub fn is_table(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = name_of(path);
     (name.starts_with("boustro-") && name.ends_with(".csv")) || name.starts_with(".boustro")
 }
 

@@ -12,7 +12,7 @@ use std::{
 use sha2::{Digest, Sha256};
 use tempfile::{Builder, NamedTempFile, TempDir};
 
-use super::{disk, files_in, folder_of, roots};
+use super::{disk, files_in, folder_of, name_of, roots};
 use crate::Result;
 
 const PREFIX: &str = ".boustro-";
@@ -26,13 +26,9 @@ fn prefix_for(target: &Path) -> String {
     format!("{PREFIX}{:.8x}-", Sha256::digest(name.as_encoded_bytes()))
 }
 
-fn name_starts_with(path: &Path, prefix: &str) -> bool {
-    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(prefix))
-}
-
 /// Whether this is a temporary file or folder of any version of Boustro, in use or left over.
 pub fn is_temporary(path: &Path) -> bool {
-    name_starts_with(path, PREFIX)
+    name_of(path).starts_with(PREFIX)
 }
 
 fn create_locked(path: &Path) -> io::Result<File> {
@@ -57,7 +53,7 @@ pub fn remove_leftovers(folder: &Path, target: &Path) {
         File::options().write(true).open(lock).is_ok_and(|file| file.try_lock().is_ok())
     };
     for path in files_in(folder).into_iter().flatten() {
-        if name_starts_with(&path, &prefix)
+        if name_of(&path).starts_with(&prefix)
             && is_abandoned(&if path.is_dir() { path.join(LOCK) } else { path.clone() })
         {
             remove(&path);

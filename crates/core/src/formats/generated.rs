@@ -24,12 +24,7 @@ pub enum CaptionFormat {
 impl CaptionFormat {
     /// By its extension. Any other name is COCO's format.
     pub fn of(path: &Path) -> Self {
-        match path
-            .extension()
-            .map(|end| end.to_ascii_lowercase())
-            .as_ref()
-            .and_then(|end| end.to_str())
-        {
+        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("jsonl") => Self::JsonLines,
             Some("csv") => Self::Csv,
             _ => Self::CocoJson,

@@ -40,14 +40,6 @@ pub trait Reader: Read + Seek + Send {
 
 impl<T: Read + Seek + Send> Reader for T {}
 
-struct Shared(Bytes);
-
-impl AsRef<[u8]> for Shared {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
 impl Source {
     pub fn open(path: &Path) -> Result<Self> {
         if let Some(bytes) = received::get(path) {
@@ -94,7 +86,7 @@ impl Source {
     }
 
     pub fn reader(&self) -> Result<Box<dyn Reader>> {
-        let over = |bytes: &Bytes| Box::new(Cursor::new(Shared(bytes.clone()))) as Box<dyn Reader>;
+        let over = |bytes: &Bytes| Box::new(Cursor::new(bytes.clone())) as Box<dyn Reader>;
         match self {
             Self::Disk { path, stamp: opened, map } => {
                 let file = disk::open(path)?;

@@ -101,7 +101,7 @@ impl Table {
         }
     }
 
-    pub fn is_numeric(&self, column: usize) -> bool {
+    fn is_numeric(&self, column: usize) -> bool {
         self.rows.iter().all(|row| matches!(row[column], Cell::Number(_)))
     }
 

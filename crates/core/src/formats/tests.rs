@@ -17,6 +17,10 @@ fn fixture(name: &str) -> Vec<u8> {
     fs::read(project("tests/fixtures").join(name)).unwrap()
 }
 
+fn in_memory(text: String) -> Source {
+    Source::Memory(Bytes::new(text))
+}
+
 #[track_caller]
 fn refusal<T>(result: Result<T>) -> String {
     result.err().expect("it is refused").to_string()
@@ -117,14 +121,8 @@ fn sizes_beyond_the_limits_are_refused_from_the_header() {
         "[".repeat(100_000),
         "]".repeat(100_000)
     );
-    assert!(
-        refusal(captions::read(
-            &Source::Memory(Bytes::new(nested)),
-            FileKind::CaptionRecords,
-            None
-        ))
-        .contains("line 1")
-    );
+    let outcome = captions::read(&in_memory(nested), FileKind::CaptionRecords, None);
+    assert!(refusal(outcome).contains("line 1"));
     let endless = [&b"\x80\x02N"[..], &[0x85; 5_000_000], b"."].concat();
     assert!(refusal(torch::read_infos(&endless)).contains("the limit is 4000000"));
 }
@@ -259,7 +257,7 @@ fn bad_tsv_rows_are_skipped_by_line_number() {
         row(2, 1, &good),
         row(3, 2, &format!("b'{good}'")),
     ];
-    let source = Source::Memory(Bytes::new(rows.concat()));
+    let source = in_memory(rows.concat());
     let index = tsv::index(&source).unwrap();
     assert_eq!(
         index.entries.iter().map(|entry| entry.id.to_string()).collect::<Vec<_>>(),
@@ -273,13 +271,10 @@ fn bad_tsv_rows_are_skipped_by_line_number() {
 
     let quoted = format!("1\t\"{{\"\"num_boxes\"\": 2, \"\"features\"\": \"\"{good}\"\"}}\"\r\n");
     assert_eq!(recognise(quoted.as_bytes()).unwrap(), FileKind::FeatureTsv);
-    assert_eq!(tsv::index(&Source::Memory(Bytes::new(quoted))).unwrap().entries[0].count, Some(2));
+    assert_eq!(tsv::index(&in_memory(quoted)).unwrap().entries[0].count, Some(2));
 
     let halved = format!("1\t1\t{}", base64(2 * 2054, 1.));
-    assert!(
-        refusal(tsv::index(&Source::Memory(Bytes::new(halved))))
-            .contains("counts 1 regions but has 4108")
-    );
+    assert!(refusal(tsv::index(&in_memory(halved))).contains("counts 1 regions but has 4108"));
 }
 
 #[test]
@@ -302,7 +297,7 @@ fn a_tsv_gives_the_same_numbers_at_any_precision_and_in_lxmerts_columns() {
     ];
     for (row, warnings) in rows {
         assert_eq!(recognise(row.as_bytes()).unwrap(), FileKind::FeatureTsv);
-        let source = Source::Memory(Bytes::new(row));
+        let source = in_memory(row);
         let index = tsv::index(&source).unwrap();
         let stored = tsv::read(&source, &index.entries[0].location).unwrap();
         assert_eq!((&stored.features.values, stored.features.width), (&values, 32));

@@ -142,12 +142,10 @@ impl Archive {
         let download = Download {
             url: mirrored.as_deref().unwrap_or(self.url),
             title: name,
-            token: None,
-            checksum: None,
-            if_absent: None,
-            range: None,
+
             most_bytes,
             mirror_variable: "BOUSTRO_MIRROR",
+            ..Download::default()
         };
         download.save(&archive, watcher)?;
         unpack(&archive, Path::new(self.wanted), most_bytes, folder, watcher)?;

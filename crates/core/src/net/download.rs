@@ -34,6 +34,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 /// How often a waiting download checks whether it has been cancelled.
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
+#[derive(Default)]
 pub struct Download<'a> {
     pub url: &'a str,
     /// The name to show in progress messages.
@@ -184,9 +185,7 @@ impl Download<'_> {
                 let cause = format!("the server refuses the token (HTTP {status})");
                 return Err(Error::new(cause, "Correct or unset HF_TOKEN"));
             }
-            401 | 403 | 404 if self.if_absent.is_some() => {
-                return Err(self.if_absent.clone().expect("the guard has checked it"));
-            }
+            401 | 403 | 404 if let Some(error) = &self.if_absent => return Err(error.clone()),
             status => return Err(self.unexpected(&format!("the server answers HTTP {status}"))),
         };
         progress.total = wanted.or(length);

@@ -206,16 +206,8 @@ impl Hub {
     }
 
     fn download<'a>(&'a self, url: &'a str, title: &'a str, most_bytes: u64) -> Download<'a> {
-        Download {
-            url,
-            title,
-            token: self.token.as_deref(),
-            checksum: None,
-            if_absent: None,
-            range: None,
-            most_bytes,
-            mirror_variable: "HF_ENDPOINT",
-        }
+        let (token, mirror_variable) = (self.token.as_deref(), "HF_ENDPOINT");
+        Download { url, title, token, most_bytes, mirror_variable, ..Download::default() }
     }
 
     fn check_online(&self, repository: &str) -> Result<()> {

@@ -35,9 +35,7 @@ pub enum OutputKind {
 impl OutputKind {
     /// Fails if `file` holds something of another kind. A missing or empty file holds nothing.
     pub(super) fn check_replaces(self, file: &Path) -> Result<()> {
-        let has_name =
-            |name: &str| file.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name));
-        let is_table = TableKind::ALL.iter().any(|table| has_name(table.file_name()));
+        let is_table = TableKind::ALL.iter().any(|table| super::has_name(file, table.file_name()));
         // The explorer exports corrections under that name too, for data that is on no disk.
         if is_table && (file.exists() || self != Self::Export) {
             return Err(Error::new(

@@ -15,7 +15,7 @@ use std::{
 pub use self::kind::{FIGURE_MARK, OutputKind};
 use crate::{
     DataPaths, Dataset, Error, InFile, Result,
-    checkpoint::{BEST, CONFIG, EVENTS, LAST, bundled_names},
+    checkpoint::{BEST, CONFIG, EVENTS, LAST, is_bundled},
     files::{Destination, disk, files_in, folder_of, temporary},
     formats::FileKind,
 };
@@ -62,7 +62,7 @@ impl Inputs {
     /// Adds what `--model` names: a file, or the checkpoints in a folder. The authors' checkpoints
     /// come with a `.pkl` beside them.
     pub fn model(self, source: &Path) -> Self {
-        if bundled_names().any(|name| source.as_os_str() == name) {
+        if is_bundled(source) {
             return self;
         }
         let is_folder = source.is_dir();
@@ -128,12 +128,15 @@ impl Inputs {
 
 /// Whether `path` is one of the four files of a run, or would become one.
 fn is_run_file(path: &Path) -> bool {
-    // Windows and macOS ignore case.
-    let has_name = |name: &str| path.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name));
     let is_beside = |name: &&str| path.with_file_name(name).exists();
     let names = [CONFIG, EVENTS, LAST, BEST];
-    names.into_iter().any(has_name)
+    names.iter().any(|name| has_name(path, name))
         && (is_beside(&EVENTS) || names.into_iter().filter(is_beside).count() >= 2)
+}
+
+/// Ignores case, as Windows and macOS do.
+fn has_name(file: &Path, name: &str) -> bool {
+    file.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name))
 }
 
 fn overwrites_input() -> Error {

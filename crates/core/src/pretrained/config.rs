@@ -16,7 +16,6 @@ const LANCZOS: u32 = 1;
 pub struct Config {
     /// The side of the square of patches that becomes one image token.
     pub scale_factor: usize,
-    pub image_token_id: u32,
     pub tie_word_embeddings: bool,
     pub vision_config: VisionConfig,
     pub text_config: TextConfig,
@@ -52,7 +51,6 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             scale_factor: 2,
-            image_token_id: 128_257,
             tie_word_embeddings: false,
             vision_config: VisionConfig::default(),
             text_config: TextConfig::default(),

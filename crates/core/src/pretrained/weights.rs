@@ -19,10 +19,8 @@ use safetensors::{
 };
 use sha2::{Digest, Sha256};
 
-use crate::{Error, InFile, Result, files::disk};
+use crate::{Error, InFile, Result, files::disk, formats::limits};
 
-/// The limit of the safetensors format.
-const MOST_HEADER_BYTES: u64 = 100_000_000;
 /// How much of each tensor goes into a digest.
 const SAMPLE_BYTES: usize = 4096;
 
@@ -97,7 +95,7 @@ impl Shard {
             ));
         }
         let (header_bytes, file_bytes) = (u64::from_le_bytes(start), file.metadata()?.len());
-        if header_bytes > file_bytes.min(MOST_HEADER_BYTES) {
+        if header_bytes > file_bytes.min(limits::HEADER_BYTES.most as u64) {
             return Err(Error::damaged("it has no safetensors header"));
         }
         let mut header = vec![0; header_bytes as usize];

@@ -202,7 +202,8 @@ impl Editor {
                     conflict(what, "Save again to replace their rating")?;
                 }
                 labels.set_rating(&caption, new);
-                self.store_ratings(image, &labels)?;
+                let rows = labels.ratings.iter().map(|(caption, it)| vec![it.name(), caption]);
+                self.set_rows(TableKind::Ratings, image, &Vec::from_iter(rows))?;
                 self.set_labels(image, labels)?;
                 Ok(Some(Edit::Rating { caption, old: new, new: stored }))
             }
@@ -301,11 +302,6 @@ impl Editor {
         // A person has now decided what the file says.
         self.table(TableKind::Generated, parent(&photo))?.set_rows(image, &Default::default(), &[]);
         self.write(file, || sidecar_files::write(file, texts))
-    }
-
-    fn store_ratings(&mut self, image: usize, labels: &Labels) -> Result<()> {
-        let rows = labels.ratings.iter().map(|(caption, rating)| vec![rating.name(), caption]);
-        self.set_rows(TableKind::Ratings, image, &Vec::from_iter(rows))
     }
 
     fn set_labels(&mut self, image: usize, labels: Labels) -> Result<()> {

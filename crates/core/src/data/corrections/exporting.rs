@@ -49,13 +49,11 @@ impl CorrectedCatalog {
 
     /// All the corrections of one kind as a single table.
     pub fn corrections_as_text(&self, kind: TableKind, format: CaptionFormat) -> String {
-        let (mut table, own) = (Table::empty(kind, Path::new("")), &self.corrections);
+        let mut table = Table::empty(kind, Path::new(""));
         for (image, record) in self.catalog.images.iter().enumerate() {
             let (_, [name, _]) = self.table_key(image);
             let key = [name, record.id.to_string()];
-            let is_own =
-                own.original_references.contains_key(&image) || own.sidecars.contains_key(&image);
-            if kind == TableKind::Captions && is_own {
+            if kind == TableKind::Captions && self.corrections.has_own_references(image) {
                 table.set_rows(image, &key, &caption_rows(&record.texts()));
             } else if kind == TableKind::Labels
                 && let Some([split, tags]) = self.label_cells(image)

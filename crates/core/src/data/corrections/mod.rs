@@ -44,8 +44,6 @@ use crate::{DataPaths, Result, formats::Stamp};
 pub struct CorrectedCatalog {
     pub(super) catalog: Arc<Catalog>,
     corrections: Corrections,
-    /// Whether photos go by their own names. A web site numbers them.
-    has_photo_names: bool,
 }
 
 #[derive(Clone, Default)]
@@ -96,6 +94,13 @@ fn trimmed_texts(references: &[Reference]) -> Vec<String> {
     references.iter().map(|reference| reference.text().trim().to_owned()).collect()
 }
 
+impl Corrections {
+    /// Whether an image's references come from a sidecar or a table, and not from the annotation file.
+    fn has_own_references(&self, image: usize) -> bool {
+        self.original_references.contains_key(&image) || self.sidecars.contains_key(&image)
+    }
+}
+
 impl CorrectedCatalog {
     /// Applies the corrections that are stored beside the data at `paths`.
     pub(super) fn read(
@@ -105,15 +110,11 @@ impl CorrectedCatalog {
         log: &mut FileLog,
     ) -> Self {
         let corrections = Corrections::read(&mut catalog, paths, sidecars, log);
-        Self { catalog: Arc::new(catalog), corrections, has_photo_names: true }
+        Self { catalog: Arc::new(catalog), corrections }
     }
 
     pub(super) fn of_site(catalog: Catalog) -> Self {
-        Self {
-            catalog: Arc::new(catalog),
-            corrections: Corrections::default(),
-            has_photo_names: false,
-        }
+        Self { catalog: Arc::new(catalog), corrections: Corrections::default() }
     }
 
     /// The tags and ratings of each image that has any.
@@ -142,7 +143,7 @@ impl CorrectedCatalog {
         let annotation_folder = places.and_then(|places| places.annotation_folder.as_deref());
         let folder = annotation_folder.or(record.photo.as_deref().map(parent));
         let folder = folder.or(places.map(|places| &*places.first_folder)).unwrap_or(Path::new(""));
-        let photo = record.photo.as_ref().filter(|_| self.has_photo_names);
+        let photo = record.photo.as_ref().filter(|_| self.catalog.photos_have_names);
         let name = photo.and_then(|photo| photo.strip_prefix(folder).ok()?.to_str());
         let name = name.map(|name| name.replace(std::path::MAIN_SEPARATOR, "/"));
         let has_id = annotation_folder.is_some() || name.is_none();

@@ -29,7 +29,7 @@ impl Better {
     }
 
     /// The same choice, with the captions the other way round.
-    pub fn swapped(self) -> Self {
+    fn swapped(self) -> Self {
         [Self::Second, Self::First, Self::Neither][self as usize]
     }
 }

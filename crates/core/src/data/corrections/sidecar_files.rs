@@ -13,7 +13,7 @@ use super::{
 use crate::{
     Error, InFile, Result,
     data::Catalog,
-    files::{Bytes, disk, write_atomically, write_without_sync},
+    files::{Bytes, disk, name_of, write_atomically, write_without_sync},
     formats::{captions::sidecar, text},
 };
 
@@ -22,9 +22,7 @@ pub fn read(file: &Path) -> Result<Vec<String>> {
     if !file.exists() {
         return Ok(Vec::new());
     }
-    let bytes = Bytes::open(file)?;
-    let text = text::decode(&bytes).in_file(file)?;
-    Ok(sidecar::split(&text))
+    Ok(sidecar::split(&text::decode(&Bytes::open(file)?).in_file(file)?))
 }
 
 /// Without lines, the file is deleted.
@@ -101,7 +99,7 @@ impl CorrectedCatalog {
             // The table comes first, so that no interruption leaves a text that passes for a person's.
             let mut table = Table::read(TableKind::Generated, folder, &self.catalog)?;
             for (image, photo, _, caption) in entries {
-                let name = photo.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                let name = name_of(photo).into_owned();
                 table.set_rows(*image, &[name, String::new()], &[vec![caption, model]]);
             }
             table.write()?;

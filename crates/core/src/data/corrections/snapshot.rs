@@ -58,8 +58,7 @@ impl CorrectedCatalog {
     pub fn snapshot(&self) -> Snapshot {
         let own = &self.corrections;
         let images = self.catalog.images.iter().enumerate().filter_map(|(image, record)| {
-            let has_own =
-                own.original_references.contains_key(&image) || own.sidecars.contains_key(&image);
+            let has_own = own.has_own_references(image);
             let references =
                 has_own.then(|| record.texts().into_iter().map(String::from).collect());
             let split = record.split.filter(|_| own.original_splits.contains_key(&image));

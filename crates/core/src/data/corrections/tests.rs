@@ -1,28 +1,26 @@
 //! Tests of storing corrections: where they go, what they leave alone, and that they are read back.
 
-use boustro_ops::testing::project;
 use tempfile::TempDir;
 
 use super::*;
-use crate::{Dataset, ImageId};
+use crate::{
+    Dataset, ImageId,
+    data::{
+        read_references,
+        tests::{folder, open, write},
+    },
+};
 
 struct Folder(TempDir);
 
 impl Folder {
-    /// Names that end in `.jpg` or `.png` are photos, whatever their text.
+    /// Files without content are photos.
     fn with(files: &[(&str, &str)]) -> Self {
-        let folder = Self(TempDir::new().unwrap());
-        files.iter().for_each(|(name, text)| folder.write(name, text));
-        folder
+        Self(folder(files))
     }
 
     fn write(&self, name: &str, text: &str) {
-        let path = self.0.path().join(name);
-        fs::create_dir_all(parent(&path)).unwrap();
-        match name.ends_with(".jpg") || name.ends_with(".png") {
-            true => drop(fs::copy(project("tests/fixtures/made/progressive.jpg"), path).unwrap()),
-            false => fs::write(path, text).unwrap(),
-        }
+        write(&self.0.path().join(name), text);
     }
 
     fn read(&self, name: &str) -> Option<String> {
@@ -30,8 +28,7 @@ impl Folder {
     }
 
     fn open(&self, name: &str) -> Dataset {
-        Dataset::open(&DataPaths { data: vec![self.0.path().join(name)], ..DataPaths::default() })
-            .unwrap()
+        open(self.0.path().join(name))
     }
 }
 
@@ -70,10 +67,7 @@ fn a_bare_folder_gets_a_table_that_is_found_however_the_photos_are_opened() {
     assert_eq!(folder.read("a/boustro-captions.csv").unwrap(), format!("{table}2.jpg,,two\n"));
     assert_eq!(texts(&folder.open("")), [vec!["=one, \"quoted\""], vec!["two"], vec![]]);
     assert_eq!(texts(&folder.open("a/2.jpg")), [["two"]]);
-    assert_eq!(
-        texts(&crate::data::open_references(&folder.0.path().join("a")).unwrap())[1],
-        ["two"]
-    );
+    assert_eq!(read_references(&folder.0.path().join("a")).unwrap().images[1].texts(), ["two"]);
     assert!(!dataset.corrected().has_changed_files());
 
     dataset.make(&undo).unwrap();
@@ -226,7 +220,7 @@ fn an_undo_takes_back_only_its_own_change_and_a_repeat_changes_nothing() {
 fn a_change_finds_its_photo_after_others_are_added_and_never_another() {
     let folder = Folder::with(&[("b.jpg", "")]);
     let change = [add("b.jpg", "bee")];
-    folder.write("a.jpg", "");
+    fs::copy(folder.0.path().join("b.jpg"), folder.0.path().join("a.jpg")).unwrap();
     assert_eq!(texts(&folder.open("").make(&change).unwrap().0), [vec![], vec!["bee"]]);
     let other = Folder::with(&[("b.png", "")]);
     assert!(other.open("").make(&change).err().unwrap().cause().contains("no image b.jpg"));
@@ -361,11 +355,8 @@ fn two_processes_correct_one_folder_and_lose_nothing() {
     let names = Vec::from_iter((0..100).map(|number| format!("{number:02}.jpg")));
     if let Ok(task) = std::env::var(WRITER) {
         let (half, path) = task.split_once(' ').unwrap();
-        let paths = DataPaths { data: vec![path.into()], ..DataPaths::default() };
         let own = names.iter().skip(half.parse().unwrap()).step_by(2);
-        own.fold(Dataset::open(&paths).unwrap(), |dataset, name| {
-            changed(&dataset, add(name, name))
-        });
+        own.fold(open(path), |dataset, name| changed(&dataset, add(name, name)));
         return;
     }
     let folder = Folder::with(&Vec::from_iter(names.iter().map(|name| (&**name, ""))));

@@ -16,7 +16,7 @@ use super::{
     splits,
 };
 use crate::{
-    Error, ImageId, Regions, Result, advice,
+    Error, ImageId, InFile, Regions, Result, advice,
     formats::{FileKind, Source, features::BOX_COLUMNS, listing, pack::PhotoDigest},
 };
 
@@ -108,10 +108,7 @@ impl Features {
                 continue;
             } else {
                 let agreed = features.form.get_or_insert_with(|| form.clone()).admit(&form);
-                if log
-                    .tolerate(agreed.map_err(|error| error.in_file(&store.path)), store.named)?
-                    .is_none()
-                {
+                if log.tolerate(agreed.in_file(&store.path), store.named)?.is_none() {
                     continue;
                 }
                 for (id, position) in entries {
@@ -244,13 +241,9 @@ impl Features {
             (&self.stores[store], self.form.as_ref().expect("entries come with a form"));
         let mut stored = store.read(entry)?;
         if stored.features.width != form.stored_width {
-            let cause = format!(
-                "these features are {} wide, and the others {}",
-                stored.features.width, form.stored_width
-            );
-            return Err(
-                store.blame(entry, Error::new(cause, "Extract this image's features again"))
-            );
+            let cause = other_width(stored.features.width, form.stored_width);
+            let error = Error::new(cause, "Extract this image's features again");
+            return Err(store.blame(entry, error));
         }
         let mut lost_boxes = false;
         if form.has_box_columns {
@@ -334,15 +327,16 @@ fn classify(store: Store) -> Result<(Store, Content, Form)> {
     Ok((store, content, form))
 }
 
+fn other_width(own: usize, usual: usize) -> String {
+    format!("these features are {own} wide, and the others {usual}")
+}
+
 impl Form {
     fn admit(&self, other: &Self) -> Result<()> {
         let name =
             |form: &Self| form.extractor.clone().unwrap_or_else(|| "an unnamed extractor".into());
         let cause = if self.stored_width != other.stored_width {
-            format!(
-                "these features are {} wide, and the others {}",
-                other.stored_width, self.stored_width
-            )
+            other_width(other.stored_width, self.stored_width)
         } else if self.extractor != other.extractor {
             format!("these features are from {}, and the others from {}", name(other), name(self))
         } else {

@@ -121,12 +121,8 @@ impl Store {
     pub fn of_packs(folder: &Path, entries: Vec<PackEntry>) -> Self {
         let read = |(file, position): &(PathBuf, usize)| {
             let (pack, entries) = Pack::open(Source::open(file)?)?;
-            pack.read(
-                &entries
-                    .get(*position)
-                    .ok_or_else(|| Error::damaged("an image is missing"))?
-                    .location,
-            )
+            let entry = entries.get(*position).ok_or_else(|| Error::damaged("an image is missing"));
+            pack.read(&entry?.location)
         };
         let index = Index { entries, warnings: Vec::new() };
         Self::new(folder, FileKind::RegionPack, index, move |location| {

@@ -3,6 +3,7 @@
 use boustro_ops::testing::{assert_close, shared};
 
 use super::*;
+use crate::formats::{FileKind, Source, recognise_source};
 
 fn corners(regions: &Regions) -> Vec<f32> {
     regions.places.iter().flat_map(|place| place.corners).flatten().collect()
@@ -92,11 +93,8 @@ fn a_label_file_is_known_wherever_it_keeps_its_names() {
     let bytes = fs::read(fixture("made/names_in_the_middle.h5")).unwrap();
     let name = memchr::memmem::find(&bytes, b"label_start_ix").unwrap();
     assert!((16_384..bytes.len() - 16_384).contains(&name), "the names are at {name}");
-    let source = crate::formats::Source::Memory(Bytes::new(bytes));
-    assert_eq!(
-        crate::formats::recognise_source(&source).unwrap(),
-        crate::formats::FileKind::TalkLabels
-    );
+    let source = Source::Memory(Bytes::new(bytes));
+    assert_eq!(recognise_source(&source).unwrap(), FileKind::TalkLabels);
 }
 
 #[test]

@@ -23,17 +23,17 @@ fn try_open(path: impl Into<PathBuf>) -> Result<Dataset> {
 }
 
 #[track_caller]
-fn open(path: impl Into<PathBuf>) -> Dataset {
+pub fn open(path: impl Into<PathBuf>) -> Dataset {
     try_open(path).unwrap()
 }
 
-fn write(path: &Path, content: impl AsRef<[u8]>) {
+pub fn write(path: &Path, content: impl AsRef<[u8]>) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(path, content).unwrap();
 }
 
 /// A folder of these files. Those without content are photos, 32 pixels wide and 16 high.
-fn folder(files: &[(&str, &str)]) -> TempDir {
+pub fn folder(files: &[(&str, &str)]) -> TempDir {
     let (folder, photo) =
         (TempDir::new().unwrap(), fs::read(fixture("made/lossless.webp")).unwrap());
     for (name, content) in files {

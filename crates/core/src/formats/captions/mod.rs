@@ -19,8 +19,6 @@ mod tests;
 #[cfg(not(target_arch = "wasm32"))]
 mod workbook;
 
-use std::fmt;
-
 pub use choice::{asks_for_column, is_prose};
 pub(super) use columns::Columns;
 pub use labels::read_labels;
@@ -33,7 +31,7 @@ use crate::{Error, ImageId, Result, text::special_tokens};
 /// The part of a data set that an image belongs to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[derive(strum::EnumIter, strum::EnumMessage)]
+#[derive(strum::Display, strum::EnumIter, strum::EnumMessage)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Split {
     /// For training. Karpathy's `restval` counts as this.
@@ -65,16 +63,6 @@ impl Split {
         });
         // `train_val.txt` speaks of two, and so of none.
         splits.map(Some).reduce(|one, other| one.filter(|_| one == other))?
-    }
-}
-
-impl fmt::Display for Split {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Train => "train",
-            Self::Val => "val",
-            Self::Test => "test",
-        })
     }
 }
 
@@ -142,9 +130,6 @@ pub struct Aliases {
     /// The photo's name or path, as the captions file gives it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
-    /// The path of the photo that was found, from the folder that was named.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub photo: Option<String>,
     /// The id that the captions file gives, if another file gives that id to another image.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared_id: Option<ImageId>,
@@ -181,16 +166,17 @@ impl From<ImageId> for CaptionedImage {
 
 /// Whether a file is read as references or as a model's results. This decides between a table's
 /// columns, and what a blank means.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub enum Author {
     /// References. A blank is no caption.
+    #[default]
     People,
     /// Results. A blank is an empty caption, which scores nothing.
     Model,
 }
 
 /// Which captions to read from a file.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Wanted<'a> {
     pub author: Author,
     /// The column or key that the user has named.

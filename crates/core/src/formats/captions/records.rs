@@ -193,6 +193,7 @@ fn object_at<'a>(place: RowLocation, value: &'a RawValue) -> Result<Object<'a>> 
 /// An object with more keys than this is not a record.
 const MOST_KEYS: usize = 200;
 
+#[derive(Default)]
 struct Reader<'a> {
     wanted: Wanted<'a>,
     collector: RowCollector,
@@ -207,15 +208,7 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(wanted: Wanted<'a>) -> Self {
-        let (contents, outputs, keys, columns) = Default::default();
-        Self {
-            wanted,
-            collector: RowCollector::new(wanted.author),
-            contents,
-            outputs,
-            keys,
-            columns,
-        }
+        Self { wanted, collector: RowCollector::new(wanted.author), ..Self::default() }
     }
 
     /// Sets `self.contents` from the records that are about to be added.

@@ -93,6 +93,7 @@ pub fn flagged_note(count: usize) -> Option<String> {
     })
 }
 
+#[derive(Default)]
 pub struct RowCollector {
     author: Author,
     images: Vec<CaptionedImage>,
@@ -110,18 +111,7 @@ pub struct RowCollector {
 
 impl RowCollector {
     pub fn new(author: Author) -> Self {
-        Self {
-            author,
-            images: Vec::new(),
-            positions: FxHashMap::default(),
-            id_counts_rows: false,
-            without_caption: Vec::new(),
-            unknown_splits: Vec::new(),
-            unread_columns: BTreeSet::new(),
-            guessed_columns: BTreeSet::new(),
-            candidates: Vec::new(),
-            flagged: 0,
-        }
+        Self { author, ..Self::default() }
     }
 
     /// Adds a row that names its own image, and returns that image.

@@ -32,6 +32,7 @@ pub struct Index<Location> {
 }
 
 /// A row-major table of numbers.
+#[derive(Default)]
 pub struct Matrix {
     pub values: Vec<f32>,
     pub width: usize,
@@ -54,6 +55,7 @@ impl Matrix {
 }
 
 /// One image's regions as a file has them. Any list but the features may be empty.
+#[derive(Default)]
 pub struct Stored {
     pub features: Matrix,
     /// The file has one axis, as for the mean of the regions.
@@ -67,14 +69,7 @@ pub struct Stored {
 
 impl From<Matrix> for Stored {
     fn from(features: Matrix) -> Self {
-        Self {
-            features,
-            is_vector: false,
-            boxes: Vec::new(),
-            boxes_in_pixels: true,
-            labels: Vec::new(),
-            scores: Vec::new(),
-        }
+        Self { features, boxes_in_pixels: true, ..Self::default() }
     }
 }
 

@@ -130,27 +130,23 @@ impl<'a> Row<'a> {
     }
 
     /// Works out the width, and checks that all the lengths agree with it.
-    fn measure(self, float: Float) -> Result<Self, Fault> {
-        let mut row = self;
-        let lengths = row
-            .payloads
-            .iter()
-            .map(|payload| float_count(payload, float))
-            .collect::<Result<Vec<_>, _>>()?;
+    fn measure(mut self, float: Float) -> Result<Self, Fault> {
+        let lengths = self.payloads.iter().map(|payload| float_count(payload, float));
+        let lengths = lengths.collect::<Result<Vec<_>, _>>()?;
         let total: usize = lengths.iter().sum();
-        row.width =
-            total.checked_div(row.count).filter(|&width| width > 0).ok_or("it has no regions")?;
+        self.width =
+            total.checked_div(self.count).filter(|&width| width > 0).ok_or("it has no regions")?;
         // Half the count would otherwise pass for twice the width.
         let miscounted =
-            row.boxes.is_empty() && total.is_multiple_of(VINVL_WIDTH) && row.width != VINVL_WIDTH;
-        if row.width * row.count != total
+            self.boxes.is_empty() && total.is_multiple_of(VINVL_WIDTH) && self.width != VINVL_WIDTH;
+        if self.width * self.count != total
             || miscounted
             || lengths.iter().any(|&length| length != lengths[0])
         {
-            return Err(format!("it counts {} regions but has {total} numbers", row.count));
+            return Err(format!("it counts {} regions but has {total} numbers", self.count));
         }
-        Matrix::width_of(&[row.count, row.width]).map_err(|error| error.cause().to_owned())?;
-        Ok(row)
+        Matrix::width_of(&[self.count, self.width]).map_err(|error| error.cause().to_owned())?;
+        Ok(self)
     }
 
     fn read_json(&mut self, json: &'a str) -> serde_json::Result<()> {
