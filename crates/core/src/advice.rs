@@ -1,7 +1,8 @@
 //! The parts of messages that tell people to change an input or a setting.
 //!
-//! They are worded for the window and the library, which have no flags. The command line prints its
-//! own wording in their place, which names the flag: see `src/cli/flags.rs`. So none may contain another.
+//! They are worded for the window and the library, which have no flags. The command line replaces
+//! each with a wording that names the flag (see `src/cli/flags.rs`). It finds them by their text,
+//! so none may contain another.
 
 pub use boustro_ops::advice::*;
 

@@ -10,7 +10,7 @@ use crate::{files::Bytes, model::PhotoClusters};
 pub const DEFAULT_MODEL: &str = "cbtrans-tandem";
 
 pub const FUTURECAP: &str = "futurecap";
-/// The model with bad endings, and the one that was trained with the corrected reward.
+/// The self-critical model that has bad endings, and the one trained with the corrected reward.
 pub const FAULTY_AND_CURED: [&str; 2] = ["cbtrans-sc-upstream", "cbtrans-sc"];
 
 pub fn bundled_names() -> impl Iterator<Item = &'static str> {

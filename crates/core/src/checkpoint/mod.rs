@@ -126,12 +126,12 @@ impl Checkpoint {
         native::write(self, precision)
     }
 
-    /// What saving at `precision` and opening again gives.
+    /// A copy whose weights are rounded as if it had been saved at `precision` and opened again.
     pub fn rounded(&self, precision: Precision) -> Result<Self> {
         native::read(&self.to_bytes(precision)?)
     }
 
-    /// Changes if anything that decoding depends on does.
+    /// A hash of everything that decoding depends on: the weights and the settings in the card.
     pub fn fingerprint(&self) -> Result<String> {
         use sha2::{Digest, Sha256};
         let card = &self.card;

@@ -16,9 +16,9 @@ use crate::{
 const FORMAT: &str = "boustro-checkpoint";
 /// Version 2 holds the adapters of a pretrained model. Any other model is written as version 1.
 const VERSIONS: [&str; 2] = ["1", "2"];
-/// Opens the names of the optimiser's tensors.
+/// The prefix of the names of the optimiser's tensors.
 const TRAINING_PREFIX: &str = "training.";
-/// Closes the name of an 8-bit matrix's `[rows]` multipliers.
+/// The suffix of the tensor that holds an 8-bit matrix's `[rows]` multipliers.
 const SCALES_SUFFIX: &str = ".row_scales";
 
 /// How matrices are stored. Vectors always keep 32 bits.

@@ -14,7 +14,8 @@ use crate::{
     text::Vocabulary,
 };
 
-/// Their table of sinusoids, which is not trained, and a bias that cancels in a softmax.
+/// The authors' tensors that are not imported: the fixed positional encodings, and a bias that
+/// cancels in a softmax.
 const UNUSED: [&str; 2] = ["model.tgt_embed.1.pe", "core.attention.alpha_net.bias"];
 
 pub fn import(path: &Path, bytes: &[u8]) -> Result<Checkpoint> {
@@ -183,7 +184,8 @@ fn read_card(infos: &Infos) -> Result<ModelCard> {
     Ok(card)
 }
 
-/// Each of our tensors, with those of theirs that are stacked to make it.
+/// The name of each of Boustro's tensors, with the authors' tensors that are concatenated to make
+/// it.
 pub fn tensor_sources(architecture: &Architecture) -> Vec<(String, Vec<String>)> {
     match architecture.family {
         Family::Cblstm => lstm_sources(),

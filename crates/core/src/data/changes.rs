@@ -1,7 +1,7 @@
 //! Detects a feature file or photo that changed or vanished after the data set was opened.
 //!
-//! A damaged image may be skipped with a warning. A change takes an unknown number of images with
-//! it, so the work must fail, or a partial result would pass for a whole one.
+//! One damaged image may be skipped with a warning. A changed file may affect any number of images,
+//! so the work must fail, or a partial result would look complete.
 
 use std::{fs, path::Path, time::SystemTime};
 

@@ -136,7 +136,8 @@ impl ImageTable<'_> {
     pub fn position(self, id: &ImageId) -> Option<usize> {
         let key = Key { id, split: None };
         let Some(number) = id.number() else { return self.by_name(key).image() };
-        // Beside real ids, an `imgid` would open another image for an id that is merely absent.
+        // If the images have numeric ids, only those and the file names are tried. Otherwise an
+        // absent id could match the `imgid` of another image.
         let tried = if self.numbers(Numbering::Id).is_empty() { 4 } else { 2 };
         let mut found = Numbering::ALL[..tried].iter().map(|&by| self.by_number(by, number, key));
         found.find(|found| *found != Match::Unknown)?.image()

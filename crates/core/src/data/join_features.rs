@@ -80,8 +80,8 @@ fn fits_photo_path(image: &ImageRecord, key: &ImageId) -> bool {
     }
 }
 
-/// The photo of an image that can be told by its content, and that photo's length in bytes.
-/// COCO's names are unique, and its photos are often kept at a smaller size, so they are exempt.
+/// An image's photo and its length in bytes, for comparison with a [`PhotoDigest`]. `None` for
+/// COCO's photos, whose names are unique and which are often kept at a smaller size.
 fn comparable_photo(image: &ImageRecord) -> Option<(&Path, u64)> {
     let photo = image.photo.as_deref().filter(|_| !image.has_coco_photo())?;
     Some((photo, Source::open(photo).ok()?.size()))

@@ -182,7 +182,7 @@ pub fn pair(known: &[&ImageId], others: &[&ImageId]) -> Vec<Match> {
         let mut candidates = forward.candidates(id, |position| known[position]);
         let claimants =
             |candidate: usize| backward.candidates(known[candidate], |position| others[position]);
-        // A name that fits another one better is taken. Among very many, none is looked for.
+        // Drop candidates that fit another name better. With many candidates this is too slow.
         if candidates.len() <= 8 {
             candidates.retain(|&candidate| claimants(candidate).contains(&position));
         }

@@ -1,8 +1,8 @@
 //! Assigns images to train, val or test, from split lists, folder names and file names.
 //!
-//! What is stated counts first: a captions file's own `split`, and split lists. Names count next:
-//! those of the captions file and of the folders. Where two of the same standing disagree, the
-//! image is held out, so that it is never trained on.
+//! Explicit splits count first: a captions file's own `split`, and split lists. The names of the
+//! captions file and of the folders count next. If two sources of the same rank disagree, the later
+//! split (val or test) wins, so that the image is never trained on.
 
 use std::path::{Path, PathBuf};
 
@@ -94,7 +94,7 @@ pub fn apply_lists(
                 Match::Ambiguous => ambiguous.push(id),
             }
         }
-        // Notes about testing are not a list, though they have its name and layout.
+        // A file such as `test.txt` that holds only sentences is notes, not a list of images.
         let is_prose = entries.iter().all(|(id, _)| id.to_string().contains(' '));
         if unknown.len() == entries.len() && is_prose && unknown_splits.is_empty() && !named {
             log.ignore(&path, kind);

@@ -24,7 +24,8 @@ impl Catalog {
         )
     }
 
-    /// `keys` are sorted. Those from earlier versions stand for an id alone.
+    /// Whether the image is among a card's `keys`, which must be sorted. Keys written by earlier
+    /// versions hold only an id, without a caption's digest.
     pub fn was_trained_on(&self, index: usize, keys: &[ImageId]) -> bool {
         let image = &self.images[index];
         let has = |key: &ImageId| keys.binary_search(key).is_ok();

@@ -27,7 +27,8 @@ thread_local! {
     static ACCESS: Cell<Access> = const { Cell::new(Access::UserFiles) };
 }
 
-/// Whose files a thread is using at the moment.
+/// What a thread may access at the moment: the roots, also the tables of corrections beside them
+/// (see [`with_tables`]), or anything (see [`unconfined`]).
 #[derive(Clone, Copy, PartialEq)]
 enum Access {
     UserFiles,
@@ -49,7 +50,7 @@ impl Roots {
         Ok(Self(Some(Arc::new(paths.into_iter().map(real).collect::<Result<_>>()?))))
     }
 
-    /// Those of the calling thread, to hand on to a thread that it starts.
+    /// The calling thread's roots, to pass to a thread that it starts.
     pub fn current() -> Self {
         OF_THREAD.with_borrow(Clone::clone)
     }
@@ -78,7 +79,7 @@ impl Roots {
         work()
     }
 
-    /// The message is the same whether or not the path exists.
+    /// Fails if `path` leads outside the roots. The error does not reveal whether the path exists.
     pub fn check(&self, path: &Path) -> Result<()> {
         let roots = self.0.as_ref().or_else(|| OF_PROCESS.get()?.0.as_ref());
         let Some(roots) = roots.filter(|_| ACCESS.get() != Access::OwnFiles) else { return Ok(()) };

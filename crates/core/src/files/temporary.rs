@@ -1,6 +1,6 @@
 //! Temporary files and folders, and deleting those that a killed process has left.
 //!
-//! Each is named `.boustro-HASH-RANDOM.part`, where HASH stands for the output that it will become.
+//! Each is named `.boustro-HASH-RANDOM.part`, where HASH is a hash of the name of the final output.
 //! Its writer holds a lock on it, so one that can be locked is a leftover.
 
 use std::{

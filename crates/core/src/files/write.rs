@@ -121,8 +121,8 @@ fn replace(path: &Path, write: WriteContent, sync: fn(&File) -> io::Result<()>) 
     Ok(())
 }
 
-/// Windows may refuse to replace a file while a reader or a virus scanner has it open, so there
-/// the rename is tried again for up to half a minute.
+/// Renames a file. Windows may refuse to replace one while a reader or a virus scanner has it open,
+/// so there the rename is tried again for up to half a minute.
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
     [from, to].into_iter().try_for_each(roots::check)?;
     Ok(rename_with_retries(from, to)?)

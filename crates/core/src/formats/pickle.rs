@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use super::{Float, limits};
 use crate::{Error, Result};
 
-/// An object's index in the pickle's list of objects. With indexes, sharing and cycles cost nothing
-/// and nothing recurses.
+/// An object's index in the pickle's list of objects. With indexes, shared objects and cycles need
+/// no copying and no recursion.
 pub type Handle = usize;
 
 pub enum Object<'a> {

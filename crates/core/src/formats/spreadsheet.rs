@@ -20,7 +20,7 @@ fn needs_quotes(cell: &str) -> bool {
         || cell.split(' ').skip(1).any(needs_apostrophe)
 }
 
-/// With a byte-order mark, without which Excel misreads UTF-8.
+/// Writes rows as CSV, with a byte-order mark, without which Excel misreads UTF-8.
 pub fn to_text<'a>(rows: impl IntoIterator<Item = &'a Vec<String>>, delimiter: u8) -> String {
     let cell = |text: &String| match as_text_cell(text) {
         cell if needs_quotes(&cell) => format!("\"{}\"", cell.replace('"', "\"\"")),

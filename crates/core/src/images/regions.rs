@@ -35,7 +35,7 @@ impl Regions {
         self.places.len()
     }
 
-    /// The regions that `keeps` says yes to, or all of them if that would leave none.
+    /// The regions whose index passes `keeps`, or all of them if that would leave none.
     #[doc(hidden)]
     pub fn only(self, keeps: impl FnMut(&usize) -> bool) -> Self {
         let kept: Vec<_> = (0..self.count()).filter(keeps).collect();

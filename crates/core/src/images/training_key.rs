@@ -9,7 +9,7 @@ use crate::ImageId;
 
 const PREFIX: &str = "sha256:";
 
-/// What stands for a name.
+/// The hash that replaces a photo's name in a key.
 pub fn of_name(name: &str) -> String {
     format!("{PREFIX}{:.16x}", Sha256::digest(name))
 }

@@ -41,7 +41,7 @@ pub struct Download<'a> {
     pub title: &'a str,
     pub token: Option<&'a str>,
     pub checksum: Option<Checksum<'a>>,
-    /// The error if the server has no such file, or does not admit to it.
+    /// The error to return if the server answers 401, 403 or 404.
     pub if_absent: Option<Error>,
     /// The only bytes of the file that are wanted. All of them if `None`.
     pub range: Option<Range<u64>>,

@@ -183,8 +183,8 @@ impl Hub {
         self.folder(file.repository).join("snapshots").join(file.revision)
     }
 
-    /// A folder for what Boustro makes of a file. Hugging Face's clients ignore it, and delete it
-    /// with the rest of the repository.
+    /// A folder for the files that Boustro derives from this one. Hugging Face's clients ignore it,
+    /// and delete it with the rest of the repository.
     pub fn own_folder(&self, file: &HubFile<'_>) -> PathBuf {
         self.folder(file.repository).join("boustro").join(file.revision)
     }

@@ -54,7 +54,8 @@ pub fn is_downloaded(source: &Path) -> bool {
 
 #[derive(Debug, Clone)]
 pub struct Files {
-    /// What finds these files again: the short name, the Hub name or the absolute folder.
+    /// The name by which [`Self::find`] finds the model: a short name, a Hub name or an absolute
+    /// folder.
     pub source: String,
     pub config: Config,
     pub preprocessing: Preprocessing,
@@ -66,12 +67,12 @@ pub struct Files {
 }
 
 impl Files {
-    /// Never downloads.
+    /// Finds a model's files in a folder or in the cache. It never downloads.
     pub fn find(source: &Path) -> Result<Self> {
         Self::locate(source, Hub::from_environment(), None)
     }
 
-    /// Downloads what is missing.
+    /// [`Self::find`], after downloading the files that are missing.
     pub fn obtain(source: &Path, watcher: Watcher<'_>) -> Result<Self> {
         Self::locate(source, Hub::from_environment(), Some(watcher))
     }
@@ -144,8 +145,8 @@ impl Files {
     }
 }
 
-/// The model's folder in the cache, if its files are all there. Any but the models with short names
-/// may be private, so a server must share that folder.
+/// The model's folder in the cache, if all its files are there. A model without a short name may be
+/// private, so on a server it is found only if that folder is shared.
 fn cached(hub: &Hub, source: &Source) -> Option<PathBuf> {
     match source {
         Source::Known(known) => {
@@ -200,7 +201,7 @@ fn read_preprocessing(folder: &Path, vision: &VisionConfig) -> Result<Preprocess
     Preprocessing::parse(&json!({}), vision)
 }
 
-/// A name that depends on everything that the tower's output does.
+/// The extractor's name: a hash of the vision tower's weights, its shape and the preprocessing.
 fn name_tower(weights: &WeightFiles, config: &Config, input: &Preprocessing) -> Result<String> {
     let is_of_tower = |name: &str| name.contains("vision_model.") || name.contains("connector.");
     let mut hash = Sha256::new_with_prefix(weights.digest(is_of_tower)?);

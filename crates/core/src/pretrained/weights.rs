@@ -62,8 +62,8 @@ impl WeightFiles {
         .in_file(&shard.path)
     }
 
-    /// Tells the tensors that are `wanted` from those of another model, or of the same one after
-    /// training. It reads only the start of each, so it takes milliseconds.
+    /// A hash of the `wanted` tensors, which differs between models and changes with training. It
+    /// reads only the start of each tensor, so it takes milliseconds.
     pub fn digest(&self, wanted: impl Fn(&str) -> bool) -> Result<[u8; 32]> {
         let names = self.0.iter().flat_map(|shard| shard.header.tensors().into_keys());
         let mut names: Vec<_> = names.filter(|name| wanted(name)).collect();

@@ -10,7 +10,8 @@ const FUNCTION_WORDS: &[&str] = &[
     "under", "up", "was", "were", "which", "while", "who", "with",
 ];
 
-/// Capitals and the punctuation around a word do not matter. The rest of a word is none.
+/// Whether `word` is not a function word, ignoring case and the punctuation around it. A piece that
+/// continues a word is never a content word.
 pub fn is_content_word(word: &str) -> bool {
     let bare = word.trim_matches(|it: char| it.is_ascii_punctuation() || it.is_whitespace());
     let lower_case = || bare.bytes().map(|byte| byte.to_ascii_lowercase());
@@ -19,7 +20,7 @@ pub fn is_content_word(word: &str) -> bool {
         && FUNCTION_WORDS.binary_search_by(|listed| listed.bytes().cmp(lower_case())).is_err()
 }
 
-/// Whether the word at `index` is a content word that stands before it too.
+/// Whether the word at `index` is a content word that also occurs earlier in `words`.
 pub fn is_repeat<W: AsRef<str> + PartialEq>(words: &[W], index: usize) -> bool {
     is_content_word(words[index].as_ref()) && words[..index].contains(&words[index])
 }

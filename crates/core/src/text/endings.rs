@@ -46,8 +46,8 @@ pub fn is_bad(caption: &str) -> bool {
     is_bad_for(Direction::L2r, caption) || is_bad_for(Direction::R2l, caption)
 }
 
-/// For each direction, the words that a fix does not let a flow stop after.
-/// Where there is no list, trimming takes the authors' and blocking all that [`dangles`].
+/// For each direction, the user's list of words that a flow must not stop after. Without a list,
+/// trimming uses [`TRIMMED`], and blocking uses [`dangling_words`].
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct WordLists(pub [Option<Vec<String>>; 2]);
 

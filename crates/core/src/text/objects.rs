@@ -27,7 +27,8 @@ const AFTER_AN_ORANGE: [&str; 20] = [
     "slices", "half", "halves", "peel", "wedge", "wedges", "beside", "behind", "inside", "nearby",
 ];
 
-/// Each word or phrase with its class. One without a class hides the words in it.
+/// Each word or phrase with its class. A phrase without a class, such as "bus stop", keeps its
+/// words from being counted as objects.
 static NAMES: LazyLock<FxHashMap<&str, Option<ObjectClass>>> = LazyLock::new(|| {
     let lines = boustro_assets::OBJECTS.lines().filter(|it| !it.starts_with('#'));
     let names = (0..).zip(lines).flat_map(|(class, line)| {

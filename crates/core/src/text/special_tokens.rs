@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use super::{plain_words, vocabulary::UNKNOWN_WORD};
 
-/// Without their brackets.
+/// The names of the special tokens, without their brackets.
 const NAMES: [&str; 15] = [
     "s",
     "pad",

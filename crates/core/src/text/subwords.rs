@@ -17,7 +17,7 @@ pub struct Subwords {
     /// The last token of the chat template, after which the model writes.
     pub start: u32,
     pub end: u32,
-    /// The tokens that are no text, without `end`. It is sorted.
+    /// The special tokens other than `end`, sorted.
     pub special: Vec<u32>,
 }
 
@@ -40,8 +40,8 @@ impl Subwords {
         }
     }
 
-    /// Mends the `pieces` of `tokens` that hold parts of one character's bytes: the first of them
-    /// gets the character, and the others nothing.
+    /// Repairs the `pieces` of `tokens` where one character's bytes are spread over several tokens:
+    /// the first of those pieces gets the whole character, and the others become empty.
     pub(super) fn join_bytes(&self, tokens: &[u32], pieces: &mut [String]) {
         let is_partial = |text: &str| text.contains(char::REPLACEMENT_CHARACTER);
         for start in 0..tokens.len() {

@@ -94,7 +94,7 @@ impl<'a> AvailableImages<'a> {
         !moved::pairs(&named, &photos).is_empty()
     }
 
-    /// Whether any of the images is among the photos or features. With neither, all captions are.
+    /// Whether any of the images has a photo or features. Always true for data that has neither.
     pub fn has_any(&self, images: &[DescribedImage]) -> bool {
         if self.photos.is_empty() && self.features.is_empty()
             || images.iter().any(|image| image.photo.is_some())

@@ -183,7 +183,8 @@ fn split_in_name(found: &FoundFile) -> Option<Split> {
     Split::in_name(&folder.map_or(name.into(), |folder| folder.to_string_lossy()))
 }
 
-/// Any text or JSON could be captions, but a README that is not deserves no warning.
+/// Whether a failure to read this file deserves a warning. Text and JSON files need a name that
+/// suggests captions, so that a README is ignored silently.
 fn looks_like_captions(found: &FoundFile) -> bool {
     let name = found.name().to_lowercase();
     !matches!(found.kind, FileKind::Text | FileKind::Json)

@@ -72,7 +72,8 @@ impl<'a> Owners<'a> {
         owners
     }
 
-    /// Beside `dog.heic` and its copy `dog.jpg`, `dog.txt` belongs to the copy.
+    /// The photos that `file` is named after. If there are both `dog.heic` and its copy `dog.jpg`,
+    /// `dog.txt` belongs to the copy.
     fn of(&self, file: &Path) -> Vec<&'a Path> {
         let name = match self.apart.and_then(|folder| file.strip_prefix(folder).ok()) {
             Some(relative) => relative.to_string_lossy().replace('\\', "/"),
@@ -160,7 +161,8 @@ impl Sidecars {
         self.texts.is_empty() && self.records.is_empty()
     }
 
-    /// Returns the text file of each image that takes its references from one.
+    /// Gives each image without references those of its sidecar. Returns the text files that were
+    /// used, by image.
     pub fn read_into(
         mut self,
         images: &mut [ImageRecord],

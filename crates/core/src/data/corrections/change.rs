@@ -1,16 +1,16 @@
-//! The record of one change. It names its image by id and says which value it was made from, so it
-//! can wait, be sent again or be undone after other people have made theirs.
+//! One correction. It names its image by id and holds the value that it replaces, so it can be
+//! queued, sent again or undone after other people have made their own changes.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Better, Rating};
 use crate::ImageId;
 
-/// Making one twice in a row is the same as making it once.
+/// A correction to a data set. Applying it twice in a row is the same as applying it once.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Change {
     Image(ImageId, Edit),
-    /// Holds out captioned images at random, or lets some go, until this share of them is held out.
+    /// Moves random captioned images into or out of the val split, until it has this share of them.
     HoldOutShare(f32),
 }
 
@@ -52,7 +52,7 @@ pub enum OnConflict {
 }
 
 impl Change {
-    /// `None` if it concerns many images.
+    /// The image that is changed, or `None` if there are many.
     pub fn image(&self) -> Option<&ImageId> {
         match self {
             Self::Image(id, _) => Some(id),
@@ -62,7 +62,7 @@ impl Change {
 }
 
 impl Edit {
-    /// `new` is as it was typed or pasted, and becomes one line.
+    /// Replaces the reference `old` with `new`, whose white space is collapsed to single spaces.
     pub fn reference(old: &str, new: &str) -> Self {
         let new = Vec::from_iter(new.split_whitespace()).join(" ");
         Self::Reference { old: old.to_owned(), new, position: None }

@@ -33,7 +33,7 @@ impl CorrectedCatalog {
         changes: &[Change],
         on_conflict: OnConflict,
     ) -> Result<(Self, Vec<Change>)> {
-        // Only the very id will do. A looser match could be another photo, if this one is gone.
+        // Ids must match exactly. A looser match could find another photo, if this one is gone.
         let ids = self.catalog.images.iter().map(|image| &image.id);
         let positions = FxHashMap::from_iter(ids.zip(0..));
         let mut edits = Vec::new();
@@ -154,7 +154,7 @@ impl Editor {
         Ok(())
     }
 
-    /// Returns the edit that undoes it, unless it has changed nothing.
+    /// Applies one edit. Returns the edit that undoes it, or `None` if nothing changed.
     fn apply(&mut self, image: usize, edit: Edit, on_conflict: OnConflict) -> Result<Option<Edit>> {
         let id = self.corrected.catalog.images[image].id.clone();
         let conflict = |what: String, remedy| match on_conflict {
@@ -246,7 +246,8 @@ impl Editor {
         Ok(())
     }
 
-    /// A file that had changed elsewhere keeps its old stamp, so that the change is still noticed.
+    /// Runs `write` and records the new stamp of `file`. If another program had changed the file,
+    /// the old stamp stays, so that the next refresh still notices that change.
     fn write(&mut self, file: &Path, write: impl FnOnce() -> Result<()>) -> Result<()> {
         let known = self.corrected.corrections.stamps.entry(file.to_owned()).or_default();
         let was_current = *known == stamp(file);
@@ -299,7 +300,7 @@ impl Editor {
 
     pub fn store_in_sidecar(&mut self, image: usize, file: &Path, texts: &[String]) -> Result<()> {
         let photo = self.corrected.catalog.images[image].photo.clone().unwrap_or_default();
-        // A person has now decided what the file says.
+        // The file now holds a person's text, so it leaves the table of generated texts.
         self.table(TableKind::Generated, parent(&photo))?.set_rows(image, &Default::default(), &[]);
         self.write(file, || sidecar_files::write(file, texts))
     }
@@ -320,7 +321,7 @@ impl Editor {
         self.set_rows(TableKind::Labels, image, row.as_slice())
     }
 
-    /// Returns whether that changed anything.
+    /// Moves an image into or out of the val split. Returns whether its split changed.
     fn hold_out(&mut self, image: usize, is_held_out: bool) -> Result<bool> {
         let original = self.corrected.original_split(image);
         if let Some(split @ (Split::Val | Split::Test)) = original {

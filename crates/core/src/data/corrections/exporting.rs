@@ -24,7 +24,7 @@ impl CorrectedCatalog {
         texts().into_iter().filter(|text| !original.contains(text)).collect()
     }
 
-    /// Writes those captions beside each of the photos that has no text there, or only a model's.
+    /// Writes [`Self::own_captions`] beside each photo that has no text there, or only a model's.
     /// Returns how many texts it wrote.
     pub fn write_own_sidecars(&self, images: &[usize]) -> Result<usize> {
         self.check_takes_sidecars()?;

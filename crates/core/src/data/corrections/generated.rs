@@ -1,7 +1,8 @@
 //! Recognises a model's text beside a photo after the two have been renamed or moved.
 //!
-//! The table of generated texts names photos, and stays in its folder. So the cache also notes each
-//! text by its words and its time of change, which moving keeps and saving does not.
+//! The table of generated texts lists photos by name, so it loses track of one that moves. The
+//! cache therefore also records a hash of each text and its modification time. Moving a file keeps
+//! that time, and saving it in an editor does not.
 
 use std::{
     fs,
@@ -32,7 +33,7 @@ impl GeneratedTexts {
         Some(self.0.join(format!("{digest:.32x}")))
     }
 
-    /// If the cache cannot be written, the table still lists the text.
+    /// Records a generated text. A failure is ignored, because the table still lists the text.
     pub fn add(&self, file: &Path, text: &str) {
         _ = self.note_on(file, text).map(|note| unconfined(|| write_without_sync(&note, b"")));
     }

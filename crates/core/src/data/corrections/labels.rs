@@ -33,8 +33,8 @@ impl Rating {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Labels {
     pub tags: Vec<String>,
-    /// Each with the caption that it judged, the latest last. Where the files do not say which, the
-    /// caption is blank, and the rating holds for any.
+    /// The ratings, each with the caption that it judged, the latest last. If the files do not
+    /// record the caption, it is blank, and the rating holds for any caption.
     pub ratings: Vec<(String, Rating)>,
     pub preferences: Preferences,
 }
@@ -85,7 +85,7 @@ impl Labels {
         Ok(())
     }
 
-    /// Returns whether that changed anything.
+    /// Adds or removes a tag. Returns whether the tags changed.
     pub fn set_tag(&mut self, tag: &str, is_set: bool) -> bool {
         let was_set = self.tags.iter().any(|other| other == tag);
         self.tags.retain(|other| is_set || other != tag);

@@ -16,7 +16,8 @@ use crate::{
 const FILE_NAME: &str = ".boustro.lock";
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
-/// Its file is deleted when it is dropped. The system releases the lock however the process ends.
+/// A lock on a file in the folder, which is deleted on drop. The system releases the lock even if
+/// the process is killed.
 pub struct FolderLock {
     path: PathBuf,
     _file: Handle,
@@ -39,7 +40,7 @@ impl FolderLock {
     }
 }
 
-/// `None` if another process has it.
+/// Creates and locks the file. Returns `None` if another process holds the lock.
 fn try_lock(path: &Path) -> Result<Option<Handle>> {
     let created = disk::open_with(File::options().write(true).create(true).truncate(false), path);
     // Another user's file may not be writable, and can be locked all the same.

@@ -48,7 +48,8 @@ pub struct CorrectedCatalog {
 
 #[derive(Clone, Default)]
 struct Corrections {
-    /// `None` if the data is not on a disk. Changes then last only while it is open.
+    /// Where changes are stored. `None` if the data is not on a disk: they then last until it is
+    /// closed.
     places: Option<Arc<Places>>,
     /// Each photo's sidecar file, where it has or had one.
     sidecars: FxHashMap<usize, PathBuf>,
@@ -67,11 +68,13 @@ struct Corrections {
 struct Places {
     /// The data set's own files of captions.
     annotations: Vec<PathBuf>,
-    /// That of the annotation file. Without one, each folder of photos has its own tables.
+    /// The annotation file's folder, which holds the tables. Without one, each folder of photos has
+    /// its own tables.
     annotation_folder: Option<PathBuf>,
-    /// For images that have neither an annotation file nor a photo.
+    /// The first folder that the user named. It holds the tables for images that have neither an
+    /// annotation file nor a photo.
     first_folder: PathBuf,
-    /// The folders that may have tables. A later one's overrule an earlier one's.
+    /// The folders that may have tables. Tables in later folders override those in earlier ones.
     folders: Vec<PathBuf>,
     /// For photos without captions, the sidecar that opening the data would find.
     new_sidecars: FxHashMap<usize, PathBuf>,
@@ -131,7 +134,8 @@ impl CorrectedCatalog {
         self.corrections.stamps.iter().filter(|(_, stamp)| stamp.is_some()).map(|(file, _)| file)
     }
 
-    /// What [`Self::refreshed`] has found changed, and only opening the data again would read.
+    /// A file or folder whose change [`Self::refreshed`] cannot apply. The data must be opened
+    /// again.
     pub fn stale_path(&self) -> Option<&Path> {
         self.corrections.stale_path.as_deref()
     }

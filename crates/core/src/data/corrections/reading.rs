@@ -170,7 +170,8 @@ impl Corrections {
         self.leave_out(texts.iter().map(|(image, text)| (*image, vec![&**text])).collect(), catalog)
     }
 
-    /// Takes a model's words out of the references that sidecars gave.
+    /// Removes the captions that a model generated from the references that were read from
+    /// sidecars.
     fn leave_out(&self, generated: Cells<'_>, catalog: &mut Catalog) -> Option<String> {
         let mut affected = Vec::new();
         for (image, texts) in generated.into_iter().filter(|it| self.sidecars.contains_key(&it.0)) {
@@ -184,8 +185,8 @@ impl Corrections {
         warning(message, affected, catalog)
     }
 
-    /// A table that `is_named` has been read as the annotation file as well, so there is nothing
-    /// beneath it to go back to.
+    /// Applies the table of captions. If it `is_named`, the user opened this table as the
+    /// annotation file, so there are no original references to restore.
     fn replace_references(
         &mut self,
         captions: Cells<'_>,
@@ -237,7 +238,7 @@ impl Corrections {
         Ok(())
     }
 
-    /// Takes back what the tables have done to an image.
+    /// Restores an image to its state before the tables were applied.
     pub(super) fn take_back(&mut self, image: usize, catalog: &mut Catalog) {
         let record = &mut catalog.images[image];
         if let Some(original) = self.original_references.remove(&image) {

@@ -17,7 +17,7 @@ use crate::{
     formats::{captions::sidecar, text},
 };
 
-/// The captions in a file. None if there is no such file.
+/// The captions in a sidecar. The list is empty if there is no such file.
 pub fn read(file: &Path) -> Result<Vec<String>> {
     if !file.exists() {
         return Ok(Vec::new());
@@ -25,7 +25,7 @@ pub fn read(file: &Path) -> Result<Vec<String>> {
     Ok(sidecar::split(&text::decode(&Bytes::open(file)?).in_file(file)?))
 }
 
-/// Without lines, the file is deleted.
+/// Writes the captions to a sidecar, or deletes it if there are none.
 pub fn write(file: &Path, lines: &[String]) -> Result<()> {
     if lines.is_empty() {
         return if file.exists() { disk::remove_file(file) } else { Ok(()) };

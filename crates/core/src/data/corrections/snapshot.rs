@@ -20,7 +20,7 @@ pub struct Snapshot {
     images: Vec<CorrectedImage>,
 }
 
-/// What is `None` is as the annotation file has it.
+/// One image's corrections. A field is `None` if the annotation file's value holds.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct CorrectedImage {
     id: ImageId,

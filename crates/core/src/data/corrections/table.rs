@@ -61,7 +61,7 @@ pub struct Table {
     kind: TableKind,
     delimiter: u8,
     header: Vec<String>,
-    /// Each with its image, if that is in the open data.
+    /// Each row's cells, with the position of its image if that is in the open data.
     rows: Vec<(Option<usize>, Vec<String>)>,
 }
 
@@ -117,7 +117,8 @@ impl Table {
         Ok(())
     }
 
-    /// A name is a path, and is not matched loosely: another folder may have a photo of that name.
+    /// Finds the image of each row. File names must match exactly as paths, because another folder
+    /// may have a photo of the same name.
     fn find_images(&mut self, folder: &Path, catalog: &Catalog) {
         let spelling = |path: &Path| PathBuf::from(&*names::composed(&path.to_string_lossy()));
         let photos = catalog.images.iter().enumerate();

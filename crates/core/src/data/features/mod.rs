@@ -23,7 +23,7 @@ use crate::{
 /// The published models were trained on at most this many of VinVL's regions.
 const VINVL_REGIONS: usize = 50;
 
-/// A store, and an entry in it.
+/// The index of a store, and of an entry in it.
 type Position = (usize, usize);
 
 #[derive(Default)]

@@ -30,7 +30,7 @@ impl TableRow<'_> {
 /// Where a table's rows come from.
 #[derive(Clone, Copy)]
 pub enum Grid<'a> {
-    /// With its delimiter.
+    /// Text, and the delimiter between its cells.
     Text(&'a str, char),
     #[cfg_attr(target_arch = "wasm32", expect(dead_code))]
     Sheet(&'a [TableRow<'a>]),

@@ -68,7 +68,7 @@ const OTHER_PROSE: &[&str] = &[
 /// What a column's name says about it.
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
-    /// With its position in [`CAPTION`].
+    /// A usual name for captions, with its position in [`CAPTION`].
     Caption(usize),
     /// A model's output. A `caption` beside it is the truth.
     Prediction,
@@ -150,7 +150,7 @@ pub fn is_prose(text: &str) -> bool {
         && !text.starts_with("<?")
 }
 
-/// Positions among a header's cells or a record's keys.
+/// The chosen caption columns, as positions among a header's cells or a record's keys.
 #[derive(Default, Clone)]
 pub struct Choice {
     /// Several if they are numbered, as `caption_1` to `caption_5`.

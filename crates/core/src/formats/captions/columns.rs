@@ -45,7 +45,7 @@ pub fn is_image_column(name: &str) -> bool {
     [FILE, ID, VAGUE_ID].iter().any(|known| known.contains(&name.as_str()))
 }
 
-/// Positions among a header's cells or a record's keys.
+/// The column for each meaning, as a position among a header's cells or a record's keys.
 #[derive(Default, Clone)]
 pub struct Columns {
     pub file: Option<usize>,
@@ -150,7 +150,7 @@ pub fn no_caption(place: RowLocation, names: &[Cow<str>], wanted: Wanted) -> Err
     refusal(place, names, &missing, remedy.into())
 }
 
-/// Names the keys that were found.
+/// The error for a `missing` column. It lists the columns that were found.
 fn refusal(place: RowLocation, names: &[Cow<str>], missing: &str, remedy: String) -> Error {
     let mut found: Vec<_> =
         names.iter().take(12).map(|name| format!("`{:.40}`", name.trim())).collect();

@@ -225,8 +225,8 @@ impl<'a> Reader<'a> {
         (self.keys, self.columns) = Default::default();
     }
 
-    /// An output that the record lacks is added as `null`, so that its prompt or its truth is not
-    /// taken in its place.
+    /// Parses a record. If other records have a key for a model's output and this one does not, the
+    /// key is added as `null`, so that the prompt or the reference is not mistaken for the output.
     fn record_at<'b>(&self, place: RowLocation, value: &'b RawValue) -> Result<Object<'b>> {
         let mut record = object_at(place, value)?;
         for key in &self.outputs {
@@ -335,7 +335,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Any object may have an `id` and some prose, so unknown names need a photo's name beside them.
+/// Whether an object has an image and a caption. Many objects have an `id` and some prose, so if
+/// both columns are guesses, the image must be a photo's file name.
 fn is_record(columns: &Columns, object: &Object) -> bool {
     let names_photo = || object.text(columns.image()).is_ok_and(|name| has_photo_extension(&name));
     columns.is_complete() && (!columns.captions.is_guess || !columns.is_id_vague || names_photo())

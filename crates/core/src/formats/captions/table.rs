@@ -155,7 +155,8 @@ impl<'a> Layout<'a> {
         (0..line.cells.len()).filter(is_unread).collect()
     }
 
-    /// Puts an unquoted caption that holds delimiters together again, if nothing else could.
+    /// Rejoins an unquoted caption that was split at its own delimiters. Fails if the surplus cells
+    /// could belong to another column.
     fn rejoin(&self, line: &mut TableRow, delimiter: char) -> Result<()> {
         let (surplus, Columns { captions, split, .. }) =
             (line.cells.len() - self.width, &self.columns);
@@ -303,7 +304,8 @@ pub fn read_grids(grids: &[Grid], wanted: Wanted) -> Result<Option<Captions>> {
         return Err(no_columns(grid.place(line.number), &line.cells, wanted));
     }
 
-    // What holds for most or all rows is the table's form: names in the image column, padding.
+    // A first pass finds whether the image column holds names, and how many blank cells pad the
+    // rows.
     let (mut count, mut named, mut padding, mut all_wider) = (0, 0, usize::MAX, true);
     for line in rows().filter(|line| line.filled() > 1) {
         count += 1;

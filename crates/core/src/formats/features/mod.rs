@@ -107,8 +107,9 @@ impl Stored {
         self.scores.truncate(rows);
     }
 
-    /// Turns pixels into fractions of the photo, and says whether that was exact. Without the
-    /// photo's size the boxes' extent stands in. Boxes that are all within a pixel are fractions.
+    /// Converts the boxes from pixels to fractions of the photo. If `size` is unknown, it divides
+    /// by the boxes' extent and returns false. Boxes whose values are all at most 1 are fractions
+    /// already.
     pub fn scale_boxes(&mut self, size: Option<[f32; 2]>) -> bool {
         let extent = |axis| self.boxes.iter().skip(axis).step_by(2).copied().fold(0.0, f32::max);
         let extent = [0, 1].map(extent);

@@ -34,7 +34,7 @@ struct Row<'a> {
     id: &'a str,
     count: usize,
     width: usize,
-    /// One for all the regions, or one for each.
+    /// The base64 features: one text for all the regions, or one for each.
     payloads: Vec<Cow<'a, str>>,
     boxes: Vec<f32>,
     size: Option<[f32; 2]>,

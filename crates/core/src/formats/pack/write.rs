@@ -23,7 +23,8 @@ pub fn write(
     writer.finish(out, extractor)
 }
 
-/// The header, which comes first, counts the rows. So the features wait in `spool` until the end.
+/// Writes a pack image by image. The header comes first and needs the number of rows, so the
+/// features are kept in `spool`, a buffer or a temporary file, until [`Self::finish`].
 pub struct Writer<Spool> {
     spool: Spool,
     /// Whether features keep 32 bits.

@@ -25,7 +25,7 @@ pub struct Token {
     pub kind: TokenKind,
 }
 
-/// What is left after a token, and after the context that its shape looked at.
+/// The text after a token, and the text after the lookahead that its rule matched.
 type Rests<'a> = (&'a str, &'a str);
 
 const MANY: usize = usize::MAX;
