@@ -25,7 +25,7 @@ pub struct ColumnChoice {
 }
 
 impl ColumnChoice {
-    /// The choices that would put right some of the `errors` of a request.
+    /// A choice for each of a request's `errors` that asks for a column.
     pub(super) fn among<'a>(errors: impl Iterator<Item = &'a Error>, request: &Open) -> Vec<Self> {
         let asking = errors.filter_map(|error| Some((error.file()?, asks_for_column(error)?)));
         let choices = asking.take(MOST_FILES).filter_map(|(file, author)| {
@@ -47,10 +47,7 @@ impl ColumnChoice {
     pub fn request(self, column: String) -> Open {
         let column = Some(column);
         match self.data {
-            Some(paths) => {
-                let paths = DataPaths { caption_column: column, ..paths };
-                Open { data: Some(DataSource::Paths(paths)), ..Open::default() }
-            }
+            Some(paths) => Open::of_data(DataPaths { caption_column: column, ..paths }),
             None => {
                 Open { results: vec![self.file], results_columns: vec![column], ..Open::default() }
             }

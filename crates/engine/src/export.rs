@@ -58,14 +58,12 @@ impl Session {
     pub(super) fn export(&self, Export { path, content }: Export) -> Event {
         let write = |file: &mut dyn Write| match &content {
             ExportContent::Text(text) => Ok(file.write_all(text.as_bytes())?),
-            ExportContent::Trace(trace) => {
-                Ok(serde_json::to_writer(file, trace).map_err(io::Error::from)?)
-            }
+            ExportContent::Trace(trace) => write_json(file, &**trace),
             ExportContent::Svg(document, data) => {
-                Ok(file.write_all(&self.as_named(self.whole_svg(document, *data)?, &path)?)?)
+                Ok(file.write_all(&self.convert_figure(self.whole_svg(document, *data)?, &path)?)?)
             }
             ExportContent::WholeSvg(svg) => {
-                Ok(file.write_all(&self.as_named(svg.clone(), &path)?)?)
+                Ok(file.write_all(&self.convert_figure(svg.clone(), &path)?)?)
             }
             ExportContent::Png(picture) => write_png(file, picture),
             ExportContent::Gif(frames) => Ok(write_gif(file, frames).map_err(io::Error::other)?),
@@ -118,9 +116,10 @@ impl Session {
         Ok(format!("{svg}</defs>\n{}</svg>\n", document.body))
     }
 
-    /// Only the desktop converts a figure. A server leaves that to its client.
+    /// The figure in the format that `path` names. Only the desktop converts it; a server leaves that
+    /// to its client.
     #[allow(unused_variables, reason = "some builds cannot convert")]
-    fn as_named(&self, svg: String, path: &Path) -> Result<Vec<u8>> {
+    fn convert_figure(&self, svg: String, path: &Path) -> Result<Vec<u8>> {
         #[cfg(all(feature = "gui", not(target_arch = "wasm32")))]
         if self.host.server.is_none() {
             return super::svg_conversion::convert(svg, path);
@@ -142,6 +141,10 @@ impl Session {
         }
         inputs.check_file(path, OutputKind::Export)
     }
+}
+
+pub(super) fn write_json(file: &mut dyn Write, value: &impl Serialize) -> Result<()> {
+    Ok(serde_json::to_writer(file, value).map_err(io::Error::from)?)
 }
 
 pub(super) fn write_png(file: &mut dyn Write, picture: &Picture) -> Result<()> {

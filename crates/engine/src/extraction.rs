@@ -12,7 +12,7 @@ use web_time::{Duration, Instant};
 
 use super::{Command, DataId, Event, OpenData, Worker};
 
-/// Extracts the photos in `first`, and then gives all from `next` on to `detr-siglip-1`.
+/// Extracts the photos in `first`. Then runs `detr-siglip-1` on every photo from index `next` onwards.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Extract {
     pub data: DataId,
@@ -59,8 +59,7 @@ impl Worker {
     /// Extracts one photo, and returns the rest of the request.
     pub(super) fn extract(&mut self, request: Extract) -> Option<Extract> {
         let data = self.session.data(request.data).ok()?;
-        let claims = || data.in_extraction.lock();
-        let mut claimed = claims();
+        let mut claimed = data.in_extraction.lock();
         let usual = &ExtractorKind::DetrSiglip;
         let is_due = |&image: &usize| !claimed.contains(&image) && data.is_due(usual, image);
         let urgent = request.first.iter().find_map(|&WantedRegions { image, ref tower }| {
@@ -75,7 +74,7 @@ impl Worker {
             drop(claimed);
             self.emit(Event::Extracted(data.id, data.extracted()));
             if is_over {
-                // It takes most of a gigabyte.
+                // The extractor takes most of a gigabyte.
                 self.extractor = None;
                 return None;
             }
@@ -90,7 +89,7 @@ impl Worker {
         claimed.insert(image);
         drop(claimed);
         let extraction = self.extract_photo(&data, image, request.may_download);
-        let mut claimed = claims();
+        let mut claimed = data.in_extraction.lock();
         claimed.remove(&image);
         let outcome = match extraction {
             Ok(Extraction::Done) => Ok(()),

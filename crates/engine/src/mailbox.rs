@@ -57,7 +57,7 @@ impl State {
 }
 
 impl Mailbox {
-    /// A lane of extraction or downloads does one thing, so there the newest command stands alone.
+    /// In the lanes of extraction and downloads, the new command replaces any that are waiting.
     pub fn put_command(&self, command: Command) {
         let mut state = self.state.lock();
         if matches!(command.lane(), Lane::Extraction | Lane::Network) {
@@ -87,7 +87,7 @@ impl Mailbox {
         self.state.lock().next(is_command_ready, is_query_ready)
     }
 
-    /// Shows `look` all that waits.
+    /// Calls `look` with the waiting commands and queries.
     #[cfg(target_arch = "wasm32")]
     pub fn inspect<T>(
         &self,

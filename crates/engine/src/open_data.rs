@@ -19,7 +19,7 @@ use boustro_core::{
     images::picture::{Picture, THUMBNAIL_SIDE, shrink},
     model::ModelCard,
 };
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use serde::{Deserialize, Serialize};
 
@@ -34,7 +34,7 @@ pub enum DataSource {
     Paths(DataPaths),
 }
 
-/// A data set at one moment.
+/// Identifies a data set and the state of its corrections.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct DataId {
     /// While this is the same, an index means the same image.
@@ -108,7 +108,7 @@ pub struct OpenData {
     /// For the images without a split, and for each split.
     scorers: Arc<[(OnceLock<CatalogScorer>, OnceLock<RewardScorer>); 4]>,
     objects: Arc<OnceLock<KnownObjects>>,
-    extracted: Arc<Mutex<Outcomes>>,
+    outcomes: Arc<Mutex<Outcomes>>,
     /// The photos that are being extracted now, by any client of a server.
     pub in_extraction: Arc<Mutex<FxHashSet<usize>>>,
 }
@@ -148,12 +148,12 @@ impl OpenData {
             dataset,
             scorers: Default::default(),
             objects: Arc::default(),
-            extracted: Arc::default(),
+            outcomes: Arc::default(),
             in_extraction: Arc::default(),
         })
     }
 
-    /// The same opening, with other corrections.
+    /// A copy with `dataset`, which is the same data with other corrections.
     pub fn with(&self, dataset: Dataset) -> Arc<Self> {
         let id = DataId { revision: revision_of(&dataset), ..self.id };
         let scorers = if id == self.id { self.scorers.clone() } else { Arc::default() };
@@ -170,7 +170,7 @@ impl OpenData {
 
     /// Whether both come from one opening, perhaps with different corrections.
     pub fn is_same_opening(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.extracted, &other.extracted)
+        Arc::ptr_eq(&self.outcomes, &other.outcomes)
     }
 
     pub fn catalog(&self) -> &Catalog {
@@ -257,22 +257,18 @@ impl OpenData {
         }
     }
 
-    fn outcomes(&self) -> MutexGuard<'_, Outcomes> {
-        self.extracted.lock()
-    }
-
     pub fn extracted(&self) -> Extracted {
-        let outcomes = self.outcomes();
+        let outcomes = self.outcomes.lock();
         let all = outcomes.values().map(|photos| photos.len()).sum();
         Extracted { all, usual: outcomes.get(extract::NAME).map_or(0, |photos| photos.len()) }
     }
 
     fn outcome(&self, kind: &ExtractorKind, image: usize) -> Option<Result<()>> {
-        self.outcomes().get(kind.name())?.get(&image).cloned()
+        self.outcomes.lock().get(kind.name())?.get(&image).cloned()
     }
 
     pub fn set_outcome(&self, kind: &ExtractorKind, image: usize, outcome: Result<()>) {
-        self.outcomes().entry(kind.name().to_owned()).or_default().insert(image, outcome);
+        self.outcomes.lock().entry(kind.name().to_owned()).or_default().insert(image, outcome);
     }
 
     /// Whether extraction has yet to deal with this image.

@@ -14,8 +14,7 @@ use boustro_core::{
     devices::Devices,
     evaluate::foreign_features_warning,
     files::{Bytes, is_file},
-    formats,
-    formats::{FileKind, Source, results},
+    formats::{self, FileKind, Source, results},
     model::ModelCard,
 };
 use boustro_ops::DeviceChoice;
@@ -78,6 +77,11 @@ pub struct OpenOutcome {
 }
 
 impl Open {
+    /// The request that opens only the data at `paths`.
+    pub fn of_data(paths: DataPaths) -> Self {
+        Self { data: Some(DataSource::Paths(paths)), ..Self::default() }
+    }
+
     /// Every path that it names.
     pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
         let data = match &mut self.data {
@@ -89,7 +93,8 @@ impl Open {
         data.into_iter().flatten().chain(single).chain(lists.into_iter().flatten())
     }
 
-    /// Gives each file its part, by its content. Models after the first are added for comparison.
+    /// Moves each unsorted file to the field that fits its content. Models after the first are added
+    /// for comparison.
     fn sort(&mut self, has_data: bool) {
         let (models, mut others): (Vec<_>, Vec<_>) = std::mem::take(&mut self.unsorted)
             .into_iter()
@@ -151,15 +156,10 @@ impl Session {
 
         let id = self.new_id();
         let stored = request.model.as_deref().and_then(StoredModel::open);
+        let model_path = request.model.as_deref().filter(|_| stored.is_none());
         let (data, model) = rayon::join(
             || request.data.as_ref().map(|source| self.open_data(source, id, &request)),
-            || {
-                request
-                    .model
-                    .as_deref()
-                    .filter(|_| stored.is_none())
-                    .map(|path| self.load_model(path))
-            },
+            || model_path.map(|path| self.load_model(path)),
         );
         let data = data.and_then(|data| or_note(data, &mut errors));
         let model = model.and_then(|model| or_note(model, &mut errors));

@@ -28,8 +28,11 @@ pub trait Query: Registered + Clone + PartialEq + 'static {
     /// How many answers the interface keeps.
     const ANSWERS_KEPT: usize = 4;
 
-    /// What the next call of [`Self::run`] reads. A web page downloads it first.
-    fn needs(&self, worker: &Worker) -> Vec<Need>;
+    /// The models, regions and photos that the next call of [`Self::run`] reads. A web page downloads
+    /// them first, so a query that reads any must list them.
+    fn needs(&self, _: &Worker) -> Vec<Need> {
+        Vec::new()
+    }
 
     /// What the next several calls read, for a page to download ahead of time.
     fn will_need(&self, worker: &Worker) -> Vec<Need> {

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{DataId, DataInfo, OpenData, Resources, site::StoredModel, towers::Tower};
 
-/// What the program lends the engine.
+/// The folders and shared resources that the program gives to an engine.
 #[derive(Clone, Default)]
 pub struct Host {
     /// The folder in which the captions of a whole split are cached, if they are.

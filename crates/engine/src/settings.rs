@@ -63,10 +63,8 @@ impl Default for Settings {
 impl Settings {
     /// `settings.json` in `$BOUSTRO_CONFIG`, or in the user's configuration folder.
     pub fn usual_file() -> Option<PathBuf> {
-        Some(
-            own_folder("BOUSTRO_CONFIG", directories::ProjectDirs::config_dir)?
-                .join("settings.json"),
-        )
+        let folder = own_folder("BOUSTRO_CONFIG", directories::ProjectDirs::config_dir)?;
+        Some(folder.join("settings.json"))
     }
 
     /// The settings to start with. Runs whose folders are gone are left out.
@@ -84,13 +82,12 @@ impl Settings {
         let parse = || text::json(&text::decode(&Bytes::open(file)?)?, "Boustro's settings");
         let mut settings: Self =
             parse().map_err(|error| Error::new(error.cause(), remedy)).in_file(file)?;
-        if settings.version != VERSION {
-            let cause = format!(
-                "the settings have format version {}; this program reads {VERSION}",
-                settings.version
-            );
-            return Err(Error::new(cause, "Update Boustro; until then, nothing is remembered")
-                .in_file(file));
+        let version = settings.version;
+        if version != VERSION {
+            let cause =
+                format!("the settings have format version {version}; this program reads {VERSION}");
+            let remedy = "Update Boustro; until then, nothing is remembered";
+            return Err(Error::new(cause, remedy).in_file(file));
         }
         settings.zoom = settings.zoom.clamp(0.5, 4.0);
         settings.window_size = settings.window_size.map(|side| side.clamp(360, 4096));
@@ -148,12 +145,8 @@ impl Settings {
     /// Adds what a request has opened to the recent files.
     pub fn note_opened(&mut self, opened: &Open) {
         let absolute = |path: &PathBuf| path::absolute(path).unwrap_or_else(|_| path.clone());
-        let files = opened
-            .model
-            .iter()
-            .chain(&opened.added_models)
-            .chain(&opened.results)
-            .chain(&opened.trace);
+        let models = opened.model.iter().chain(&opened.added_models);
+        let files = models.chain(&opened.results).chain(&opened.trace);
         let files = files.filter(|path| !is_model_name(path));
         let mut new: Vec<_> = files.map(|path| Recent::File(absolute(path))).collect();
         if let Some(DataSource::Paths(paths)) = &opened.data {
@@ -162,7 +155,11 @@ impl Settings {
             new.push(Recent::Data(paths));
         }
         // JSON cannot hold a path that is not Unicode.
-        for recent in new.into_iter().filter(|recent| serde_json::to_value(recent).is_ok()) {
+        let is_unicode = |recent: &Recent| match recent {
+            Recent::Data(paths) => paths.all().all(|path| path.to_str().is_some()),
+            Recent::File(path) => path.to_str().is_some(),
+        };
+        for recent in new.into_iter().filter(is_unicode) {
             self.add_recent(recent);
         }
     }
@@ -171,21 +168,16 @@ impl Settings {
 impl Recent {
     pub fn path(&self) -> Option<&PathBuf> {
         match self {
-            Self::Data(paths) => paths
-                .data
-                .first()
-                .or(paths.captions.as_ref())
-                .or(paths.images.as_ref())
-                .or(paths.features.as_ref()),
+            Self::Data(DataPaths { data, captions, images, features, .. }) => {
+                data.iter().chain(captions).chain(images).chain(features).next()
+            }
             Self::File(path) => Some(path),
         }
     }
 
     pub fn request(&self) -> Open {
         match self {
-            Self::Data(paths) => {
-                Open { data: Some(DataSource::Paths(paths.clone())), ..Open::default() }
-            }
+            Self::Data(paths) => Open::of_data(paths.clone()),
             Self::File(path) => Open { unsorted: vec![path.clone()], ..Open::default() },
         }
     }

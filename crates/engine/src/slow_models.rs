@@ -70,13 +70,9 @@ impl KeptCaptions {
         caption: Caption,
     ) {
         let options = DecodeOptions { confidence: false, ..options.clone() };
+        let (image, model) = (hash_of(image), Arc::downgrade(model));
         let mut all = self.0.lock();
-        all.push_front(KeptCaption {
-            image: hash_of(image),
-            model: Arc::downgrade(model),
-            options,
-            caption,
-        });
+        all.push_front(KeptCaption { image, model, options, caption });
         all.truncate(CAPTIONS_KEPT);
     }
 }

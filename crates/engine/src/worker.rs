@@ -108,16 +108,13 @@ impl Worker {
             Command::Refresh => self.refresh(),
             Command::Export(export) => self.emit(self.session.export(export)),
             Command::WriteSidecars { data, model, captions, own } => {
-                self.emit(
-                    self.session
-                        .write_sidecars(data, &model, &captions, &own)
-                        .unwrap_or_else(Event::Failed),
-                );
+                let written = self.session.write_sidecars(data, &model, &captions, &own);
+                self.emit(written.unwrap_or_else(Event::Failed));
             }
             Command::SaveSettings(before, after) => self.save_settings(&before, &after),
             Command::Extract(request) => return self.extract(request).map(Command::Extract),
             Command::Download(name) => self.download(&name),
-            // It has done its work by waiting in the mailbox, where a download sees it.
+            // A download stops when it sees this command in the mailbox, so nothing is left to do.
             Command::Cancel(_) => {}
         }
         None

@@ -16,7 +16,7 @@ use crate::{DataId, Lane, Need, Query, Reply, Worker};
 /// Up to this many words without a gap between them are taken as words to write around.
 const MOST_KEYWORDS: usize = 5;
 
-/// The caption that the model makes of `typed`.
+/// A caption in which the model has added words to `typed`.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Complete {
     pub search: Search,
@@ -109,11 +109,8 @@ impl Complete {
 
         let words = &trace.caption.finalists[flow].words;
         let added = reading_order(direction, words.get(count..).unwrap_or_default());
-        let all = image.captioner.confidence(
-            &image.encoded,
-            &options,
-            &direction.reorder(words.clone()),
-        )?;
+        let in_reading_order = direction.reorder(words.clone());
+        let all = image.captioner.confidence(&image.encoded, &options, &in_reading_order)?;
         let of_added = direction.reorder(all).into_iter().skip(count);
         // The user's own words are not doubted.
         let of_typed = self.typed.split_whitespace().map(|_| 1.0);
@@ -140,17 +137,9 @@ impl Query for CorrectionsTable {
     const LANE: Lane = Lane::Background;
     const ANSWERS_KEPT: usize = 1;
 
-    fn needs(&self, _: &Worker) -> Vec<Need> {
-        Vec::new()
-    }
-
     fn run(&self, worker: &mut Worker) -> Reply<String> {
         let kind = if self.of_captions { TableKind::Captions } else { TableKind::Labels };
-        Ok(worker
-            .session
-            .data(self.data)?
-            .dataset
-            .corrected()
-            .corrections_as_text(kind, self.format))
+        let data = worker.session.data(self.data)?;
+        Ok(data.dataset.corrected().corrections_as_text(kind, self.format))
     }
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Image, Lane, ModelId, Need, PIECE, Query, Reply, Worker};
 
-/// All that determines one beam search.
+/// The inputs of one beam search.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Search {
     pub image: Image,
@@ -73,12 +73,8 @@ impl Search {
         }
         if worker.session.is_slow(self.model) {
             let (captioner, regions) = self.visible_regions(worker)?;
-            worker.session.kept_captions.add(
-                &captioner,
-                &regions,
-                &self.options,
-                trace.caption.clone(),
-            );
+            let caption = trace.caption.clone();
+            worker.session.kept_captions.add(&captioner, &regions, &self.options, caption);
         }
         Ok(trace)
     }
@@ -335,7 +331,7 @@ pub struct ScoredCaption {
     pub is_cut: bool,
     /// Whether the image is unlike those that the model was trained on.
     pub is_unfamiliar: bool,
-    /// That of the image.
+    /// The image's split.
     pub split: Option<Split>,
 }
 

@@ -11,14 +11,14 @@ use std::{
 };
 
 use boustro_core::{
-    Dataset, Error, Result,
+    Dataset, Error,
     files::roots,
     train::{Plan, Recipe, RunConfig, RunFolder, RunRequest, runs_in},
 };
 use boustro_ops::DeviceChoice;
 use serde::{Deserialize, Serialize};
 
-use crate::{DataId, Lane, Need, Query, Reply, Worker};
+use crate::{DataId, Lane, Query, Reply, Worker};
 
 /// Whether an export may be written to a path. It fails for a file that is open.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -38,10 +38,6 @@ impl Query for CheckOutput {
     const LANE: Lane = Lane::Files;
     const ANSWERS_KEPT: usize = 1;
 
-    fn needs(&self, _: &Worker) -> Vec<Need> {
-        Vec::new()
-    }
-
     fn run(&self, worker: &mut Worker) -> Reply<OutputPath> {
         worker.session.check_output(&self.path)?;
         Ok(if self.path.exists() { OutputPath::Exists } else { OutputPath::Free })
@@ -53,9 +49,9 @@ impl Query for CheckOutput {
 pub struct ReadRecipe {
     /// A bundled name or a file.
     pub recipe: PathBuf,
-    /// Where new runs go.
     /// The starting model, if one is named.
     pub from: Option<PathBuf>,
+    /// Where new runs go.
     pub runs_folder: PathBuf,
     /// The folders of queued runs, which may not exist yet.
     pub queued: Vec<PathBuf>,
@@ -72,10 +68,6 @@ pub struct RecipeInfo {
 impl Query for ReadRecipe {
     type Answer = Arc<RecipeInfo>;
     const LANE: Lane = Lane::Files;
-
-    fn needs(&self, _: &Worker) -> Vec<Need> {
-        Vec::new()
-    }
 
     fn run(&self, _: &mut Worker) -> Reply<Self::Answer> {
         roots::check(&self.runs_folder)?;
@@ -110,35 +102,25 @@ pub struct CheckedRun {
     pub command_line: String,
 }
 
-impl CheckRun {
-    fn check(&self) -> Result<CheckedRun> {
-        let request =
-            RunRequest { out: path::absolute(&self.request.out)?, ..self.request.clone() };
+impl Query for CheckRun {
+    type Answer = Arc<CheckedRun>;
+    const LANE: Lane = Lane::Files;
+    const ANSWERS_KEPT: usize = 1;
+
+    fn run(&self, _: &mut Worker) -> Reply<Self::Answer> {
+        let out = path::absolute(&self.request.out).map_err(Error::from)?;
+        let request = RunRequest { out, ..self.request.clone() };
         roots::check(&request.out)?;
         let mut runs = Vec::new();
         for (RunRequest { out, .. }, config) in request.runs()? {
             config.check_paths()?;
             if self.queued.contains(&out) || RunFolder::check_unused(&out).is_err() {
                 let remedy = "Choose another, or watch that run and resume it";
-                return Err(Error::new("the folder already holds a run", remedy));
+                return Err(Error::new("the folder already holds a run", remedy).into());
             }
             runs.push((out, config));
         }
-        Ok(CheckedRun { runs, command_line: request.command_line(self.device) })
-    }
-}
-
-impl Query for CheckRun {
-    type Answer = Arc<CheckedRun>;
-    const LANE: Lane = Lane::Files;
-    const ANSWERS_KEPT: usize = 1;
-
-    fn needs(&self, _: &Worker) -> Vec<Need> {
-        Vec::new()
-    }
-
-    fn run(&self, _: &mut Worker) -> Reply<Self::Answer> {
-        Ok(Arc::new(self.check()?))
+        Ok(Arc::new(CheckedRun { runs, command_line: request.command_line(self.device) }))
     }
 }
 
@@ -152,10 +134,6 @@ pub struct ListRuns {
 impl Query for ListRuns {
     type Answer = Vec<PathBuf>;
     const LANE: Lane = Lane::Files;
-
-    fn needs(&self, _: &Worker) -> Vec<Need> {
-        Vec::new()
-    }
 
     fn run(&self, _: &mut Worker) -> Reply<Self::Answer> {
         Ok(runs_in(&self.folder)?)
@@ -173,10 +151,6 @@ pub struct PlanRun {
 impl Query for PlanRun {
     type Answer = Arc<Plan>;
     const LANE: Lane = Lane::Background;
-
-    fn needs(&self, _: &Worker) -> Vec<Need> {
-        Vec::new()
-    }
 
     fn run(&self, worker: &mut Worker) -> Reply<Self::Answer> {
         self.config.recipe.validate()?;

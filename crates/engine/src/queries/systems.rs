@@ -28,12 +28,11 @@ impl Query for CaptionOf {
         let data = worker.session.data(self.image.data)?;
         match self.system.source {
             CaptionSource::Model(model) => {
-                let (captioner, regions) =
-                    (worker.session.captioner(model)?, worker.session.regions(self.image, model)?);
-                Ok(worker
-                    .caption_all(&captioner, &[regions], &self.system.options, false)?
-                    .pop()
-                    .map(|it| it.text))
+                let captioner = worker.session.captioner(model)?;
+                let regions = [worker.session.regions(self.image, model)?];
+                let options = &self.system.options;
+                let mut captions = worker.caption_all(&captioner, &regions, options, false)?;
+                Ok(captions.pop().map(|caption| caption.text))
             }
             CaptionSource::Results(index) => {
                 let file = worker.session.results(index)?;

@@ -23,7 +23,7 @@ pub struct ModelText {
 }
 
 impl ModelText {
-    /// Takes the doubt from the words that the user has typed.
+    /// Sets the confidence of the words that the user has typed to 1.
     pub(super) fn trust(&mut self, is_typed: Vec<bool>) {
         let typed = self.confidence.iter_mut().zip(is_typed).filter(|(_, is_typed)| *is_typed);
         typed.for_each(|(confidence, _)| *confidence = 1.0);

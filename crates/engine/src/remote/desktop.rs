@@ -14,7 +14,7 @@ use std::{
 use boustro_core::{
     Error, InFile, Result,
     files::{Bytes, disk::Walk},
-    net::{socket, socket::ServerAddress},
+    net::socket::{self, ServerAddress},
 };
 use futures_util::{SinkExt, StreamExt};
 use parking_lot::{Condvar, Mutex};
@@ -44,7 +44,7 @@ pub struct Remote {
     shared: Arc<Shared>,
     local: Lanes,
     capabilities: Capabilities,
-    /// How many numbers the folders of uploads have taken.
+    /// Uploads go into numbered folders. This is the first unused number.
     uploads: Cell<usize>,
     /// The paths of the SVG files that the server is completing.
     awaited_exports: RefCell<Vec<PathBuf>>,
@@ -154,7 +154,9 @@ impl Transport for Remote {
                         }
                     }
                     // The server has the photos that an SVG embeds.
-                    Command::Export(Export { content: ExportContent::Svg(..), .. }) => {}
+                    Command::Export(Export { content: ExportContent::Svg(..), path }) => {
+                        self.awaited_exports.borrow_mut().push(path.clone());
+                    }
                     Command::Export(_) | Command::SaveSettings(..) => {
                         return self.local.put_command(*command);
                     }
@@ -165,9 +167,6 @@ impl Transport for Remote {
                     | Command::Extract(_)
                     | Command::Download(_)
                     | Command::Cancel(_) => {}
-                }
-                if let Command::Export(export) = &*command {
-                    self.awaited_exports.borrow_mut().push(export.path.clone());
                 }
                 Request::Command(command)
             }
@@ -187,18 +186,13 @@ impl Transport for Remote {
                     if let Some(at) = awaited.iter().position(|it| *it == path) {
                         let content =
                             ExportContent::WholeSvg(String::from_utf8_lossy(&bytes).into());
-                        self.local.put_command(Command::Export(Export {
-                            path: awaited.remove(at),
-                            content,
-                        }));
+                        let path = awaited.remove(at);
+                        self.local.put_command(Command::Export(Export { path, content }));
                     }
                 }
-                Event::Capabilities(capabilities) => {
-                    let working_folder = Some(std::env::current_dir().unwrap_or_default());
-                    return Some(Event::Capabilities(Capabilities {
-                        working_folder,
-                        ..capabilities
-                    }));
+                Event::Capabilities(mut capabilities) => {
+                    capabilities.working_folder = Some(std::env::current_dir().unwrap_or_default());
+                    return Some(Event::Capabilities(capabilities));
                 }
                 Event::Reconnected => {
                     self.shared.has_outgoing.notify_one();

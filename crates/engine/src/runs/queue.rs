@@ -30,7 +30,7 @@ pub enum Job {
 #[derive(Default)]
 struct State {
     waiting: VecDeque<(PathBuf, Job)>,
-    /// The job in hand, and what it is to become once it has saved.
+    /// The running job. If it has been told to halt, also the state that it gets after saving.
     current: Option<(PathBuf, Option<RunState>)>,
     /// Nothing begins while a job is paused.
     paused: Option<PathBuf>,
@@ -56,12 +56,8 @@ impl Queue {
         devices: impl Fn() -> Devices + Send + 'static,
         extractor: Option<PathBuf>,
     ) -> Self {
-        let shared = Arc::new(Shared {
-            state: Mutex::default(),
-            changed: Condvar::new(),
-            report,
-            extractor,
-        });
+        let (state, changed) = Default::default();
+        let shared = Arc::new(Shared { state, changed, report, extractor });
         let (own, threads) = (shared.clone(), rayon::current_num_threads());
         let roots = Roots::current();
         let thread = std::thread::spawn(move || {
@@ -69,20 +65,16 @@ impl Queue {
             while let Some((run, job)) = own.next() {
                 let workers = preemptible_workers(threads, wait.clone()).build();
                 let workers = workers.inspect(|pool| roots.confine_pool(pool)).map_err(|error| {
-                    Error::new(
-                        format!("threads could not be started ({error})"),
-                        advice::USE_FEWER_THREADS,
-                    )
+                    let cause = format!("threads could not be started ({error})");
+                    Error::new(cause, advice::USE_FEWER_THREADS)
                 });
                 let devices = devices();
                 let outcome = catch_unwind(AssertUnwindSafe(|| {
                     workers?.install(|| own.train(&run, job, devices))
                 }));
                 let crashed = |_| {
-                    Err(Error::new(
-                        "training crashed; its last checkpoint stands",
-                        "Please report this as a bug",
-                    ))
+                    let cause = "training crashed; its last checkpoint stands";
+                    Err(Error::new(cause, "Please report this as a bug"))
                 };
                 own.finish(&run, outcome.unwrap_or_else(crashed));
             }
@@ -93,13 +85,8 @@ impl Queue {
     /// The paused job goes first, and any other last.
     pub fn add(&self, run: PathBuf, job: Job) {
         let mut state = self.shared.state.lock();
-        if state
-            .waiting
-            .iter()
-            .map(|(run, _)| run)
-            .chain(state.current.iter().map(|(run, _)| run))
-            .any(|other| *other == run)
-        {
+        let is_current = state.current.as_ref().is_some_and(|(current, _)| *current == run);
+        if is_current || state.waiting.iter().any(|(waiting, _)| *waiting == run) {
             return;
         }
         self.shared.announce(&run, RunState::Queued);
@@ -218,11 +205,9 @@ impl Shared {
     fn load_extractor(&self, kind: &ExtractorKind, devices: &Devices) -> Result<Extractor> {
         let folder = self.extractor.as_deref();
         if folder.is_none() && !kind.is_present(None) {
+            let cause = "the photos have no features, and the extractor is not downloaded";
             let remedy = "Open the photos from the Data menu and accept the download, or run `boustro get extractor`";
-            return Err(Error::new(
-                "the photos have no features, and the extractor is not downloaded",
-                remedy,
-            ));
+            return Err(Error::new(cause, remedy));
         }
         kind.load(folder, devices, &mut |_| ControlFlow::Continue(()))
     }

@@ -44,12 +44,8 @@ impl Fixture {
     }
 
     fn latest<T>(&self, run: &Path, pick: impl Fn(&RunEvent) -> Option<T>) -> Option<T> {
-        self.events
-            .lock()
-            .iter()
-            .rev()
-            .filter(|(other, _)| other == run)
-            .find_map(|(_, event)| pick(event))
+        let events = self.events.lock();
+        events.iter().rev().filter(|(other, _)| other == run).find_map(|(_, event)| pick(event))
     }
 
     fn job(&self, run: &Path) -> Option<RunState> {

@@ -47,11 +47,8 @@ impl Watch {
             roots.confine_thread();
             let mut entries = BTreeMap::new();
             loop {
-                let change = match received.recv_timeout(if entries.is_empty() {
-                    Duration::MAX
-                } else {
-                    INTERVAL
-                }) {
+                let patience = if entries.is_empty() { Duration::MAX } else { INTERVAL };
+                let change = match received.recv_timeout(patience) {
                     Err(RecvTimeoutError::Disconnected) => return,
                     change => change.ok(),
                 };
@@ -92,10 +89,8 @@ impl Entry {
     fn poll(&mut self, run: &Path, report: &RunEventSink) {
         let update = self.log_reader.read(run).ok();
         // Resuming may change the settings.
-        let has_started = update
-            .iter()
-            .flat_map(|update| &update.events)
-            .any(|event| matches!(event, Event::Start { .. }));
+        let mut events = update.iter().flat_map(|update| &update.events);
+        let has_started = events.any(|event| matches!(event, Event::Start { .. }));
         if !self.has_config || has_started {
             let config = RunConfig::read(run).map(Box::new);
             self.has_config = config.is_ok();

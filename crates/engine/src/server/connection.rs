@@ -39,7 +39,7 @@ fn refused(error: Error) -> End {
     End::Refused(Refusal { error, is_final: true })
 }
 
-/// `stranger` is the socket's place among those that have not yet sent their token.
+/// `stranger` counts the socket among those that have not yet sent their token. It is released after that.
 pub async fn run(state: Arc<State>, socket: WebSocket, stranger: OwnedSemaphorePermit) {
     let (mut sink, mut stream) = socket.split();
     let end = match greet(&state, &mut stream).await {

@@ -1,4 +1,7 @@
 //! A server on loopback with its own temporary files, for the tests of this crate and the explorer's.
+//!
+//! The client's functions are `#[inline]` so that only the tests that call them compile them. They
+//! instantiate a blocking WebSocket and the JSON serialiser of every event, which the program never uses.
 
 use std::{
     fs,
@@ -68,11 +71,13 @@ impl Fixture {
         stream
     }
 
+    #[inline]
     pub(super) fn socket(&self) -> RawClient {
         let url = format!("ws://{}/some/prefix/socket", self.server.address);
         RawClient { socket: tungstenite::client(url, self.stream()).unwrap().0, sent: 0 }
     }
 
+    #[inline]
     pub(super) fn hello(&self, protocol: &str, token: &str) -> RawClient {
         let mut client = self.socket();
         let hello = json!({ "protocol": protocol, "token": token, "client": 7 });
@@ -81,6 +86,7 @@ impl Fixture {
     }
 
     /// A client that has opened the served data.
+    #[inline]
     pub fn client(&self) -> RawClient {
         let mut client = self.hello(PROTOCOL, &self.token);
         client.open(Open { data: Some(DataSource::Published), ..Open::default() });
@@ -95,12 +101,14 @@ pub struct RawClient {
 }
 
 impl RawClient {
+    #[inline]
     pub(super) fn post(&mut self, bytes: Vec<u8>) {
         self.sent += 1;
         self.socket.send(Message::binary(bytes)).unwrap();
     }
 
     /// The events as JSON, until the server is idle. Or else its refusal, after `refused: `.
+    #[inline]
     pub(super) fn read(&mut self) -> String {
         let (mut events, mut frames) = (String::new(), [Vec::new(), Vec::new()]);
         loop {
@@ -129,6 +137,7 @@ impl RawClient {
         self.read()
     }
 
+    #[inline]
     pub(super) fn open(&mut self, open: Open) -> String {
         self.send(&ToServer::Request(Request::Command(Command::Open(open).into())))
     }

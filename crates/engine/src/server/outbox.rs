@@ -8,10 +8,7 @@ use tokio::sync::Notify;
 
 use crate::{
     Event, Lane,
-    remote::{
-        wire,
-        wire::{LAST, ToClient, URGENT},
-    },
+    remote::wire::{self, LAST, ToClient, URGENT},
 };
 
 const FRAME_BYTES: usize = 32 << 10;

@@ -12,10 +12,7 @@ use super::{State, outbox::Outbox, uploads::Receiver};
 use crate::{
     Command, Event, EventSink, Export, ExportContent, Host, Lanes, QueryKind, Request, RunCommand,
     RunEvent, RunState,
-    remote::{
-        wire,
-        wire::{ToClient, ToServer, malformed},
-    },
+    remote::wire::{self, ToClient, ToServer, malformed},
 };
 
 const MAX_WAITING_COMMANDS: usize = 32;

@@ -17,10 +17,7 @@ use super::{
 };
 use crate::{
     Correction, DataSource, Open, Request, RunCommand,
-    remote::{
-        wire,
-        wire::{PROTOCOL, ToServer, UploadPiece},
-    },
+    remote::wire::{self, PROTOCOL, ToServer, UploadPiece},
     site::Bundle,
 };
 
@@ -39,6 +36,14 @@ impl Fixture {
 impl RawClient {
     fn ask(&mut self, kind: &str, query: Value) -> String {
         self.send(&queries(kind, vec![query]))
+    }
+
+    fn command(&mut self, kind: &str, command: Value) -> String {
+        self.send(&json!({ "Request": { "Command": { kind: command } } }))
+    }
+
+    fn drop_file(&mut self, path: PathBuf) -> String {
+        self.open(Open { unsorted: vec![path], ..Open::default() })
     }
 
     fn run(&mut self, command: RunCommand) -> String {
@@ -80,10 +85,8 @@ fn search(fixture: &Fixture, image: usize, beam: usize) -> Value {
 
 fn job(changes: &[&str]) -> Box<RunConfig> {
     let changes = changes.iter().map(ToString::to_string).collect();
-    RunRequest { recipe: "fine-tune".into(), changes, ..RunRequest::default() }
-        .config()
-        .unwrap()
-        .into()
+    let request = RunRequest { recipe: "fine-tune".into(), changes, ..RunRequest::default() };
+    request.config().unwrap().into()
 }
 
 #[track_caller]
@@ -124,11 +127,8 @@ fn host_and_origin_must_be_the_servers_or_a_named_proxys() {
         ("Accept: */*", false),
     ] {
         for path in ["/", "/socket"] {
-            assert_eq!(
-                !fixture.get(path, headers).starts_with("HTTP/1.1 403"),
-                is_allowed,
-                "{headers}"
-            );
+            let is_refused = fixture.get(path, headers).starts_with("HTTP/1.1 403");
+            assert_eq!(!is_refused, is_allowed, "{headers}");
         }
     }
 }
@@ -151,10 +151,8 @@ fn the_page_is_served_under_any_prefix_and_nothing_else_is() {
     let script = get("/a/boustro.js");
     assert!(script.ends_with("the script"));
     let tag = script.lines().find_map(|line| line.strip_prefix("etag: ")).unwrap();
-    assert_has(
-        &fixture.get("/boustro.js", &format!("Host: localhost\r\nIf-None-Match: {tag}")),
-        " 304 ",
-    );
+    let again = fixture.get("/boustro.js", &format!("Host: localhost\r\nIf-None-Match: {tag}"));
+    assert_has(&again, " 304 ");
     assert_has(&Fixture::default().get("/", "Host: localhost"), "boustro explore --connect");
 }
 
@@ -199,10 +197,9 @@ fn no_file_outside_the_roots_is_opened_or_listed() {
     for secret in spellings {
         for name in ["photos", "photos/captions.json", "best.safetensors", "missing"] {
             let path = || secret.join(name);
-            let data = |paths| Open { data: Some(DataSource::Paths(paths)), ..Open::default() };
             for request in [
-                data(DataPaths { data: vec![path()], ..DataPaths::default() }),
-                data(DataPaths { captions: Some(path()), ..DataPaths::default() }),
+                Open::of_data(DataPaths { data: vec![path()], ..DataPaths::default() }),
+                Open::of_data(DataPaths { captions: Some(path()), ..DataPaths::default() }),
                 Open { model: Some(path()), ..Open::default() },
                 Open { added_models: vec![path()], ..Open::default() },
                 Open { results: vec![path()], ..Open::default() },
@@ -233,7 +230,7 @@ fn links_inside_a_folder_do_not_lead_outside() {
     symlink(fixture.path("secret/photos"), fixture.path("root/mine/more")).unwrap();
     symlink(fixture.path("secret/photos/hens.jpg"), fixture.path("root/mine/b.jpg")).unwrap();
     let mut client = fixture.client();
-    let opened = client.open(Open { unsorted: vec![fixture.path("root/mine")], ..Open::default() });
+    let opened = client.drop_file(fixture.path("root/mine"));
     assert_has(&opened, r#""image_count":1,"#);
     assert_has(&opened, OUTSIDE);
 
@@ -261,10 +258,7 @@ fn a_named_file_is_shared_with_its_own_companions_and_without_its_folder() {
     assert_eq!(fixture.server.warnings, [""; 0]);
     let mut client = fixture.client();
     for other in [&home, &home.join("hens.jpg"), &home.join("captions.json"), &table] {
-        assert_has(
-            &client.open(Open { unsorted: vec![other.clone()], ..Open::default() }),
-            OUTSIDE,
-        );
+        assert_has(&client.drop_file(other.clone()), OUTSIDE);
     }
     assert_has(&client.run(RunCommand::Start(home.join("run"), job(&[]))), OUTSIDE);
     let listing = client.ask("ListFolder", json!({ "typed": home, "revision": 0 }));
@@ -272,7 +266,7 @@ fn a_named_file_is_shared_with_its_own_companions_and_without_its_folder() {
 
     let data = search(&fixture, 0, 2)["image"]["data"].clone();
     let sidecars = json!({ "data": data, "model": "m", "captions": [[0, "some cows"]] });
-    client.send(&json!({ "Request": { "Command": { "WriteSidecars": sidecars } } }));
+    client.command("WriteSidecars", sidecars);
     assert_eq!(fs::read_to_string(home.join("cows.txt")).unwrap(), "some cows\n");
 }
 
@@ -319,10 +313,8 @@ fn recipes_and_run_configs_do_not_lead_outside() {
     let on_outside = RunConfig { data, ..*job(&[]) };
     assert_has(&client.run_to_end(RunCommand::Start(secret.join("new"), job(&[]))), OUTSIDE);
     for config in [from_outside, on_outside] {
-        assert_has(
-            &client.run_to_end(RunCommand::Start(run.clone(), config.clone().into())),
-            OUTSIDE,
-        );
+        let start = RunCommand::Start(run.clone(), config.clone().into());
+        assert_has(&client.run_to_end(start), OUTSIDE);
         // The same, from a run folder that was put there by other means.
         fs::create_dir_all(&run).unwrap();
         fs::write(run.join("config.toml"), toml::to_string(&config).unwrap()).unwrap();
@@ -372,17 +364,11 @@ fn a_read_only_server_captions_but_neither_trains_nor_takes_files() {
     assert_has(&client.run(RunCommand::Resume(run.clone(), Vec::new())), "read-only");
     assert_has(&client.ask("Caption", search(&fixture, 0, 2)), "a group of horses");
     let sidecars = json!({ "data": search(&fixture, 0, 2)["image"]["data"], "model": "", "captions": [[0, "x"]] });
-    assert_has(
-        &client.send(&json!({ "Request": { "Command": { "WriteSidecars": sidecars } } })),
-        "read-only",
-    );
+    assert_has(&client.command("WriteSidecars", sidecars), "read-only");
     let on_conflict = boustro_core::data::OnConflict::Refuse;
     let correction =
         Correction { number: 0, data: Default::default(), changes: Vec::new(), on_conflict };
-    assert_has(
-        &fixture.client().send(&json!({ "Request": { "Command": { "Correct": correction } } })),
-        "read-only",
-    );
+    assert_has(&fixture.client().command("Correct", json!(correction)), "read-only");
     assert!(!run.exists());
     assert!(!fixture.server.state.uploads.folder().exists());
 }

@@ -66,9 +66,9 @@ impl Target {
 
         // A list is deleted after its files and written before them. So after a kill at any point,
         // the next attempt still knows every file that is Boustro's.
-        let mut stale: Vec<_> = self.earlier.difference(&files).collect();
-        stale.sort_by_key(|file| is_list(file));
-        for file in stale {
+        let (lists, others): (Vec<_>, Vec<_>) =
+            self.earlier.difference(&files).partition(|file| is_list(file));
+        for file in others.into_iter().chain(lists) {
             let path = self.folder.join(file);
             if path.is_file() {
                 disk::remove_file(&path)?;
@@ -98,7 +98,8 @@ fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
 
 /// The files that a site's manifest and catalogs name.
 fn listed_files(folder: &Path, site: &Site) -> BTreeSet<PathBuf> {
-    let mut files: BTreeSet<_> = site.models.values().map(PathBuf::from).collect();
+    let mut files = BTreeSet::new();
+    files.extend(site.models.values().map(PathBuf::from));
     files.extend((0..site.traces).map(trace_file));
     for data in [BUNDLED_FOLDER, OWN_FOLDER] {
         let list = Layout::listing(data.as_ref());

@@ -70,7 +70,8 @@ impl StoredModel {
         trace.keep_attention(self.card.attention_layer(), None);
         (trace.layers, trace.heads, trace.is_reduced) = (1, 1, false);
         (trace.image, trace.model) = (Some(image.clone()), Some(self.name.clone()));
-        let json = serde_json::to_vec(&trace).expect("a trace is plain data");
+        let mut json = Vec::new();
+        crate::export::write_json(&mut json, &trace).expect("a trace is plain data");
         let is_cut = trace.caption.is_cut();
         let boustro_core::Caption { text, confidence, .. } = trace.caption;
         self.captions.push(StoredCaption { image, text, confidence, is_cut });
@@ -90,11 +91,9 @@ impl StoredModel {
 
     /// Why nothing but the stored searches can be shown.
     pub(crate) fn cannot_run(&self) -> Error {
+        let name = &self.name;
         Error::new(
-            format!(
-                "this site stores the captions and searches of {}, and cannot run it",
-                self.name
-            ),
+            format!("this site stores the captions and searches of {name}, and cannot run it"),
             "Choose a bundled model, or use the desktop program",
         )
     }

@@ -58,9 +58,8 @@ impl Writer {
         }
         // This stops GitHub Pages from treating the site as Jekyll's.
         writer.put(".nojekyll".as_ref(), b"")?;
-        for (name, bytes) in
-            bundled_names().filter_map(|name| Some((name, bundled_file(name.as_ref())?)))
-        {
+        for name in bundled_names() {
+            let Some(bytes) = bundled_file(name.as_ref()) else { continue };
             let packed = (name == DEFAULT_MODEL).then(|| gzip(&bytes)).transpose()?;
             let file =
                 format!("models/{name}.safetensors{}", if packed.is_some() { ".gz" } else { "" });
@@ -68,12 +67,9 @@ impl Writer {
             writer.site.models.insert(name.to_owned(), file);
         }
         let bundled = Dataset::bundled()?;
-        writer.add_images(
-            BUNDLED_FOLDER,
-            &bundled,
-            &Vec::from_iter(0..bundled.len()),
-            |image| bundled.regions(image).map(Some),
-        )?;
+        let images = Vec::from_iter(0..bundled.len());
+        let mut regions = |image| bundled.regions(image).map(Some);
+        writer.add_images(BUNDLED_FOLDER, &bundled, &images, &mut regions)?;
         Ok(writer)
     }
 
@@ -127,14 +123,10 @@ impl Writer {
         if bundled_file(source).is_some() {
             return Ok(());
         }
-        let (file, precision) = (
-            "models/own.safetensors",
-            if self.is_exact { Precision::F32 } else { Precision::Int8 },
-        );
-        self.put_large(
-            file.as_ref(),
-            &Checkpoint { training: None, ..Checkpoint::open(source)? }.to_bytes(precision)?,
-        )?;
+        let file = "models/own.safetensors";
+        let precision = if self.is_exact { Precision::F32 } else { Precision::Int8 };
+        let checkpoint = Checkpoint { training: None, ..Checkpoint::open(source)? };
+        self.put_large(file.as_ref(), &checkpoint.to_bytes(precision)?)?;
         self.site.models.insert(self.site.model.clone(), file.into());
         Ok(())
     }
@@ -145,7 +137,7 @@ impl Writer {
         &mut self,
         dataset: &Dataset,
         images: &[usize],
-        regions: impl FnMut(usize) -> Result<Option<Regions>>,
+        regions: &mut dyn FnMut(usize) -> Result<Option<Regions>>,
     ) -> Result<Vec<Error>> {
         self.site.data = Some(dataset.catalog().name.clone());
         self.add_images(super::OWN_FOLDER, dataset, images, regions)
@@ -156,7 +148,7 @@ impl Writer {
         folder: &str,
         dataset: &Dataset,
         images: &[usize],
-        mut regions: impl FnMut(usize) -> Result<Option<Regions>>,
+        regions: &mut dyn FnMut(usize) -> Result<Option<Regions>>,
     ) -> Result<Vec<Error>> {
         let catalog = dataset.catalog();
         let ids = public_ids(&catalog.images);
@@ -165,11 +157,8 @@ impl Writer {
             .filter_map(|&image| Some(regions(image).transpose()?.map(|regions| (image, regions))))
             .peekable();
         let none = || {
-            Error::new(
-                "none of the images has features or a readable photo",
-                "See the warnings above",
-            )
-            .in_file(&catalog.name)
+            let cause = "none of the images has features or a readable photo";
+            Error::new(cause, "See the warnings above").in_file(&catalog.name)
         };
         let (_, first) = found.peek().cloned().ok_or_else(none)??;
         let images_per_pack = NonZeroUsize::new((PACK_VALUES / first.features.len()).min(64))
@@ -200,16 +189,10 @@ impl Writer {
         }
         // The catalog's warnings would give away local paths.
         let catalog = Catalog::new(catalog.name.clone(), records, Vec::new());
-        let listing = Listing {
-            catalog,
-            width: first.width,
-            extractor: extractor.map(str::to_owned),
-            layout,
-        };
-        self.put_large(
-            &Layout::listing(folder.as_ref()),
-            &serde_json::to_vec(&listing).map_err(std::io::Error::from)?,
-        )?;
+        let extractor = extractor.map(str::to_owned);
+        let listing = Listing { catalog, width: first.width, extractor, layout };
+        let json = serde_json::to_vec(&listing).map_err(std::io::Error::from)?;
+        self.put_large(&Layout::listing(folder.as_ref()), &json)?;
         Ok(errors)
     }
 
@@ -222,14 +205,12 @@ impl Writer {
         layout: &Layout,
         number: usize,
     ) -> Result<Result<Option<PathBuf>>> {
-        let photo = match dataset.catalog().images[image]
-            .photo
-            .is_some()
-            .then(|| dataset.photo(image))
-            .transpose()
-        {
-            Ok(Some(photo)) => photo,
-            other => return Ok(other.map(|_| None)),
+        if dataset.catalog().images[image].photo.is_none() {
+            return Ok(Ok(None));
+        }
+        let photo = match dataset.photo(image) {
+            Ok(photo) => photo,
+            Err(error) => return Ok(Err(error)),
         };
         self.put(&layout.photo(number, true), &as_jpeg(&shrink(photo.clone(), THUMBNAIL_SIDE))?)?;
         self.put(&layout.photo(number, false), &as_jpeg(&shrink(photo, PHOTO_SIDE))?)?;
@@ -240,10 +221,8 @@ impl Writer {
     /// visitor needs before the first caption.
     pub fn finish(self) -> Result<u64> {
         let Site { model, models, data, sizes, .. } = &self.site;
-        self.put(
-            MANIFEST.as_ref(),
-            &serde_json::to_vec_pretty(&self.site).map_err(std::io::Error::from)?,
-        )?;
+        let json = serde_json::to_vec_pretty(&self.site).map_err(std::io::Error::from)?;
+        self.put(MANIFEST.as_ref(), &json)?;
         self.target.publish(&self.staging.path())?;
         let listing =
             Layout::listing(data.as_ref().map_or(BUNDLED_FOLDER, |_| super::OWN_FOLDER).as_ref());

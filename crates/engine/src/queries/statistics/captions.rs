@@ -42,11 +42,11 @@ impl Statistic for AllCaptions {
 
     fn start(&self, _: &Worker, data: &OpenData) -> Result<(Self::Accumulator, Vec<usize>)> {
         let mut images = self.scope.images(data);
-        let first_own = |&image: &usize| {
-            Some((image, (data.dataset.corrected().own_captions(image).into_iter().next()?, true)))
-        };
-        let own =
-            BTreeMap::from_iter(images.iter().filter(|_| self.prefers_own).filter_map(first_own));
+        let mut own = BTreeMap::new();
+        for &image in images.iter().filter(|_| self.prefers_own) {
+            let first = data.dataset.corrected().own_captions(image).into_iter().next();
+            own.extend(first.map(|text| (image, (text, true))));
+        }
         images.retain(|image| !own.contains_key(image));
         Ok(((data.dataset.catalog().clone(), own), images))
     }
@@ -65,15 +65,9 @@ impl Statistic for AllCaptions {
             return Ok(images.len());
         }
         let (images, regions) = worker.readable(data, self.model, images)?;
-        let captions = worker.caption_all(
-            &worker.session.captioner(self.model)?,
-            &regions,
-            &self.options,
-            false,
-        )?;
-        all.extend(
-            images.iter().copied().zip(captions.into_iter().map(|caption| (caption.text, false))),
-        );
+        let captioner = worker.session.captioner(self.model)?;
+        let captions = worker.caption_all(&captioner, &regions, &self.options, false)?;
+        all.extend(images.iter().zip(captions).map(|(&image, it)| (image, (it.text, false))));
         Ok(images.len())
     }
 

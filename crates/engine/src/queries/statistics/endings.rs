@@ -78,10 +78,8 @@ impl Statistic for EndingRate {
                 ((0..images.len()).collect(), images.into_iter().flatten().collect())
             }
         };
-        Ok((
-            EndingsSoFar { scorer: CatalogScorer::new(data.catalog(), images), items: Vec::new() },
-            items,
-        ))
+        let scorer = CatalogScorer::new(data.catalog(), images);
+        Ok((EndingsSoFar { scorer, items: Vec::new() }, items))
     }
 
     fn add(
@@ -159,10 +157,8 @@ fn raw_versions(
     let decoded = decode(worker, data, model, &missing, None)?;
     let known = &mut worker.memo::<RawVersions>().0;
     known.extend(decoded.into_iter().map(|(image, version)| ((model, image), version)));
-    Ok(images
-        .iter()
-        .filter_map(|&image| Some((image, known.get(&(model, image))?.clone())))
-        .collect())
+    let version = |&image: &usize| Some((image, known.get(&(model, image))?.clone()));
+    Ok(images.iter().filter_map(version).collect())
 }
 
 impl EndingsSoFar {

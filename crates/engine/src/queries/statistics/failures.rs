@@ -19,7 +19,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::{Scope, Statistic};
-use crate::{CaptionSource, ModelId, OpenData, System, Worker};
+use crate::{CaptionSource, ModelId, OpenData, System, Worker, export::write_json};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Failures {
@@ -154,11 +154,7 @@ impl Statistic for Failures {
             && std::mem::take(&mut sum.has_unsaved_entries)
         {
             // If the cache cannot be written, the work is only done again.
-            _ = unconfined(|| {
-                write_atomically(file, |file| {
-                    Ok(serde_json::to_writer(file, &sum.cache).map_err(std::io::Error::from)?)
-                })
-            });
+            _ = unconfined(|| write_atomically(file, |file| write_json(file, &sum.cache)));
         }
         let summary = FailureSummary::of(&sum.images);
         FailureReport { images: sum.images.clone(), summary, notes: sum.notes.clone() }

@@ -167,12 +167,11 @@ impl<S: Statistic> Query for S {
             // Starting is a piece of its own, after which a web page knows what to download.
             None => {
                 let (sum, items) = self.start(worker, &data)?;
-                let query = self.clone();
                 let is_pretrained = |&model: &_| worker.session.extractor_of(model).is_tower();
                 let images_per_piece =
                     if self.models().iter().any(is_pretrained) { 1 } else { S::IMAGES_PER_PIECE };
                 let started = InProgress {
-                    query,
+                    query: self.clone(),
                     sum,
                     items,
                     images_per_piece,
