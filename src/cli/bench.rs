@@ -110,12 +110,12 @@ fn time_decoding(size: Size, devices: &Devices, report: &mut Value) -> Result<()
     let device = captioner.model().device();
     let options =
         DecodeOptions { max_length: Some(LENGTH), run_all_steps: true, ..Default::default() };
-    let decode = || captioner.caption(&images[0], &options).map(drop);
-    let decode_ms = measure("decode", 21, device, report, decode)?;
+    let mut decode = || captioner.caption(&images[0], &options).map(drop);
+    let decode_ms = measure("decode", 21, device, report, &mut decode)?;
     let checkpoint = Checkpoint { card, tensors: tensors.clone(), training: None };
     let narrow = Captioner::from(checkpoint.rounded(Precision::Int8)?.into_model(device)?);
     report["decode_int8_ms"] =
-        median_ms(21, || narrow.caption(&images[0], &options).map(drop))?.into();
+        median_ms(21, &mut || narrow.caption(&images[0], &options).map(drop))?.into();
     report["device"] = device.name().into();
     if !device.is_cpu() {
         return Ok(());
@@ -123,11 +123,11 @@ fn time_decoding(size: Size, devices: &Devices, report: &mut Value) -> Result<()
 
     // The floor: reading the weights that a step uses, once a step, and doing nothing else.
     let buffer = vec![1.0; weights(&tensors, false)];
-    let read = || {
+    let mut read = || {
         on_worker(|| (0..LENGTH).for_each(|_| _ = std::hint::black_box(squared_norm(&buffer))));
         Ok(())
     };
-    let floor_ms = median_ms(11, read)?;
+    let floor_ms = median_ms(11, &mut read)?;
 
     report["read_gb_per_s"] = rounded((4 * buffer.len() * LENGTH) as f64 / floor_ms / 1e6).into();
     report["decode_bandwidth_share"] = rounded(floor_ms / decode_ms).into();
@@ -142,25 +142,15 @@ fn time_training(size: Size, devices: &Devices, report: &mut Value) -> Result<()
     // A weight takes part in three matmuls, each with a multiplication and an addition for each row.
     let flops: usize =
         rows.iter().map(|&(rows, by_region)| 6 * rows * weights(&tensors, by_region)).sum();
-    let device = &training_device(
-        &card,
-        &tensors,
-        &BatchConfig::default(),
-        images[0].count(),
-        true,
-        devices,
-    );
+    let (batch, regions) = (BatchConfig::default(), images[0].count());
+    let device = &training_device(&card, &tensors, &batch, regions, true, devices);
     let count = images.len();
     let mut train = timed_step(&card, &tensors, (images, pairs), device)?;
     drop(tensors);
-    let train_ms = measure("train", 7, device, report, move || train(count))?;
+    let train_ms = measure("train", 7, device, report, &mut move || train(count))?;
     // `auto` may have chosen another device for decoding.
-    let key = if report["device"].as_str().is_some_and(|it| it != device.name()) {
-        "train_device"
-    } else {
-        "device"
-    };
-    report[key] = device.name().into();
+    let differs = report["device"].as_str().is_some_and(|it| it != device.name());
+    report[if differs { "train_device" } else { "device" }] = device.name().into();
     if !device.is_cpu() {
         return Ok(());
     }
@@ -168,7 +158,7 @@ fn time_training(size: Size, devices: &Devices, report: &mut Value) -> Result<()
     // The floor: the same arithmetic at the speed of one large matmul with a packed weight.
     let matrix = |rows: usize| Tensor::new(vec![1.0; rows * 512], 512, device);
     let (layer, input) = (Linear::without_bias(matrix(512)?)?, matrix(6144)?);
-    let product_ms = median_ms(21, || on_worker(|| layer.forward(&input).map(drop)))?;
+    let product_ms = median_ms(21, &mut || on_worker(|| layer.forward(&input).map(drop)))?;
     let gflops = 2.0 * 6144.0 * 512.0 * 512.0 / product_ms / 1e6;
 
     report["product_gflops"] = rounded(gflops).into();
@@ -178,22 +168,21 @@ fn time_training(size: Size, devices: &Devices, report: &mut Value) -> Result<()
 
 fn time_split(devices: &Devices) -> Result<Value> {
     const IMAGES: usize = 190;
-    let (dataset, captioner, options) = (
-        Dataset::bundled()?,
-        &Captioner::from(open_model(Searches::Batch, DEFAULT_MODEL.as_ref(), devices)?),
-        &DecodeOptions::default(),
-    );
+    let (dataset, options) = (Dataset::bundled()?, &DecodeOptions::default());
+    let captioner = &Captioner::from(open_model(Searches::Batch, DEFAULT_MODEL.as_ref(), devices)?);
     let images = || {
         (0..dataset.len()).cycle().take(IMAGES).map(|image| Ok((image, dataset.regions(image)?)))
     };
     let batcher = Batcher { captioner, catalog: dataset.catalog(), options, record: false };
-    let batched = median_ms(5, || batcher.run(images(), |_, _| Ok(())))?;
-    let alone = median_ms(5, || {
+    let batched = median_ms(5, &mut || batcher.run(images(), |_, _| Ok(())))?;
+    let alone = median_ms(5, &mut || {
         images().try_for_each(|image| captioner.caption(&image?.1, options).map(drop))
     })?;
-    Ok(
-        json!({ "device": captioner.model().device().name(), "batched_ms_per_image": rounded(batched / IMAGES as f64), "alone_ms_per_image": rounded(alone / IMAGES as f64) }),
-    )
+    Ok(json!({
+        "device": captioner.model().device().name(),
+        "batched_ms_per_image": rounded(batched / IMAGES as f64),
+        "alone_ms_per_image": rounded(alone / IMAGES as f64),
+    }))
 }
 
 /// From decoded photos to their regions, several at a time as in `boustro extract`.
@@ -202,7 +191,7 @@ fn time_extraction() -> Result<Value> {
     let photos =
         (0..rayon::current_num_threads().clamp(2, dataset.len())).map(|image| dataset.photo(image));
     let photos = photos.collect::<Result<Vec<_>>>()?;
-    let ms = median_ms(5, || extractor.extract(&photos).map(drop))?;
+    let ms = median_ms(5, &mut || extractor.extract(&photos).map(drop))?;
     let rate = rounded(1e3 * photos.len() as f64 / ms);
     Ok(json!({ "device": extractor.device().name(), "photos_per_s": rate }))
 }
@@ -223,11 +212,11 @@ fn time_pretrained(devices: &Devices) -> Result<Value> {
     };
     let (options, regions) = (&for_steps(TOKENS), &tower.extract(&photo)?.remove(0));
     let photo_ms =
-        median_ms(3, || captioner.caption(&tower.extract(&photo)?[0], options).map(drop))?;
+        median_ms(3, &mut || captioner.caption(&tower.extract(&photo)?[0], options).map(drop))?;
 
     let encoded = captioner.encode(std::slice::from_ref(regions))?;
     let search_ms = |steps| {
-        median_ms(5, || {
+        median_ms(5, &mut || {
             captioner.decode(&encoded, &[Job::default()], &for_steps(steps), false).map(drop)
         })
     };
@@ -235,9 +224,9 @@ fn time_pretrained(devices: &Devices) -> Result<Value> {
     // Hiding a region is the slowest edit, since the image tokens are read again.
     let mut hiding = options.clone();
     hiding.edits.hidden = vec![0];
-    let edit_ms = median_ms(5, || captioner.trace(regions, &hiding).map(drop))?;
+    let edit_ms = median_ms(5, &mut || captioner.trace(regions, &hiding).map(drop))?;
     let words = captioner.caption(regions, options)?.winner().words.clone();
-    let first_evidence_ms = median_ms(3, || {
+    let first_evidence_ms = median_ms(3, &mut || {
         let mut estimate = captioner.start_evidence(regions, options, &words, None)?;
         captioner.refine_evidence(&mut estimate).map(|()| drop(estimate.weights()))
     })?;
@@ -294,10 +283,10 @@ fn measure(
     runs: usize,
     device: &Device,
     report: &mut Value,
-    mut work: impl FnMut() -> Result<()>,
+    work: &mut dyn FnMut() -> Result<()>,
 ) -> Result<f64> {
     let mut issued = None;
-    let ms = median_ms(runs, || {
+    let ms = median_ms(runs, &mut || {
         let before = device.counts();
         work()?;
         issued = device.counts().zip(before).map(|(after, before)| after.since(before));
@@ -316,7 +305,7 @@ fn measure(
 }
 
 /// The median time of `runs` calls, after one to warm up.
-fn median_ms(runs: usize, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
+fn median_ms(runs: usize, work: &mut dyn FnMut() -> Result<()>) -> Result<f64> {
     work()?;
     let mut times = Vec::new();
     while times.len() < runs && times.iter().sum::<Duration>() < TIME_LIMIT {

@@ -43,7 +43,7 @@ pub fn run(Args { sidecars, sentence_case, paths, options }: Args) -> Result<()>
     let captioner = options.open_captioner(searches)?;
     let ids = dataset.catalog().result_ids(&images);
     let (mut results, mut captions) = (Vec::new(), Vec::new());
-    options.caption_each(&captioner, &dataset, &images, false, |index, trace| {
+    options.caption_each(&captioner, &dataset, &images, false, &mut |index, trace| {
         let mut caption = trace.caption;
         let is_cut = is_cut(&captioner, &caption);
         if sentence_case && is_cut != Some(true) {
@@ -64,12 +64,9 @@ pub fn run(Args { sidecars, sentence_case, paths, options }: Args) -> Result<()>
     }
     if sidecars {
         let written = dataset.corrected().write_generated_sidecars(&captions, &model)?;
-        let others = captions.len() - written;
-        note!(
-            "Wrote {}. {} had one already, or had no photo.",
-            counted(written, "sidecar"),
-            counted(others, "image")
-        );
+        let (others, written) =
+            (counted(captions.len() - written, "image"), counted(written, "sidecar"));
+        note!("Wrote {written}. {others} had one already, or had no photo.");
     }
     Ok(())
 }

@@ -182,10 +182,8 @@ impl CaptionOptions {
             (&self.ending, "--ending", Direction::R2l),
         ] {
             if text.is_some() && !directions.contains(&direction) {
-                return Err(Error::new(
-                    format!("the model has no {direction} flow"),
-                    format!("Leave out {flag}"),
-                ));
+                let cause = format!("the model has no {direction} flow");
+                return Err(Error::new(cause, format!("Leave out {flag}")));
             }
         }
         let options = self.decoding(&captioner);
@@ -204,8 +202,7 @@ impl CaptionOptions {
         let names = self.model_names();
         report["models"] = json!(names);
         if names.len() > 1 {
-            let kind = self.ensemble.spelling();
-            report["ensemble"] = json!(kind);
+            report["ensemble"] = json!(self.ensemble.spelling());
         }
         if !self.weights.is_empty() {
             report["weights"] = self.weights.iter().copied().map(short).collect();
@@ -247,14 +244,10 @@ impl CaptionOptions {
         dataset: &Dataset,
         images: &[usize],
         record: bool,
-        mut receive: impl FnMut(usize, Trace),
+        receive: &mut dyn FnMut(usize, Trace),
     ) -> Result<usize> {
         let catalog = dataset.catalog();
-        let in_shard = images
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| self.shard.is_none_or(|shard| shard.contains(*at)));
-        let images: Vec<usize> = in_shard.map(|(_, &index)| index).collect();
+        let images = self.shard.map_or_else(|| images.to_vec(), |shard| shard.part_of(images));
         let mut source = RegionSource::new(dataset, captioner, self.extractor.as_deref(), &images)?;
         let bar = progress_bar(images.len(), "images");
         let (mut failures, mut captioned, mut cut) = (Vec::new(), 0, Vec::new());
@@ -286,12 +279,9 @@ impl CaptionOptions {
             [first, ..] if captioned == 0 => return Err(first.clone()),
             _ => failures.iter().take(20).for_each(warn),
         }
-        warn(format!(
-            "{} of {} images could not be read and are left out",
-            failures.len(),
-            images.len()
-        ));
-        Ok(failures.len())
+        let skipped = failures.len();
+        warn(format!("{skipped} of {} images could not be read and are left out", images.len()));
+        Ok(skipped)
     }
 
     /// How the two flows influence each other, given the `captions` that `images` have just got.

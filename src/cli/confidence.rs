@@ -11,7 +11,7 @@ use boustro_core::{
     evaluate::{images_in, images_per_batch},
 };
 use boustro_ops::on_worker;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     flags::one_of,
@@ -57,12 +57,12 @@ pub struct Args {
     compute: ComputeOptions,
 }
 
-pub fn run(mut args: Args) -> Result<()> {
+pub fn run(args: Args) -> Result<()> {
     let devices = args.compute.apply()?;
     Error::unless_within("ε", args.epsilon, 0.0..=1.0)?;
     let captioner =
         Captioner::from(open_model(Searches::One, obtain_model(&args.model)?, devices)?);
-    let dataset = std::mem::take(&mut args.paths).open_or_bundled()?;
+    let dataset = args.paths.open_or_bundled()?;
     dataset.catalog().warnings.iter().for_each(warn);
     match args.split {
         Some(split) => report_split(&args, &captioner, &dataset, split),
@@ -79,10 +79,8 @@ fn read(args: &Args, captioner: &Captioner, dataset: &Dataset) -> Result<()> {
         Some(id) => dataset.catalog().find(&ImageId::from_untyped(id))?,
         None if dataset.len() == 1 => 0,
         None => {
-            return Err(Error::new(
-                "no image was chosen",
-                "Name one with --image, or a split with --split",
-            ));
+            let remedy = "Name one with --image, or a split with --split";
+            return Err(Error::new("no image was chosen", remedy));
         }
     };
     let mut source = RegionSource::new(dataset, captioner, args.extractor.as_deref(), &[image])?;
@@ -115,10 +113,8 @@ fn read(args: &Args, captioner: &Captioner, dataset: &Dataset) -> Result<()> {
     for word in &reading.words {
         table += &format!("\n{:<16}{:>8.3}", word.text, word.student.probability);
         if let Some((teacher, divergence)) = &word.teacher {
-            table += &format!(
-                "{:>9.3}{divergence:>7.2}  {}",
-                teacher.probability, teacher.top_words[0].0
-            );
+            let choice = &teacher.top_words[0].0;
+            table += &format!("{:>9.3}{divergence:>7.2}  {choice}", teacher.probability);
         }
     }
     emit(None, table)
@@ -188,23 +184,15 @@ fn report_split(args: &Args, captioner: &Captioner, dataset: &Dataset, split: Sp
             json!({ "direction": flow.direction, "shares": flow.shares(), "by_position": flow.by_position.map(|mean| mean.value()) })
         });
         let masked = json!({ "words": pilot.masked[0].count, "probability": student, "teacher_probability": teacher });
-        return emit(
-            None,
-            json!({ "images": images.len(), "flows": flows.collect::<Vec<_>>(), "masked": masked }),
-        );
+        let flows = Value::from_iter(flows);
+        return emit(None, json!({ "images": images.len(), "flows": flows, "masked": masked }));
     }
-    let mut text = format!(
-        "{} {split} images of {}\n\nShare of tokens, by probability\n   ",
-        images.len(),
-        catalog.name
-    );
+    let mut text = format!("{} {split} images of {}", images.len(), catalog.name);
+    text += "\n\nShare of tokens, by probability\n   ";
     text.extend(BIN_NAMES.map(|name| format!("{name:>9}")));
     for flow in &pilot.flows {
-        text += &format!(
-            "\n{}{}",
-            flow.direction,
-            flow.shares().map(|share| format!("{:>8.1}%", 100.0 * share)).concat()
-        );
+        let shares = flow.shares().map(|share| format!("{:>8.1}%", 100.0 * share));
+        text += &format!("\n{}{}", flow.direction, shares.concat());
     }
     text += "\n\nMean probability, by tenth of the sentence";
     for flow in &pilot.flows {

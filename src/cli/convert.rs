@@ -14,8 +14,7 @@ use boustro_core::{
     },
     formats::pack::Writer,
     model::peft_adapter,
-    outputs::OutputKind,
-    outputs::{Inputs, check_folder},
+    outputs::{Inputs, OutputKind, check_folder},
     process::{signals, terminal::note},
     text::counted,
 };
@@ -62,10 +61,8 @@ pub fn run(Args { out, precision, data }: Args) -> Result<()> {
         return Ok(());
     }
     if precision == Precision::Int8 {
-        return Err(Error::new(
-            "only checkpoints are stored as int8",
-            "Use --precision f16 or f32 for features",
-        ));
+        let remedy = "Use --precision f16 or f32 for features";
+        return Err(Error::new("only checkpoints are stored as int8", remedy));
     }
     let destination = Destination::of(&out)?;
     let folder = match &destination {

@@ -1,14 +1,13 @@
 //! `boustro evaluate`: captions a split and scores the captions against its references.
 
 use boustro_core::{
-    Caption, Captioner, Dataset, Direction, Error, Result,
+    Caption, Captioner, Dataset, Direction, Error, Result, Trace,
     data::Catalog,
     decode::Searches,
     evaluate::{Interaction, Pointing, scorer_for},
     extract::ExtractorKind,
     metrics::{Scorer, Scores},
-    outputs::Inputs,
-    outputs::OutputKind,
+    outputs::{Inputs, OutputKind},
     text::{characters, counted, endings},
 };
 use serde_json::{Value, json};
@@ -51,11 +50,8 @@ pub fn run(args: Args) -> Result<()> {
     text += &format!("\n{:<12}{:>6.1}%", "bad endings", 100.0 * outcome.bad_ending_rate());
     if let [Some(points), things] = evaluation.pointing(&outcome) {
         let things = things.map_or(String::new(), |share| format!("; {share:.2} without people"));
-        text += &format!(
-            "\n{:<12}{points:>6.2} (layer {}{things})",
-            "pointing",
-            evaluation.captioner.card().attention_layer() + 1
-        );
+        let layer = evaluation.captioner.card().attention_layer() + 1;
+        text += &format!("\n{:<12}{points:>6.2} (layer {layer}{things})", "pointing");
     }
     if let Some(interaction) = &outcome.interaction {
         if let Some(share) = interaction.following() {
@@ -124,64 +120,54 @@ pub fn warn_if_trained_on(catalog: &Catalog, captioner: &Captioner, images: &[us
 }
 
 impl Evaluation {
-    pub fn prepare(mut args: Args) -> Result<Self> {
+    pub fn prepare(args: Args) -> Result<Self> {
         args.java.check()?;
         args.options.compute.apply()?;
         let captioner = args.options.open_captioner(Searches::Batch)?;
-        let mut dataset = Dataset::open(&std::mem::take(&mut args.paths).required()?)?;
-        args.options.check_outputs(
-            OutputKind::Scores,
-            &dataset,
-            Inputs::default().files(args.java.jars()),
-        )?;
+        let mut dataset = Dataset::open(&args.paths.required()?)?;
+        let jars = Inputs::default().files(args.java.jars());
+        args.options.check_outputs(OutputKind::Scores, &dataset, jars)?;
         if args.by_characters {
             dataset.split_into_characters()?;
         }
         let catalog = dataset.catalog();
-        let (images, unscorable): (Vec<_>, Vec<_>) = args
-            .options
-            .images(&dataset)?
-            .into_iter()
-            .partition(|&index| !catalog.images[index].references.is_empty());
+        let mut images = args.options.images(&dataset)?;
+        let chosen = images.len();
+        images.retain(|&index| !catalog.images[index].references.is_empty());
+        let without_references = chosen - images.len();
         if images.is_empty() {
             let cause =
                 format!("none of the chosen images of {} has a reference caption", catalog.name);
             return Err(Error::new(cause, "Name the references with --captions"));
         }
-        if !unscorable.is_empty() {
-            warn(format!(
-                "left out, with no reference caption: {}",
-                counted(unscorable.len(), "image")
-            ));
+        if without_references > 0 {
+            let count = counted(without_references, "image");
+            warn(format!("left out, with no reference caption: {count}"));
         }
         if images.len() == 1 {
             warn(
                 "CIDEr weighs words by their rarity among the images, so it is 0 for a single image",
             );
         }
-        let (scorer, without_references) = (scorer_for(catalog, &images), unscorable.len());
-        let evaluation = Self { scorer, args, captioner, dataset, images, without_references };
-        warn_if_trained_on(evaluation.dataset.catalog(), &evaluation.captioner, &evaluation.images);
-        Ok(evaluation)
+        let scorer = scorer_for(catalog, &images);
+        warn_if_trained_on(catalog, &captioner, &images);
+        Ok(Self { args, captioner, dataset, images, without_references, scorer })
     }
 
     /// Captions the images and scores the captions.
     pub fn run(&self, with_pointing: bool) -> Result<Outcome> {
         let (mut images, mut captions, mut pointing) =
             (Vec::new(), Vec::new(), Pointing::default());
-        let skipped = self.args.options.caption_each(
-            &self.captioner,
-            &self.dataset,
-            &self.images,
-            with_pointing,
-            |index, trace| {
-                if with_pointing {
-                    pointing.add(&trace);
-                }
-                images.push(index);
-                captions.push(trace.caption);
-            },
-        )?;
+        let mut receive = |index, trace: Trace| {
+            if with_pointing {
+                pointing.add(&trace);
+            }
+            images.push(index);
+            captions.push(trace.caption);
+        };
+        let (options, captioner, dataset) = (&self.args.options, &self.captioner, &self.dataset);
+        let skipped =
+            options.caption_each(captioner, dataset, &self.images, with_pointing, &mut receive)?;
         if captions.is_empty() {
             return Err(Error::new("this shard has no image", "Use fewer shards"));
         }
@@ -194,11 +180,10 @@ impl Evaluation {
         let candidates =
             texts().map(|(index, text)| (self.images.partition_point(|other| other < index), text));
         let (overall, each) = self.scorer.score(&candidates.collect::<Vec<_>>());
-        let java = self.args.java.score(
-            texts().map(|(&index, text)| (text, self.dataset.catalog().images[index].texts())),
-        );
+        let references = |index: usize| dataset.catalog().images[index].texts();
+        let java = self.args.java.score(texts().map(|(&index, text)| (text, references(index))));
         let interaction = if with_pointing {
-            self.args.options.interaction(&self.captioner, &self.dataset, &images, &captions)?
+            options.interaction(captioner, dataset, &images, &captions)?
         } else {
             None
         };

@@ -130,13 +130,11 @@ fn parse_size(text: &str) -> Result<[u32; 2], &'static str> {
 }
 
 impl Scene {
-    /// Checks it against the files that are named. The engine knows those inside their folders.
+    /// Refuses an `out` that is one of the named files. The engine checks those inside named folders.
     fn check_output(&self, out: &Path) -> Result<()> {
-        let inputs = Inputs::default().data_paths(&self.paths.clone().paths().unwrap_or_default());
-        self.model
-            .iter()
-            .fold(inputs, |inputs, model| inputs.model(model))
-            .check_file(out, OutputKind::Export)
+        let inputs = Inputs::default().data_paths(&self.paths.paths().unwrap_or_default());
+        let inputs = self.model.iter().fold(inputs, |inputs, model| inputs.model(model));
+        inputs.check_file(out, OutputKind::Export)
     }
 
     /// Sets up the device or the connection. The flags override `settings`.
@@ -146,23 +144,8 @@ impl Scene {
         mut settings: Settings,
         settings_file: Option<PathBuf>,
     ) -> Result<(Launch, Engine)> {
-        let Self {
-            connect,
-            model,
-            results_column,
-            step,
-            lambda,
-            beam,
-            prompt,
-            view,
-            size,
-            zoom,
-            theme,
-            extractor,
-            runs,
-            paths,
-            compute,
-        } = self;
+        let Self { connect, model, step, lambda, beam, prompt, extractor, runs, compute, .. } =
+            self;
         compute.start_threads()?;
         model.as_deref().filter(|_| connect.is_none()).map(obtain_model).transpose()?;
         // The window opens wgpu on its own device, but these can be refused before it appears.
@@ -170,17 +153,17 @@ impl Scene {
             Device::open(compute.device, None)?;
         }
         let (image, mark) = (image.map(ImageId::from_untyped), Mark { step, ..Mark::default() });
-        let view = view.or((!runs.is_empty()).then_some(View::Train));
+        let view = self.view.or((!runs.is_empty()).then_some(View::Train));
         let search = SearchSettings { beam, lambda, prompt, ..SearchSettings::default() };
         let link = Link { view, image, settings: search, mark, ..Link::default() };
         link.validate()?;
-        Error::unless_within("the zoom", zoom.unwrap_or(1.0), 0.5..=4.0)?;
-        settings.window_size = size.unwrap_or(settings.window_size);
-        settings.zoom = zoom.unwrap_or(settings.zoom);
-        settings.is_dark = theme.map(|theme| theme == "dark").or(settings.is_dark);
+        Error::unless_within("the zoom", self.zoom.unwrap_or(1.0), 0.5..=4.0)?;
+        settings.window_size = self.size.unwrap_or(settings.window_size);
+        settings.zoom = self.zoom.unwrap_or(settings.zoom);
+        settings.is_dark = self.theme.map(|theme| theme == "dark").or(settings.is_dark);
         let launch = Launch {
-            data: paths.paths().map(DataSource::Paths),
-            results_column,
+            data: self.paths.paths().map(DataSource::Paths),
+            results_column: self.results_column,
             model,
             link,
             device: compute.device,
@@ -218,10 +201,8 @@ pub fn draw(args: FigureArgs) -> Result<()> {
     let FigureArgs { out, panel, width, images, words, layer, head, systems, mut scene } = args;
     let artefact = Artefact::of_figure(&out, panel)?;
     if artefact == Artefact::Gif && scene.view.is_some_and(|view| view != View::Flows) {
-        return Err(Error::new(
-            "only the Flows view can be animated",
-            "Leave out --view, or write an .svg or a .png",
-        ));
+        let remedy = "Leave out --view, or write an .svg or a .png";
+        return Err(Error::new("only the Flows view can be animated", remedy));
     }
     if panel != Some(Panel::Captions) && (images.len() > 1 || !systems.is_empty()) {
         let cause = "only the captions panel has several images or systems";
@@ -245,11 +226,6 @@ pub fn draw(args: FigureArgs) -> Result<()> {
         scene.launch(images.first().map(String::as_str), Settings::default(), None)?;
     let [layer, head] = [layer, head].map(|number| Some(number?.get() - 1));
     let images = images.iter().map(|id| ImageId::from_untyped(id)).collect();
-    desktop::export(
-        launch,
-        engine,
-        artefact,
-        FigureRequest { width, words, layer, head, images, systems },
-        &out,
-    )
+    let request = FigureRequest { width, words, layer, head, images, systems };
+    desktop::export(launch, engine, artefact, request, &out)
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use boustro_core::{
-    Error, Result,
+    Error, InFile, Result,
     checkpoint::Checkpoint,
     data::{DataPaths, Dataset},
     extract::{DOWNLOAD_BYTES, Extractor, ExtractorKind, Progress, Watcher, batch, batch::Status},
@@ -60,17 +60,14 @@ pub fn run(args: Args) -> Result<()> {
     if let Some(model) = &args.model {
         let card = Checkpoint::open(obtain_model(model)?)?.card;
         kind = ExtractorKind::of(&card);
-        card.check_features(kind.width(), Some(kind.name())).map_err(|it| it.in_file(model))?;
+        card.check_features(kind.width(), Some(kind.name())).in_file(model)?;
     }
     let finished = batch::finished(&args.out, kind.name())?;
-    let own = (0..photos.len()).filter(|&position| args.shard.contains(position));
-    let own: Vec<_> = own.map(|position| photos[position]).collect();
+    let own = args.shard.part_of(&photos);
     let statuses: Vec<_> = own.par_iter().map(|&image| finished.status(&images[image])).collect();
     let having = |wanted: Status| {
-        own.iter()
-            .zip(&statuses)
-            .filter(move |(_, status)| **status == wanted)
-            .map(|(&image, _)| image)
+        let all = own.iter().zip(&statuses);
+        all.filter(move |(_, status)| **status == wanted).map(|(&image, _)| image)
     };
     let left: Vec<_> = having(Status::Missing).collect();
     let unverified = having(Status::DoneByNameOnly).map(|image| &images[image].id);
@@ -80,11 +77,8 @@ pub fn run(args: Args) -> Result<()> {
 
     let (extracted, skipped) =
         if left.is_empty() { (0, 0) } else { extract(&kind, &dataset, &left, &args)? };
-    let out = args.out.display();
-    note!(
-        "{out}: {extracted} extracted, {} there already, {skipped} skipped",
-        own.len() - left.len()
-    );
+    let (out, done_before) = (args.out.display(), own.len() - left.len());
+    note!("{out}: {extracted} extracted, {done_before} there already, {skipped} skipped");
     if extracted + skipped < left.len() {
         return Err(Error::new("the run was interrupted", "Repeat the command to continue"));
     }
@@ -130,10 +124,8 @@ pub fn load_extractor(kind: &ExtractorKind, folder: Option<&Path>) -> Result<Ext
 }
 
 pub fn extractor_notice() -> String {
-    format!(
-        "The extractor is DETR and SigLIP from Hugging Face: {} to download, once.",
-        DecimalBytes(DOWNLOAD_BYTES)
-    )
+    let size = DecimalBytes(DOWNLOAD_BYTES);
+    format!("The extractor is DETR and SigLIP from Hugging Face: {size} to download, once.")
 }
 
 /// Runs a job under a bar, or with a line for each task where there is no terminal. `notice` is

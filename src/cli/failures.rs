@@ -93,12 +93,10 @@ pub fn run(args: Args) -> Result<()> {
         && (args.sort.needs_search() || args.only.iter().any(|it| it.needs_search()))
     {
         let cause = "a results file has no flows, probabilities or λ to sort or filter by";
-        return Err(Error::new(
-            cause,
-            "Use the score, invented objects, bad endings or repetition",
-        ));
+        let remedy = "Use the score, invented objects, bad endings or repetition";
+        return Err(Error::new(cause, remedy));
     }
-    let dataset = args.paths.clone().open_or_bundled()?;
+    let dataset = args.paths.open_or_bundled()?;
     let catalog = dataset.catalog();
     let inputs = Inputs::default().dataset(&dataset).model(&args.model).files(&args.results);
     args.out.iter().try_for_each(|out| inputs.check_file(out, OutputKind::Captions))?;
@@ -155,11 +153,10 @@ fn is_csv(out: &Path) -> Result<bool> {
     match out.extension().and_then(|it| it.to_str()).map(str::to_ascii_lowercase).as_deref() {
         Some("csv") => Ok(true),
         Some("json") => Ok(false),
-        _ => Err(Error::new(
-            "the name does not say which format to write",
-            "End it in .csv or .json",
-        )
-        .in_file(out)),
+        _ => {
+            let cause = "the name does not say which format to write";
+            Err(Error::new(cause, "End it in .csv or .json").in_file(out))
+        }
     }
 }
 

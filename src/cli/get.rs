@@ -72,7 +72,7 @@ pub fn run(Args { name, out }: Args) -> Result<()> {
     emit(None, folder.display())
 }
 
-/// On the command line, to name a pretrained model is to ask for its download. Returns `source`.
+/// Downloads `source` if it names a pretrained model that is not downloaded yet. Returns `source`.
 pub fn obtain_model(source: &Path) -> Result<&Path> {
     if pretrained::is_named(source) && !pretrained::is_downloaded(source) {
         download_model(source)?;

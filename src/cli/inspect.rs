@@ -67,58 +67,42 @@ impl Inspection {
 pub fn run(args: Args) -> Result<()> {
     let Inspection { kind, description, facts, warnings } = inspect(&args).in_file(&args.path)?;
     let warnings = Vec::from_iter(warnings.into_iter().map(super::flags::with_flags));
-    let mut facts: Map<_, _> = facts
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(_, fact)| !fact.is_null())
-        .map(|(name, fact)| (name.clone(), fact.clone()))
-        .collect();
+    let mut facts = if let Value::Object(facts) = facts { facts } else { Map::new() };
+    facts.retain(|_, fact| !fact.is_null());
     if args.json {
-        facts.extend(
-            [("kind", kind), ("description", json!(description)), ("warnings", json!(warnings))]
-                .map(|(name, fact)| (name.to_owned(), fact)),
-        );
-        return emit(None, format!("{:#}", Value::Object(facts)));
+        let mut report = Value::Object(facts);
+        report["kind"] = kind;
+        report["description"] = json!(description);
+        report["warnings"] = json!(warnings);
+        return emit(None, format!("{report:#}"));
     }
     let mut lines = vec![format!("{}: {description}", args.path.display())];
-    let mut facts: Vec<_> = facts.iter().collect();
-    facts.sort_by_key(|(name, _)| {
-        FIRST_SHOWN.iter().position(|first| first == name).unwrap_or(usize::MAX)
-    });
-    for (name, fact) in facts {
+    let first = FIRST_SHOWN.iter().filter_map(|name| facts.get_key_value(*name));
+    let others = facts.iter().filter(|(name, _)| !FIRST_SHOWN.contains(&name.as_str()));
+    for (name, fact) in first.chain(others) {
         let items = fact.as_array().map_or(std::slice::from_ref(fact), Vec::as_slice);
-        let names = std::iter::once(name.replace('_', " ")).chain(std::iter::repeat(String::new()));
-        lines.extend(
-            names
-                .zip(items.iter().take(12))
-                .map(|(name, item)| format!("  {name:<18}{}", plain(item))),
-        );
-        lines.extend(
-            (items.len() > 12).then(|| format!("  {:<18}and {} more", "", items.len() - 12)),
-        );
+        for (index, item) in items.iter().take(12).enumerate() {
+            let name = if index == 0 { name.replace('_', " ") } else { String::new() };
+            lines.push(format!("  {name:<18}{}", plain(item)));
+        }
+        if items.len() > 12 {
+            lines.push(format!("  {:<18}and {} more", "", items.len() - 12));
+        }
     }
     lines.extend(warnings.iter().map(|warning| format!("warning: {warning}")));
     lines.extend(warnings.is_empty().then(|| "No faults were found.".to_owned()));
     // Names and captions from files must not steer the terminal.
-    emit(
-        None,
-        lines
-            .iter()
-            .map(|line| line.replace(char::is_control, "\u{fffd}"))
-            .collect::<Vec<_>>()
-            .join("\n"),
-    )
+    let lines = lines.iter().map(|line| line.replace(char::is_control, "\u{fffd}"));
+    emit(None, Vec::from_iter(lines).join("\n"))
 }
 
 fn plain(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
-        Value::Object(fields) => fields
-            .iter()
-            .map(|(name, value)| format!("{name} {}", plain(value)))
-            .collect::<Vec<_>>()
-            .join(", "),
+        Value::Object(fields) => {
+            let fields = fields.iter().map(|(name, value)| format!("{name} {}", plain(value)));
+            Vec::from_iter(fields).join(", ")
+        }
         // They were 32-bit numbers, and 0.1 should not show as 0.10000000149.
         Value::Number(number) if number.is_f64() => {
             (number.as_f64().unwrap_or_default() as f32).to_string()
@@ -133,13 +117,7 @@ fn inspect(args: &Args) -> Result<Inspection> {
         return models(path);
     }
     if path.is_dir() {
-        let (facts, warnings) = data(args)?;
-        return Ok(Inspection {
-            kind: json!("dataset"),
-            description: "a data set",
-            facts,
-            warnings,
-        });
+        return data(args);
     }
     let source = Source::open(path)?;
     let (kind, bytes) = (recognise_source(&source)?, source.bytes()?);
@@ -164,20 +142,13 @@ fn inspect(args: &Args) -> Result<Inspection> {
             return Ok(unusable(kind, &kind.instead_of("a checkpoint, features or captions")));
         }
         _ => {
-            let (facts, warnings) = data(args)?;
-            let is_table = kind == FileKind::Text;
             // JSON that is keyed by image is known only by reading it.
             let kind = if kind == FileKind::Json { FileKind::CaptionRecords } else { kind };
-            let inspection = Inspection { warnings, ..Inspection::new(kind, facts) };
-            return Ok(if is_table {
-                Inspection {
-                    kind: json!("caption-table"),
-                    description: "a table of captions",
-                    ..inspection
-                }
-            } else {
-                inspection
-            });
+            let (kind, description) = match kind {
+                FileKind::Text => (json!("caption-table"), "a table of captions"),
+                _ => (json!(kind), kind.description()),
+            };
+            return Ok(Inspection { kind, description, ..data(args)? });
         }
     };
     Ok(Inspection::new(kind, facts))
@@ -193,20 +164,16 @@ fn results_file(source: &Source, kind: FileKind, column: Option<&str>) -> Result
             (FileKind::CaptionRecords, read.images.len(), count, read.warnings)
         }
     };
-    Ok(Inspection {
-        warnings,
-        ..Inspection::new(kind, json!({"images": images, "captions": captions}))
-    })
+    let facts = json!({"images": images, "captions": captions});
+    Ok(Inspection { warnings, ..Inspection::new(kind, facts) })
 }
 
 fn unusable(kind: FileKind, error: &Error) -> Inspection {
-    Inspection {
-        warnings: vec![format!("Boustro has no use for it: {}", error.cause())],
-        ..Inspection::new(kind, Value::Null)
-    }
+    let warnings = vec![format!("Boustro has no use for it: {}", error.cause())];
+    Inspection { warnings, ..Inspection::new(kind, Value::Null) }
 }
 
-/// The summary of a checkpoint that is shown to build a model.
+/// A checkpoint's summary. It fails if no model can be built from the checkpoint.
 fn model(path: &Path) -> Result<Value> {
     let checkpoint = Checkpoint::open(path)?;
     let summary = checkpoint.summary();
@@ -220,9 +187,8 @@ fn models(path: &Path) -> Result<Inspection> {
         let last = model(&path.join(LAST));
         inspection.facts["resumable"] =
             last.as_ref().map_or(json!(false), |last| last["resumable"].clone());
-        inspection
-            .warnings
-            .extend(last.err().map(|error| format!("the run cannot be resumed: {error}")));
+        let warning = last.err().map(|error| format!("the run cannot be resumed: {error}"));
+        inspection.warnings.extend(warning);
         (inspection.kind, inspection.description) = (json!("run"), "a training run");
     } else if path.is_dir() {
         inspection = Inspection::new(FileKind::TorchCheckpoint, inspection.facts);
@@ -230,13 +196,10 @@ fn models(path: &Path) -> Result<Inspection> {
     Ok(inspection)
 }
 
-fn data(args: &Args) -> Result<(Value, Vec<String>)> {
+fn data(args: &Args) -> Result<Inspection> {
     let (path, all, caption_column) = (&*args.path, args.all, args.caption_column.clone());
-    let dataset = Dataset::open(&DataPaths {
-        data: vec![path.to_owned()],
-        caption_column,
-        ..DataPaths::default()
-    })?;
+    let paths = DataPaths { data: vec![path.to_owned()], caption_column, ..DataPaths::default() };
+    let dataset = Dataset::open(&paths)?;
     let images = &dataset.catalog().images;
     let having = |has: fn(&ImageRecord) -> bool| {
         (0..images.len()).filter(|&index| has(&images[index])).collect::<Vec<_>>()
@@ -250,10 +213,10 @@ fn data(args: &Args) -> Result<(Value, Vec<String>)> {
     let photos_read = sample(&with_photo, all || with_photo.len() <= ALL_PHOTOS);
 
     let progress = progress_bar(regions_read.len() + photos_read.len(), "read");
-    let (regions, in_regions) = examine(&regions_read, &progress, |index, problems| {
+    let (regions, in_regions) = examine(&regions_read, &progress, &|index, problems| {
         problems.read_regions(&dataset, index).map_or(0, |regions| regions.count())
     });
-    let (_, in_photos) = examine(&photos_read, &progress, |index, problems| {
+    let (_, in_photos) = examine(&photos_read, &progress, &|index, problems| {
         problems.check_photo(&dataset, index);
         0
     });
@@ -264,26 +227,16 @@ fn data(args: &Args) -> Result<(Value, Vec<String>)> {
     }
 
     let mut splits = BTreeMap::<_, usize>::new();
-    images
-        .iter()
-        .filter_map(|image| image.split)
-        .for_each(|split| *splits.entry(split).or_default() += 1);
+    for split in images.iter().filter_map(|image| image.split) {
+        *splits.entry(split).or_default() += 1;
+    }
     let if_any = |count: usize| (count > 0).then_some(count);
+    let describe = |(file, kind): &(PathBuf, FileKind)| {
+        let inner = file.strip_prefix(path).ok().filter(|inner| *inner != Path::new(""));
+        format!("{} ({})", inner.unwrap_or(file).display(), kind.description())
+    };
     let files = |files: &[(PathBuf, FileKind)]| {
-        let lines: Vec<_> = files
-            .iter()
-            .map(|(file, kind)| {
-                format!(
-                    "{} ({})",
-                    file.strip_prefix(path)
-                        .ok()
-                        .filter(|inner| *inner != Path::new(""))
-                        .unwrap_or(file)
-                        .display(),
-                    kind.description()
-                )
-            })
-            .collect();
+        let lines = Vec::from_iter(files.iter().map(describe));
         Some(lines).filter(|lines| !lines.is_empty() && (path.is_dir() || lines.len() > 1))
     };
     let read_all_regions = regions_read.len() == with_regions.len();
@@ -303,7 +256,7 @@ fn data(args: &Args) -> Result<(Value, Vec<String>)> {
     });
     let mut warnings = dataset.catalog().warnings.clone();
     problems.add_warnings(&mut warnings, false);
-    Ok((facts, warnings))
+    Ok(Inspection { kind: json!("dataset"), description: "a data set", facts, warnings })
 }
 
 /// All, or some spread evenly from the last backwards, since a cut file is wrong at its end.
@@ -312,11 +265,11 @@ fn sample(indices: &[usize], all: bool) -> Vec<usize> {
     indices.iter().copied().rev().step_by(step.max(1)).rev().collect()
 }
 
-/// The sum of what `read` returns, and what it found.
+/// Calls `read` on the images in parallel. Returns the sum of its results, and the problems it found.
 fn examine(
     indices: &[usize],
     progress: &ProgressBar,
-    read: impl Fn(usize, &mut ReadProblems) -> usize + Sync,
+    read: &(dyn Fn(usize, &mut ReadProblems) -> usize + Sync),
 ) -> (usize, ReadProblems) {
     let each = indices.par_iter().map(|&index| {
         let mut problems = ReadProblems::default();

@@ -122,10 +122,8 @@ fn check_spice(jar: &Path, java_version: Option<u32>) -> Result<()> {
         remedies.push("Put a Java from 8 to 14 first on the PATH");
     }
     if !missing.is_empty() {
-        causes.push(format!(
-            "Stanford CoreNLP, and {} not beside it",
-            missing.join(" and ") + if missing.len() == 1 { " is" } else { " are" }
-        ));
+        let (names, verb) = (missing.join(" and "), if missing.len() == 1 { "is" } else { "are" });
+        causes.push(format!("Stanford CoreNLP, and {names} {verb} not beside it"));
         remedies
             .push("Copy CoreNLP's two jars there; SPICE's get_stanford_models.sh downloads them");
     }
@@ -139,12 +137,8 @@ fn check_spice(jar: &Path, java_version: Option<u32>) -> Result<()> {
 fn class_path(jar: &Path) -> Option<Vec<String>> {
     let mut archive = zip::ZipArchive::new(File::open(jar).ok()?).ok()?;
     let mut manifest = String::new();
-    archive
-        .by_name("META-INF/MANIFEST.MF")
-        .ok()?
-        .take(1 << 20)
-        .read_to_string(&mut manifest)
-        .ok()?;
+    let entry = archive.by_name("META-INF/MANIFEST.MF").ok()?;
+    entry.take(1 << 20).read_to_string(&mut manifest).ok()?;
     // A line that starts with a space continues the one before it.
     let manifest = manifest.replace('\r', "").replace("\n ", "");
     let libraries = manifest.lines().find_map(|line| line.strip_prefix("Class-Path:"))?;
@@ -189,12 +183,10 @@ fn meteor(mut java: Command, _: &Path, items: &[Item]) -> io::Result<f64> {
     let mut converse = || {
         let mut statistics = "EVAL".to_owned();
         for Item { caption, references } in items {
-            let fields = references
-                .iter()
-                .chain([caption])
-                .map(|text| format!(" ||| {}", text.replace("|||", "")));
-            statistics +=
-                &format!(" ||| {}", ask(format!("SCORE{}", fields.collect::<String>()), 1)?.trim());
+            let fields = references.iter().chain([caption]);
+            let fields = fields.map(|text| format!(" ||| {}", text.replace("|||", "")));
+            let answer = ask(format!("SCORE{}", String::from_iter(fields)), 1)?;
+            statistics += &format!(" ||| {}", answer.trim());
         }
         ask(statistics, items.len() + 1)?.trim().parse().map_err(io::Error::other)
     };
@@ -212,23 +204,17 @@ fn spice(mut java: Command, scratch: &Path, items: &[Item]) -> io::Result<f64> {
         .enumerate()
         .map(|(id, item)| json!({ "image_id": id, "test": item.caption, "refs": item.references }));
     fs::write(&input, entries.collect::<Value>().to_string())?;
-    let status = java
-        .arg(&input)
-        .arg("-out")
-        .arg(&output)
-        .args(["-subset", "-silent"])
-        .stdout(Stdio::null())
-        .status()?;
+    java.arg(&input).arg("-out").arg(&output).args(["-subset", "-silent"]);
+    let status = java.stdout(Stdio::null()).status()?;
     if !status.success() {
         return Err(io::Error::other(status.to_string()));
     }
     let results: Vec<Value> = serde_json::from_slice(&fs::read(output).map_err(io::Error::other)?)?;
     let scores: Vec<f64> =
         results.iter().filter_map(|result| result["scores"]["All"]["f"].as_f64()).collect();
-    match scores.len() == items.len() {
-        true => Ok(scores.iter().sum::<f64>() / scores.len() as f64),
-        false => {
-            Err(io::Error::other(format!("it scored {} of {} images", scores.len(), items.len())))
-        }
+    if scores.len() != items.len() {
+        let cause = format!("it scored {} of {} images", scores.len(), items.len());
+        return Err(io::Error::other(cause));
     }
+    Ok(scores.iter().sum::<f64>() / scores.len() as f64)
 }

@@ -81,7 +81,7 @@ pub fn run_command_line() -> ExitCode {
 
 /// Runs the command, and profiles it if `BOUSTRO_PROFILE` asks for that.
 fn run_with_profiler(command: Option<Command>) -> Result<()> {
-    let Some(profiler) = crate::cli::profile::Profiler::from_environment()? else {
+    let Some(profiler) = profile::Profiler::from_environment()? else {
         return run(command);
     };
     let outcome = run(command);

@@ -5,9 +5,7 @@ use std::{num::NonZeroUsize, path::PathBuf, str::FromStr, sync::OnceLock};
 use boustro_core::{DataPaths, Dataset, Error, Named, Result, devices::Devices, files::own_folder};
 use boustro_ops::DeviceChoice;
 
-use super::output::warn;
-
-use super::flags::one_of;
+use super::{flags::one_of, output::warn};
 
 /// More threads than this only slow the work down, and thousands can freeze a machine.
 const THREADS_PER_CORE: usize = 8;
@@ -34,17 +32,17 @@ pub struct DataOptions {
 
 impl DataOptions {
     /// `None` if no data was named.
-    pub fn paths(self) -> Option<DataPaths> {
-        let Self { data, features, captions, images, caption_column } = self;
+    pub fn paths(&self) -> Option<DataPaths> {
+        let Self { data, features, captions, images, caption_column } = self.clone();
         Some(DataPaths { data, features, captions, images, caption_column })
             .filter(|paths| paths.all().next().is_some())
     }
 
-    pub fn open_or_bundled(self) -> Result<Dataset> {
+    pub fn open_or_bundled(&self) -> Result<Dataset> {
         self.paths().map_or_else(Dataset::bundled, |paths| Dataset::open(&paths))
     }
 
-    pub fn required(self) -> Result<DataPaths> {
+    pub fn required(&self) -> Result<DataPaths> {
         self.paths().ok_or_else(|| {
             Error::new("no data was given", "Name a folder, or use --features and --captions")
         })
@@ -94,13 +92,17 @@ impl ComputeOptions {
 /// Part `index` of `count`, counted from 0: every `count`th item.
 #[derive(Clone, Copy)]
 pub struct Shard {
-    pub index: usize,
-    pub count: usize,
+    index: usize,
+    count: usize,
 }
 
 impl Shard {
     pub fn contains(self, position: usize) -> bool {
         position % self.count == self.index
+    }
+
+    pub fn part_of(self, items: &[usize]) -> Vec<usize> {
+        items.iter().copied().skip(self.index).step_by(self.count).collect()
     }
 }
 

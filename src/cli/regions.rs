@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use boustro_core::{
-    Captioner, Dataset, Error, Regions, Result,
+    Captioner, Dataset, Error, InFile, Regions, Result,
     evaluate::foreign_features_warning,
     extract::{Extractor, ExtractorKind, cache},
 };
@@ -26,7 +26,6 @@ impl<'a> RegionSource<'a> {
         folder: Option<&'a Path>,
         images: &[usize],
     ) -> Result<Self> {
-        let catalog = dataset.catalog();
         let kind = ExtractorKind::of(captioner.card());
         if captioner.cards().any(|card| ExtractorKind::of(card).name() != kind.name()) {
             return Err(Error::new(
@@ -39,15 +38,12 @@ impl<'a> RegionSource<'a> {
         let extracted = uses(false).then_some((kind.width(), Some(kind.name())));
         for (width, extractor) in stored.into_iter().chain(extracted) {
             for card in captioner.cards() {
-                card.check_features(width, extractor).map_err(|it| it.in_file(&catalog.name))?;
+                card.check_features(width, extractor).in_file(&dataset.catalog().name)?;
             }
         }
         if stored.is_some() {
-            captioner
-                .cards()
-                .find_map(|card| foreign_features_warning(dataset, card))
-                .into_iter()
-                .for_each(warn);
+            let warning = captioner.cards().find_map(|it| foreign_features_warning(dataset, it));
+            warning.into_iter().for_each(warn);
         }
         Ok(Self::unchecked(dataset, kind, folder))
     }

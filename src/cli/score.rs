@@ -93,9 +93,8 @@ pub fn run(args: Args) -> Result<()> {
     let corpus = corpus(catalog, &images, args.frequencies);
     let scorer = scorer_for(catalog, &corpus);
     let position = |image: usize| corpus.partition_point(|&other| other < image);
-    let (overall, each) = scorer.score(
-        &results.iter().map(|(image, text)| (position(*image), text.as_str())).collect::<Vec<_>>(),
-    );
+    let candidates = results.iter().map(|(image, text)| (position(*image), text.as_str()));
+    let (overall, each) = scorer.score(&Vec::from_iter(candidates));
     let gain = args.against.as_ref().map(|path| -> Result<_> {
         let rival =
             in_order_of(&results, read_results(path, catalog, &args)?.captions).in_file(path)?;
@@ -133,11 +132,8 @@ pub fn run(args: Args) -> Result<()> {
     }
     if args.details {
         let entry = |((id, (_, caption)), scores)| {
-            with_scores(
-                json!({ "image_id": id, "caption": caption }),
-                scores,
-                &JavaScores::default(),
-            )
+            let entry = json!({ "image_id": id, "caption": caption });
+            with_scores(entry, scores, &JavaScores::default())
         };
         let named = catalog.result_ids(&images).into_iter().zip(results);
         report["results"] = named.zip(&each).map(entry).collect();
@@ -171,11 +167,8 @@ fn in_order_of(
     let mut rival: HashMap<_, _> = rival.into_iter().collect();
     let paired: Vec<_> = ours.iter().filter_map(|(image, _)| rival.remove_entry(image)).collect();
     if paired.len() < ours.len() {
-        let cause = format!(
-            "it lacks {} of the {} images that are scored",
-            ours.len() - paired.len(),
-            ours.len()
-        );
+        let (lacking, all) = (ours.len() - paired.len(), ours.len());
+        let cause = format!("it lacks {lacking} of the {all} images that are scored");
         return Err(Error::new(cause, "Caption the same images with both systems"));
     }
     Ok(paired)
@@ -226,9 +219,7 @@ pub fn with_scores(mut object: Value, scores: &Scores, java: &JavaScores) -> Val
 /// The scores on the papers' scale.
 pub fn table(scores: &Scores, java: &JavaScores) -> String {
     let ours = named(scores).map(|(_, name, score)| (name, score));
-    let lines = ours
-        .iter()
-        .chain(&java.scores)
-        .map(|(name, score)| format!("{name:<12}{:>6.1}", 100.0 * score));
+    let all = ours.iter().chain(&java.scores);
+    let lines = all.map(|(name, score)| format!("{name:<12}{:>6.1}", 100.0 * score));
     lines.collect::<Vec<_>>().join("\n")
 }

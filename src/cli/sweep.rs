@@ -49,9 +49,6 @@ pub fn run(Args { lambdas, args }: Args) -> Result<()> {
         reports.push(report);
         status = status.and(outcome.java.status());
     }
-    emit(
-        evaluation.args.options.out.as_deref(),
-        if evaluation.args.json { Value::from(reports).to_string() } else { text },
-    )
-    .and(status)
+    let output = if evaluation.args.json { Value::from(reports).to_string() } else { text };
+    emit(evaluation.args.options.out.as_deref(), output).and(status)
 }

@@ -77,14 +77,14 @@ pub struct Args {
     #[command(flatten)]
     paths: DataOptions,
     #[command(flatten)]
-    pub compute: ComputeOptions,
+    compute: ComputeOptions,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let devices = args.compute.apply()?;
     keep_freed_memory();
     if let Some(folder) = &args.resume {
-        let (moved, changes) = (args.paths.clone().paths(), args.changes());
+        let (moved, changes) = (args.paths.paths(), args.changes());
         let resume = |hooks: Hooks<'_>| Trainer::resume_on(folder, moved, changes, hooks);
         return train(args.open(devices, resume)?, folder);
     }
@@ -147,10 +147,8 @@ fn train(mut trainer: Trainer, folder: &Path) -> Result<()> {
             trainer.save()?;
             progress.bar.abandon();
             let cause = format!("stopped and saved at step {}", trainer.step());
-            return Err(Error::new(
-                cause,
-                format!("Run `boustro train --resume {run}` to continue"),
-            ));
+            let remedy = format!("Run `boustro train --resume {run}` to continue");
+            return Err(Error::new(cause, remedy));
         }
         trainer.advance()?.iter().for_each(|event| progress.show(event));
     }
@@ -160,10 +158,8 @@ fn train(mut trainer: Trainer, folder: &Path) -> Result<()> {
             "no checkpoint beat the starting model on the val split, so --model {run} has the starting weights; the trained ones are in its last.safetensors"
         ));
     }
-    note!(
-        "Trained for {}. Use the model with --model {run}",
-        counted(trainer.step() as usize, "step")
-    );
+    let steps = counted(trainer.step() as usize, "step");
+    note!("Trained for {steps}. Use the model with --model {run}");
     Ok(())
 }
 
@@ -229,11 +225,7 @@ impl Args {
             changes: self.changes(),
             grid: self.grid.clone(),
             from: self.from.clone(),
-            data: if self.bundled {
-                DataPaths::default()
-            } else {
-                self.paths.clone().required()?
-            },
+            data: if self.bundled { DataPaths::default() } else { self.paths.required()? },
             out: self.out.clone().expect("clap requires it without --resume"),
         })
     }

@@ -92,12 +92,12 @@ pub fn run(Args { out, model, split, exact, bundle, extractor, paths }: Args) ->
     }
     if paths.is_some() {
         let bar = progress_bar(images.len(), "images");
-        let regions = |image| {
+        let mut regions = |image| {
             signals::check()?;
             bar.inc(1);
             readable(&mut source, image, &bar)
         };
-        let unreadable = site.add_data(&dataset, &images, regions)?;
+        let unreadable = site.add_data(&dataset, &images, &mut regions)?;
         bar.finish_and_clear();
         unreadable.iter().for_each(|error| warn(format!("published without its photo: {error}")));
         note!(
