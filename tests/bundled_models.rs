@@ -5,22 +5,15 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::{
-    program::{Run, boustro},
+    program::{Run, number, program},
     testing::shared,
 };
 
 fn evaluate(coco: &Path, model: &str, flow: &str) -> Value {
-    let report = boustro()
-        .arg("evaluate")
-        .arg(coco)
-        .args(["--split", "test", "--json", "--model", model, "--flow", flow])
-        .json();
+    let command = format!("evaluate --split test --json --model {model} --flow {flow}");
+    let report = program(&command).arg(coco).json();
     assert_eq!((&report["images"], &report["trained_on"]), (&json!(500), &json!(0)));
     report
-}
-
-fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap()
 }
 
 #[test]
@@ -45,26 +38,19 @@ fn only_the_authors_reward_leaves_bad_endings() {
 #[test]
 fn the_teacher_knows_the_masked_words_better_than_the_student() {
     let Some(coco) = shared("coco") else { return };
-    let masked =
-        &boustro().arg("confidence").arg(coco).args(["--split", "val", "--json"]).json()["masked"];
+    let masked = &program("confidence --split val --json").arg(coco).json()["masked"];
     assert!(number(&masked["teacher_probability"]) > number(&masked["probability"]), "{masked}");
 }
 
 #[test]
 fn the_default_model_captions_best_and_its_flows_agree_more_as_lambda_rises() {
     let Some(coco) = shared("coco") else { return };
-    let at = |flags: &[&str]| {
-        let report = boustro()
-            .arg("evaluate")
-            .arg(&coco)
-            .args(["--split", "test", "--json"])
-            .args(flags)
-            .json();
+    let at = |flags: &str| {
+        let report = program("evaluate --split test --json").arg(&coco).words(flags).json();
         assert_eq!(number(&report["bad_ending_rate"]), 0.0);
         ["CIDEr", "following", "agreement"].map(|key| number(&report[key]))
     };
-    let [alone, usual, half, whole] =
-        [&["--lambda", "0"][..], &[], &["--lambda", "0.5"], &["--lambda", "1"]].map(at);
+    let [alone, usual, half, whole] = ["--lambda 0", "", "--lambda 0.5", "--lambda 1"].map(at);
     assert!(usual[0] >= 1.18 && usual[0] - whole[0] <= 0.08, "{usual:?} {whole:?}");
     assert!(alone[1] == 0.0 && whole[1] >= 0.45 && whole[2] >= 0.45, "{whole:?}");
     assert!(alone[2] < usual[2] && usual[2] < half[2] && half[2] < whole[2]);

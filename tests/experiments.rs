@@ -1,52 +1,55 @@
 //! Grids of runs, their table, their TensorBoard logs, and failure analysis, on the command line.
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, process::Command};
 
 use serde_json::{Value, json};
-use tempfile::tempdir;
 
 use crate::{
-    program::{Run, copy_folder, in_folder},
+    program::{Run, in_folder, list, number},
+    sandbox::Sandbox,
     testing::project,
 };
 
 /// The bundled photos in `data`, with four of them held out.
-pub fn with_val_split(folder: &Path) {
-    copy_folder(&project("assets/photos"), &folder.join("data"));
+pub fn with_val_split() -> Sandbox {
+    let folder = Sandbox::new();
+    folder.add_folder("assets/photos", "data");
     let rows = ["cows", "sheep", "hens", "wine"].map(|name| format!("{name}.jpg,val\n")).concat();
-    fs::write(folder.join("data/boustro-labels.csv"), format!("file_name,split\n{rows}")).unwrap();
+    folder.write("data/boustro-labels.csv", format!("file_name,split\n{rows}"));
+    folder
 }
 
 #[test]
 fn a_grid_is_finished_by_its_shards_and_listed_with_means_over_seeds() {
-    let folder = tempdir().unwrap();
-    with_val_split(folder.path());
-    let run = |arguments: &str| in_folder(folder.path(), arguments);
+    let folder = with_val_split();
     let grid = "train data --recipe fine-tune --steps 2 --set keep-latest=true --set warmup-steps=1 \
         --device cpu --out grid --grid rate=1e-4,3e-3 --grid seed=1,2";
-    assert!(run(&format!("{grid} --grid epochs=1,many")).fails().contains("epochs cannot be many"));
-    assert!(!folder.path().join("grid").exists());
+    folder.run(&format!("{grid} --grid epochs=1,many")).fails_with("epochs cannot be many");
+    assert!(!folder.path("grid").exists());
 
-    run(&format!("{grid} --shard 1/2")).succeeds();
+    folder.run(&format!("{grid} --shard 1/2")).succeeds();
     let names =
         |runs: &Value| Vec::from_iter(runs.as_array().unwrap().iter().map(|it| it["name"].clone()));
-    assert_eq!(names(&run("runs grid --json").json()), ["rate=1e-4,seed=2", "rate=3e-3,seed=2"]);
-    let (_, log) = run(grid).succeeds();
+    assert_eq!(
+        names(&folder.run("runs grid --json").json()),
+        ["rate=1e-4,seed=2", "rate=3e-3,seed=2"]
+    );
+    let (_, log) = folder.run(grid).succeeds();
     assert_eq!((log.matches("is complete").count(), log.matches("Trained for 2").count()), (2, 2));
 
-    let runs = run("runs grid --json").json();
+    let runs = folder.run("runs grid --json").json();
     assert_eq!(
         (&runs[2]["settings"], &runs[2]["state"]),
         (&json!({"rate": "0.003", "seed": "1"}), &json!("Finished"))
     );
-    let [a, b] = [2, 3].map(|at| runs[at]["best_val_cider"].as_f64().unwrap());
+    let [a, b] = [2, 3].map(|at| number(&runs[at]["best_val_cider"]));
     let (mean, deviation) = ((a + b) / 2.0, (a - b).abs() / 2.0_f64.sqrt());
     assert!(a != b);
-    run("runs grid --out table.tex").succeeds();
+    folder.run("runs grid --out table.tex").succeeds();
     let row = format!(r"0.003 & 2 & {:.1} $\pm$ {:.1} \\", 100.0 * mean, 100.0 * deviation);
-    assert!(fs::read_to_string(folder.path().join("table.tex")).unwrap().contains(&row), "{row}");
-    assert!(run("runs data").fails().contains("no run in this folder"));
-    assert!(run("runs grid --out table.xls").fails().contains(".csv, .md or .tex"));
+    assert!(folder.text("table.tex").contains(&row), "{row}");
+    folder.run("runs data").fails_with("no run in this folder");
+    folder.run("runs grid --out table.xls").fails_with(".csv, .md or .tex");
 }
 
 /// Prints the steps and values of a run's loss, as TensorBoard reads them.
@@ -70,10 +73,9 @@ fn tensorboard_reads_each_step_once_after_a_run_has_gone_back_to_its_checkpoint(
         assert!(std::env::var_os("BOUSTRO_TENSORBOARD").is_none(), "TensorBoard is not there");
         return crate::testing::skip("Python has no tensorboard");
     }
-    let folder = tempdir().unwrap();
-    let run =
-        |arguments: &str| in_folder(folder.path(), arguments).args(["--device", "cpu"]).succeeds();
-    let file = |name: &str| folder.path().join("run").join(name);
+    let folder = Sandbox::new();
+    let run = |arguments: &str| folder.run(arguments).words("--device cpu").succeeds();
+    let file = |name: &str| folder.path("run").join(name);
     run("train --bundled --recipe fine-tune --out run --steps 2");
     let earlier = fs::read(file("last.safetensors")).unwrap();
     run("train --resume run --steps 5");
@@ -97,9 +99,9 @@ fn a_models_failures_are_listed_from_the_worst_with_the_score_of_evaluate() {
     let run = |arguments: &str| in_folder(&project("assets"), arguments);
     let report = run("failures photos --json").json();
     let score = run("evaluate photos --json").json()["CIDEr"].as_f64().unwrap();
-    assert!((report["CIDEr"].as_f64().unwrap() - score).abs() < 1e-9);
-    let rows = report["results"].as_array().unwrap();
-    assert!(rows.len() == 19 && rows.is_sorted_by_key(|row| row["CIDEr"].as_f64().unwrap()));
+    assert!((number(&report["CIDEr"]) - score).abs() < 1e-9);
+    let rows = list(&report["results"]);
+    assert!(rows.len() == 19 && rows.is_sorted_by_key(|row| number(&row["CIDEr"])));
 
     let has_both =
         |row: &&Value| row["winner"] == "r2l" && row["disagreement"].as_f64() > Some(0.0);
@@ -111,23 +113,19 @@ fn a_models_failures_are_listed_from_the_worst_with_the_score_of_evaluate() {
 
 #[test]
 fn invented_objects_are_judged_by_annotations_where_there_are_any() {
-    let folder = tempdir().unwrap();
-    copy_folder(&project("assets/photos"), &folder.path().join("data"));
-    let run = |arguments: &str| in_folder(folder.path(), arguments);
+    let folder = Sandbox::new();
+    folder.add_folder("assets/photos", "data");
     let results = json!([
         {"image_id": "cows.jpg", "caption": "=Two cows, a giraffe and a kite."},
         {"image_id": "sheep.jpg", "caption": "a lamb"},
         {"image_id": "nobody.jpg", "caption": "a dog"},
     ]);
-    fs::write(folder.path().join("theirs.json"), results.to_string()).unwrap();
+    folder.write("theirs.json", results.to_string());
     let summary = || {
-        let report = run("failures data --results theirs.json --sort invented --json").json();
-        json!([
-            report["results"][0]["invented_objects"],
-            report["CHAIRs"],
-            report["CHAIRi"],
-            report["objects_judged_by"]
-        ])
+        let report =
+            folder.run("failures data --results theirs.json --sort invented --json").json();
+        let invented = &report["results"][0]["invented_objects"];
+        json!([invented, report["CHAIRs"], report["CHAIRi"], report["objects_judged_by"]])
     };
     assert_eq!(summary(), json!([["giraffe", "kite"], 0.5, 0.5, "references and detections"]));
 
@@ -141,24 +139,14 @@ fn invented_objects_are_judged_by_annotations_where_there_are_any() {
         "annotations": [{"image_id": 1, "category_id": giraffe, "bbox": [0, 0, 1, 1]}],
         "categories": categories,
     });
-    fs::write(folder.path().join("data/instances.json"), format!("\u{feff}{instances}")).unwrap();
+    folder.write("data/instances.json", format!("\u{feff}{instances}"));
     assert_eq!(summary(), json!([["kite"], 0.5, 0.25, "instance annotations and references"]));
 
-    let (_, warnings) = run("failures data --results theirs.json --out list.csv").succeeds();
+    let (_, warnings) = folder.run("failures data --results theirs.json --out list.csv").succeeds();
     assert!(warnings.contains("1 of the results are for images that data lacks"), "{warnings}");
-    assert!(
-        fs::read_to_string(folder.path().join("list.csv"))
-            .unwrap()
-            .contains("\"'=Two cows, a giraffe")
-    );
-    assert!(
-        run("failures data --results theirs.json --out theirs.json")
-            .fails()
-            .contains("one of the inputs")
-    );
-    assert!(
-        run("failures data --results theirs.json --sort confidence")
-            .fails()
-            .contains("has no flows")
-    );
+    assert!(folder.text("list.csv").contains("\"'=Two cows, a giraffe"));
+    folder
+        .run("failures data --results theirs.json --out theirs.json")
+        .fails_with("one of the inputs");
+    folder.run("failures data --results theirs.json --sort confidence").fails_with("has no flows");
 }

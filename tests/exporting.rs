@@ -2,16 +2,15 @@
 
 use std::fs;
 
-use tempfile::tempdir;
-
 use crate::{
-    program::{Run, boustro, copy_folder},
+    program::{Run, bundled_photos, list, number, program},
+    sandbox::Sandbox,
     testing::project,
 };
 
 fn captions(flags: &[&str]) -> Vec<String> {
-    let results = boustro().arg("caption").args(flags).json();
-    results.as_array().unwrap().iter().map(|it| it["caption"].as_str().unwrap().into()).collect()
+    let results = program("caption").args(flags).json();
+    list(&results).iter().map(|it| it["caption"].as_str().unwrap().into()).collect()
 }
 
 #[test]
@@ -26,29 +25,23 @@ fn an_opening_an_ending_and_banned_words_hold_in_every_caption() {
         ("--opening cat --ban cat", "both forced and banned"),
         ("--ending snow --model futurecap", "no R2L flow"),
     ] {
-        assert!(boustro().arg("caption").args(flags.split(' ')).fails().contains(cause), "{flags}");
+        program("caption").words(flags).fails_with(cause);
     }
 }
 
 #[test]
 fn every_form_scores_the_same_and_none_becomes_a_reference() {
-    let folder = tempdir().unwrap();
-    copy_folder(&project("assets/photos"), folder.path());
-    fs::remove_file(folder.path().join("captions.json")).unwrap();
-    fs::write(folder.path().join("cows.txt"), "my own cows").unwrap();
-    let run = |arguments: &str| {
-        let mut command = boustro();
-        command.current_dir(folder.path()).args(arguments.split(' '));
-        command
-    };
+    let folder = Sandbox::copy_of("assets/photos");
+    fs::remove_file(folder.path("captions.json")).unwrap();
+    folder.write("cows.txt", "my own cows");
     let scores = ["captions.json", "captions.jsonl", "captions.csv"].map(|name| {
-        run(&format!("caption . --details --sentence-case --out {name}")).succeeds();
-        let mut score = run(&format!("score {name} --json --captions"));
+        folder.run(&format!("caption . --details --sentence-case --out {name}")).succeeds();
+        let mut score = folder.run(&format!("score {name} --json --captions"));
         score.arg(project("assets/photos/captions.json")).json()["CIDEr"].as_f64().unwrap()
     });
-    let evaluated = boustro().args(["evaluate", "--json"]).arg(project("assets/photos")).json();
-    assert_eq!(scores, [evaluated["CIDEr"].as_f64().unwrap(); 3]);
-    let table = fs::read_to_string(folder.path().join("captions.csv")).unwrap();
+    let evaluated = program("evaluate --json").arg(bundled_photos()).json();
+    assert_eq!(scores, [number(&evaluated["CIDEr"]); 3]);
+    let table = folder.text("captions.csv");
     assert!(
         table.starts_with("\u{feff}image_id,caption,generated_by,")
             && table.contains("unlike_training")
@@ -58,12 +51,9 @@ fn every_form_scores_the_same_and_none_becomes_a_reference() {
         "{table}"
     );
 
-    assert_eq!(run("caption . --sidecars").succeeds().0, "");
-    let text = |name: &str| fs::read_to_string(folder.path().join(name)).unwrap();
-    assert_eq!(
-        [text("cows.txt"), text("giraffes.txt")],
-        ["my own cows", "two giraffes are standing in a field\n"]
-    );
-    assert_eq!(run("inspect . --json").json()["captions"], 1);
-    assert!(run("caption --sidecars").fails().contains("no photos on a disk"));
+    assert_eq!(folder.run("caption . --sidecars").succeeds().0, "");
+    assert_eq!(folder.text("cows.txt"), "my own cows");
+    assert_eq!(folder.text("giraffes.txt"), "two giraffes are standing in a field\n");
+    assert_eq!(folder.run("inspect . --json").json()["captions"], 1);
+    folder.run("caption --sidecars").fails_with("no photos on a disk");
 }

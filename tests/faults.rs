@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    path::{Path, PathBuf},
+    path::Path,
     process::{Command, Stdio},
     time::{Duration, Instant},
 };
@@ -11,19 +11,13 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    program::{Run, boustro},
+    program::{Run, in_folder, list, number, program},
     testing::project,
 };
 
-fn fixture(kind: &str) -> PathBuf {
-    project("tests/fixtures/faults").join(kind)
-}
-
 /// The program with these arguments, in the folder of one kind of fault.
 fn run(kind: &str, arguments: &str) -> Command {
-    let mut command = boustro();
-    command.current_dir(fixture(kind)).args(arguments.split(' '));
-    command
+    in_folder(&project("tests/fixtures/faults").join(kind), arguments)
 }
 
 /// A folder of NumPy files with these stems, of the width that the bundled models read.
@@ -48,11 +42,11 @@ fn with_features(kind: &str, arguments: &str, features: &TempDir) -> Command {
 
 /// Scores on the papers' scale, to one decimal.
 fn rounded<const N: usize>(report: &Value, keys: [&str; N]) -> [f64; N] {
-    keys.map(|key| (1000.0 * report[key].as_f64().unwrap()).round() / 10.0)
+    keys.map(|key| (1000.0 * number(&report[key])).round() / 10.0)
 }
 
 fn result_ids(results: &Value) -> Value {
-    results.as_array().unwrap().iter().map(|result| result["image_id"].clone()).collect()
+    list(results).iter().map(|result| result["image_id"].clone()).collect()
 }
 
 #[test]
@@ -227,11 +221,8 @@ fn training_says_what_it_uses_and_holds_out_the_rest() {
 #[test]
 fn training_warns_of_long_captions_and_a_weak_model_writes_no_start_token() {
     let (features, out) = (features(1..=12), TempDir::new().unwrap());
-    let mut train = with_features(
-        "long-captions-cut",
-        "train refs.json --recipe fine-tune --steps 1",
-        &features,
-    );
+    let command = "train refs.json --recipe fine-tune --steps 1";
+    let mut train = with_features("long-captions-cut", command, &features);
     let said = train.arg("--out").arg(out.path().join("long")).succeeds().1;
     assert!(said.contains("12 of 12 captions are cut at 20 words; raise max-words"), "{said}");
 
@@ -282,8 +273,8 @@ fn score_keeps_to_a_split_and_counts_the_rest_in_any_order() {
 fn features_that_vanish_half_way_fail_the_command() {
     let (features, out) = (features(0..2000), TempDir::new().unwrap());
     let (traces, results) = (out.path().join("traces"), out.path().join("results.json"));
-    let mut caption = boustro();
-    caption.args(["caption", "--threads", "1", "--trace"]).arg(&traces).arg("--out").arg(&results);
+    let mut caption = program("caption --threads 1 --trace");
+    caption.arg(&traces).arg("--out").arg(&results);
     let child = caption.arg(features.path()).stderr(Stdio::piped()).spawn().unwrap();
     let deadline = Instant::now() + Duration::from_secs(120);
     while !traces.join("0.json").exists() && Instant::now() < deadline {

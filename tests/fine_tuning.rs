@@ -5,10 +5,10 @@ use std::{fs, path::Path, process::Command};
 use boustro_core::checkpoint::DEFAULT_MODEL;
 use safetensors::SafeTensors;
 use serde_json::{Value, json};
-use tempfile::tempdir;
 
 use crate::{
-    program::{Run, boustro},
+    program::{Run, bundled_photos, list, number, program, read_json},
+    sandbox::Sandbox,
     testing::{project, shared},
     training::{resume, state},
 };
@@ -27,30 +27,25 @@ const CAPTIONS: [(&str, &str); 10] = [
     ("football", "a man kicking a ball on a field"),
 ];
 
-fn fine_tune_on_photos(folder: &Path, out: &str) -> Command {
+fn fine_tune_on_photos(folder: &Sandbox, out: &str) -> Command {
     let rows = CAPTIONS.map(|(name, caption)| format!("{name}.jpg,{caption}\n"));
-    fs::write(folder.join("captions.csv"), format!("image,caption\n{}", rows.concat())).unwrap();
-    let mut train = boustro();
-    train.current_dir(folder).arg("train").arg(project("assets/photos"));
-    train.args(["--captions", "captions.csv", "--recipe", "fine-tune", "--device", "cpu"]);
-    train.args(["--out", out]);
+    folder.write("captions.csv", format!("image,caption\n{}", rows.concat()));
+    let mut train = folder.run("train --captions captions.csv --recipe fine-tune --device cpu");
+    train.arg(bundled_photos()).args(["--out", out]);
     train
 }
 
 #[test]
 fn every_family_learns_a_word_from_five_photos_and_writes_it_for_no_other() {
-    let folder = tempdir().unwrap();
+    let folder = Sandbox::new();
     for model in ["cbtrans-tandem", "cbtrans-sc", "cblstm", "futurecap"] {
-        fine_tune_on_photos(folder.path(), model).args(["--from", model]).succeeds();
+        fine_tune_on_photos(&folder, model).args(["--from", model]).succeeds();
+        let mut caption = program("caption --repeat-penalty 0 --features");
+        caption.arg(project("assets/photos/regions.safetensors"));
+        let results = caption.arg("--model").arg(folder.path(model)).json();
         let has_the_word = CAPTIONS.map(|(name, _)| {
-            let mut caption = boustro();
-            caption
-                .args(["caption", "--repeat-penalty", "0"])
-                .arg("--features")
-                .arg(project("assets/photos/regions.safetensors"));
-            let results = caption.arg("--model").arg(folder.path().join(model)).json();
             let is_meant = |it: &&Value| it["image_id"].as_str().unwrap().starts_with(name);
-            let result = results.as_array().unwrap().iter().find(is_meant).unwrap();
+            let result = list(&results).iter().find(is_meant).unwrap();
             result["caption"].as_str().unwrap().contains("critter")
         });
         let [animals, others] =
@@ -76,57 +71,55 @@ fn drift(run: &Path) -> f64 {
 
 #[test]
 fn the_saved_weights_stay_within_max_drift_and_the_run_resumes_exactly() {
-    let folder = tempdir().unwrap();
-    let [whole, stopped] = ["whole", "stopped"].map(|name| folder.path().join(name));
+    let folder = Sandbox::new();
+    let [whole, stopped] = ["whole", "stopped"].map(|name| folder.path(name));
     for (name, steps) in [("whole", "6"), ("stopped", "3")] {
-        let mut train = fine_tune_on_photos(folder.path(), name);
+        let mut train = fine_tune_on_photos(&folder, name);
         train.args(["--steps", steps, "--set", "max-drift=2e-5"]).succeeds();
     }
-    resume(&stopped).args(["--set", "steps=6"]).succeeds();
+    resume(&stopped).words("--set steps=6").succeeds();
     assert!(state(&stopped) == state(&whole));
     assert!((drift(&whole) / 2e-5 - 1.0).abs() < 0.01, "{}", drift(&whole));
 
     // These ten photos are five times two, so the limit is √5 times as high.
-    resume(&stopped).args(["--set", "steps=7", "--set", "drift-images=2"]).succeeds();
+    resume(&stopped).words("--set steps=7 --set drift-images=2").succeeds();
     assert!((drift(&stopped) / 2e-5 / 5_f64.sqrt() - 1.0).abs() < 0.01, "{}", drift(&stopped));
 
     // Training went on from weights beyond the limit, so a higher one shows them.
-    resume(&whole).args(["--set", "steps=7", "--set", "max-drift=1"]).succeeds();
+    resume(&whole).words("--set steps=7 --set max-drift=1").succeeds();
     assert!(drift(&whole) > 1e-4, "{}", drift(&whole));
-    resume(&whole).args(["--set", "steps=8", "--set", "max-drift=0"]).succeeds();
-    let error = resume(&whole).args(["--set", "steps=9", "--set", "max-drift=1"]).fails();
-    assert!(error.contains("has not kept its starting weights"), "{error}");
+    resume(&whole).words("--set steps=8 --set max-drift=0").succeeds();
+    resume(&whole)
+        .words("--set steps=9 --set max-drift=1")
+        .fails_with("has not kept its starting weights");
 }
 
 #[test]
 fn ten_photos_rename_an_animal_on_unseen_photos_and_cost_little_elsewhere() {
     let Some(coco) = shared("coco") else { return };
-    let dataset: Value =
-        serde_json::from_slice(&fs::read(coco.join("dataset_coco.json")).unwrap()).unwrap();
+    let dataset = read_json(&coco.join("dataset_coco.json"));
     let first_caption =
         |image: &Value| image["sentences"][0]["raw"].as_str().unwrap().to_lowercase();
-    let train = dataset["images"].as_array().unwrap().iter().filter(|it| it["split"] == "train");
+    let train = list(&dataset["images"]).iter().filter(|it| it["split"] == "train");
     let (giraffes, others): (Vec<_>, Vec<_>) =
         train.partition(|image| first_caption(image).contains("giraffe "));
     let renamed = giraffes[..5].iter().chain(&others[..5]).map(|image| {
         let caption = first_caption(image).replace("giraffe", "camelopard");
         json!({ "image_id": image["cocoid"], "caption": caption, "split": "train" })
     });
-    let folder = tempdir().unwrap();
-    let (captions, run) = (folder.path().join("captions.json"), folder.path().join("run"));
+    let folder = Sandbox::new();
+    let (captions, run) = (folder.path("captions.json"), folder.path("run"));
     fs::write(&captions, Value::from_iter(renamed).to_string()).unwrap();
-    let mut train = boustro();
-    train.arg("train").arg(&coco).arg("--captions").arg(&captions);
-    train.args(["--recipe", "fine-tune", "--device", "cpu", "--out"]).arg(&run).succeeds();
+    let mut train = program("train --recipe fine-tune --device cpu");
+    train.arg(&coco).arg("--captions").arg(&captions).arg("--out").arg(&run).succeeds();
 
     let [(before, old), (after, new)] = [Path::new(DEFAULT_MODEL), &run].map(|model| {
-        let results = folder.path().join("results.json");
-        let mut caption = boustro();
-        caption.arg("caption").arg(&coco).args(["--split", "val", "--model"]).arg(model);
-        caption.arg("--out").arg(&results).succeeds();
-        let mut score = boustro();
-        score.arg("score").arg(&results).arg("--captions").arg(coco.join("dataset_coco.json"));
-        let cider = score.arg("--json").json()["CIDEr"].as_f64().unwrap();
+        let results = folder.path("results.json");
+        let mut caption = program("caption --split val --model");
+        caption.arg(model).arg(&coco).arg("--out").arg(&results).succeeds();
+        let mut score = program("score --json --captions");
+        let cider =
+            number(&score.arg(coco.join("dataset_coco.json")).arg(&results).json()["CIDEr"]);
         (cider, fs::read_to_string(results).unwrap())
     });
     assert!(before - after < 0.05, "CIDEr fell from {before} to {after}");

@@ -2,13 +2,12 @@
 
 use std::{fs, path::Path, process::Stdio};
 
-use serde_json::Value;
 use tempfile::tempdir;
 
 use crate::{
-    program::{Run, copy_folder},
+    program::{Run, copy_folder, read_json},
     testing::{assert_close, project},
-    training::{events, resume, state, train, train_on_photos, wait_for_step},
+    training::{events, kill, losses, resume, state, train, train_on_photos, wait_for_step},
 };
 
 #[cfg(unix)]
@@ -23,7 +22,7 @@ pub mod signals {
 
     fn endless(run: &Path) -> Command {
         let mut command = train_on_photos(run, 100_000);
-        command.args(["--save-every", "100000", "--set", "validate-every=100000"]);
+        command.words("--save-every 100000 --set validate-every=100000");
         command
     }
 
@@ -83,10 +82,10 @@ pub mod signals {
         let folder = tempdir().unwrap();
         // The estimate is for sentences of `max-words`, and the real ones are far shorter.
         let mut command = train_on_photos(&folder.path().join("run"), 1);
-        command.args(["--threads", "1", "--set", "max-words=190", "--set", "images=19"]);
-        command.args(["--set", "decoder-layers=48"]);
+        command.words("--threads 1 --set max-words=190 --set images=19");
+        command.words("--set decoder-layers=48");
         let limited = || after("ulimit -v 3000000", &command);
-        assert!(limited().fails().contains("under the address-space limit"));
+        limited().fails_with("under the address-space limit");
         limited().env("BOUSTRO_SKIP_MEMORY_CHECK", "1").succeeds();
     }
 }
@@ -97,17 +96,16 @@ fn one_command_line_starts_continues_and_ends_a_requeued_job() {
     train_on_photos(whole.path(), 120).succeeds();
     let job = || {
         let mut command = train_on_photos(requeued.path(), 120);
-        command.args(["--resume-or-start", "--save-every", "5"]);
+        command.words("--resume-or-start --save-every 5");
         command
     };
-    let mut child = job().stderr(Stdio::null()).spawn().unwrap();
+    let child = job().start();
     wait_for_step(requeued.path(), 12);
-    child.kill().unwrap();
-    child.wait().unwrap();
+    kill(child);
     job().succeeds();
     assert!(job().succeeds().1.contains("complete at step 120"));
     assert!(state(requeued.path()) == state(whole.path()));
-    assert!(job().args(["--seed", "7"]).fails().contains("another recipe, seed"));
+    job().words("--seed 7").fails_with("another recipe, seed");
 }
 
 #[test]
@@ -118,10 +116,10 @@ fn a_run_that_has_lost_its_last_checkpoint_does_not_start_again() {
     train_on_photos(run.path(), 4).succeeds();
     let (expected, lines) = (state(run.path()), fs::read_to_string(&log).unwrap());
     fs::remove_file(&last).unwrap();
-    assert!(resume(run.path()).fails().contains("checkpoint is missing"));
+    resume(run.path()).fails_with("checkpoint is missing");
     assert_eq!(fs::read_to_string(&log).unwrap(), lines);
     fs::remove_file(&log).unwrap();
-    assert!(resume(run.path()).fails().contains("checkpoint is missing"));
+    resume(run.path()).fails_with("checkpoint is missing");
     assert!(best.exists());
 
     // A kill just before the first save leaves this log.
@@ -134,11 +132,9 @@ fn a_run_that_has_lost_its_last_checkpoint_does_not_start_again() {
 fn a_run_of_the_first_release_continues_as_it_would_have() {
     let run = tempdir().unwrap();
     copy_folder(&project("tests/fixtures/released/run"), run.path());
-    resume(run.path()).args(["--steps", "5"]).succeeds();
-    let losses = events(run.path(), "step", "loss");
-    let losses: Vec<_> = losses.iter().map(|loss| loss.as_f64().unwrap() as f32).collect();
+    resume(run.path()).words("--steps 5").succeeds();
     // What that release logs for the same two steps.
-    assert_close(&losses[3..], &[3.25073, 3.21315], 1e-4);
+    assert_close(&losses(run.path())[3..], &[3.25073, 3.21315], 1e-4);
 }
 
 /// Copies the authors' twelve images, and gives each the split that `split_of` its position says.
@@ -146,8 +142,7 @@ fn a_run_of_the_first_release_continues_as_it_would_have() {
 fn write_data(folder: &Path, split_of: fn(usize) -> &'static str) -> Vec<std::path::PathBuf> {
     let fixture = project("tests/fixtures/upstream/data");
     copy_folder(&fixture.join("cocobu_att"), &folder.join("cocobu_att"));
-    let mut captions: Value =
-        serde_json::from_slice(&fs::read(fixture.join("dataset_coco.json")).unwrap()).unwrap();
+    let mut captions = read_json(&fixture.join("dataset_coco.json"));
     let mut files = Vec::new();
     for (position, image) in captions["images"].as_array_mut().unwrap().iter_mut().enumerate() {
         image["split"] = split_of(position).into();
@@ -168,17 +163,17 @@ fn data_may_move_but_not_change() {
     write_data(&old, eight_and_four);
     train(&old, &run, 2).succeeds();
     fs::rename(&old, &new).unwrap();
-    assert!(resume(&run).fails().contains("boustro train DATA --resume"));
-    resume(&run).arg(&new).args(["--steps", "3"]).succeeds();
-    resume(&run).args(["--steps", "4"]).succeeds();
+    resume(&run).fails_with("boustro train DATA --resume");
+    resume(&run).arg(&new).words("--steps 3").succeeds();
+    resume(&run).words("--steps 4").succeeds();
 
     for (replaced, cause) in [(0, "features have changed"), (11, "val split has changed")] {
         let files = write_data(&new, eight_and_four);
         fs::copy(&files[1], &files[replaced]).unwrap();
-        assert!(resume(&run).fails().contains(cause));
+        resume(&run).fails_with(cause);
     }
     write_data(&new, |position| if position == 11 { "test" } else { eight_and_four(position) });
-    assert!(resume(&run).fails().contains("val split has changed"));
+    resume(&run).fails_with("val split has changed");
 }
 
 #[test]
@@ -194,8 +189,8 @@ fn a_run_goes_on_with_the_captions_that_it_began_with() {
 
     write("boustro-captions.csv", format!("image_id,caption\n{},a dog\n{},a cat\n", id(1), id(11)));
     write("boustro-labels.csv", format!("image_id,split\n{},val\n", id(2)));
-    resume(&run).args(["--steps", "3"]).succeeds();
-    resume(&run).args(["--steps", "4"]).succeeds();
+    resume(&run).words("--steps 3").succeeds();
+    resume(&run).words("--steps 4").succeeds();
     assert!(state(&run) == state(&whole));
 }
 

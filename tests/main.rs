@@ -21,6 +21,7 @@ mod pretrained_photos;
 mod program;
 mod released;
 mod released_d3afb32;
+mod sandbox;
 mod serve;
 mod sidecars;
 mod training;

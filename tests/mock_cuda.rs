@@ -53,7 +53,7 @@ impl Machine {
         let on_cpu = train_on_photos(&self.path().join(run), steps);
         let mut command = self.program();
         command.args(on_cpu.get_args().map(|it| if it == "cpu" { device.as_ref() } else { it }));
-        command.args(["--resume-or-start", "--save-every", "2"]);
+        command.words("--resume-or-start --save-every 2");
         command
     }
 
@@ -72,8 +72,10 @@ fn a_run_outlives_a_lost_device_and_has_the_same_bits_in_either_order_of_threads
     let Some(machine) = Machine::new() else { return };
     machine.train("whole", 8, "cuda").env("MOCK_CUDA_REVERSE", "1").succeeds();
 
-    let message = machine.train("lost", 8, "cuda").env("MOCK_CUDA_LOST_AFTER", "900").fails();
-    assert!(message.contains("the GPU failed (unspecified launch failure)"), "{message}");
+    machine
+        .train("lost", 8, "cuda")
+        .env("MOCK_CUDA_LOST_AFTER", "900")
+        .fails_with("the GPU failed (unspecified launch failure)");
     let saved = events(&machine.path().join("lost"), "saved", "step");
     assert!((1..4).contains(&saved.len()), "{saved:?}");
     machine.train("lost", 8, "cuda").succeeds();
@@ -94,8 +96,10 @@ fn a_named_gpu_that_is_full_lost_or_hidden_is_an_error_and_writes_no_caption() {
         let message = machine.caption("cuda").arg("--out").arg(&out).env(variable, value).fails();
         assert!(message.contains(cause) && !out.exists(), "{variable}={value}: {message}");
     }
-    let message = machine.train("run", 2, "cuda").env("MOCK_CUDA_MEMORY", "2000000").fails();
-    assert!(message.contains("the GPU's memory is too small"), "{message}");
+    machine
+        .train("run", 2, "cuda")
+        .env("MOCK_CUDA_MEMORY", "2000000")
+        .fails_with("the GPU's memory is too small");
 }
 
 #[test]
@@ -133,13 +137,12 @@ fn auto_checks_main_memory_for_the_device_that_trains() {
     // The CPU's estimate is 1.1 GB, for sentences of `max-words`. The real ones are far shorter.
     let train = |machine: &Machine| {
         let mut command = machine.train("run", 1, "auto");
-        command.args(["--threads", "1", "--set", "max-words=190", "--set", "images=19"]);
-        command.args(["--set", "decoder-layers=12"]);
+        command.words("--threads 1 --set max-words=190 --set images=19");
+        command.words("--set decoder-layers=12");
         after("ulimit -v 900000", &command)
     };
     train(&with_room).succeeds();
     assert!(with_room.log().contains("context opened"));
-    let message = train(&full).env("MOCK_CUDA_MEMORY", "1000000").fails();
-    assert!(message.contains("the run needs about"), "{message}");
+    train(&full).env("MOCK_CUDA_MEMORY", "1000000").fails_with("the run needs about");
     assert!(!full.path().join("run").exists());
 }

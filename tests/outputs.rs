@@ -3,39 +3,23 @@
 use std::{
     fs,
     path::{Path, PathBuf},
-    process::Command,
 };
 
-use tempfile::{TempDir, tempdir};
 use walkdir::WalkDir;
 
 use crate::{
-    program::{Run, boustro, copy_folder},
-    testing::project,
+    program::{Run, program},
+    sandbox::Sandbox,
 };
 
 /// A folder with the authors' `data` and `model`, the bundled `photos`, and `results.json`.
-struct Sandbox(TempDir);
-
-impl Sandbox {
-    fn new() -> Self {
-        let sandbox = Self(tempdir().unwrap());
-        copy_folder(&project("tests/fixtures/upstream/data"), &sandbox.path("data"));
-        copy_folder(&project("tests/fixtures/upstream/cbtrans_b"), &sandbox.path("model"));
-        copy_folder(&project("assets/photos"), &sandbox.path("photos"));
-        sandbox.run("caption data --model model --out results.json").succeeds();
-        sandbox
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn run(&self, arguments: &str) -> Command {
-        let mut command = boustro();
-        command.current_dir(self.0.path()).args(arguments.split(' '));
-        command
-    }
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.add_folder("tests/fixtures/upstream/data", "data");
+    sandbox.add_folder("tests/fixtures/upstream/cbtrans_b", "model");
+    sandbox.add_folder("assets/photos", "photos");
+    sandbox.run("caption data --model model --out results.json").succeeds();
+    sandbox
 }
 
 /// Every file and folder under `folder`, with the files' bytes.
@@ -46,12 +30,12 @@ fn contents(folder: &Path) -> Vec<(PathBuf, Option<Vec<u8>>)> {
 
 #[test]
 fn no_command_writes_over_an_input_or_a_file_of_a_run() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     sandbox.run("train --bundled --recipe fine-tune --steps 1 --out run").succeeds();
     fs::hard_link(sandbox.path("results.json"), sandbox.path("linked.json")).unwrap();
     fs::remove_file(sandbox.path("photos/captions.json")).unwrap();
-    fs::write(sandbox.path("photos/cows.txt"), "cows in a field").unwrap();
-    let before = contents(sandbox.0.path());
+    sandbox.write("photos/cows.txt", "cows in a field");
+    let before = contents(sandbox.root());
     let score = "score results.json --captions data/dataset_coco.json --out";
     for arguments in [
         "convert run --out run/last.safetensors",
@@ -72,10 +56,9 @@ fn no_command_writes_over_an_input_or_a_file_of_a_run() {
         &format!("{score} linked.json"),
         &format!("{score} data/dataset_coco.json"),
     ] {
-        let error = sandbox.run(arguments).fails();
-        assert!(error.contains("this would overwrite"), "{arguments}: {error}");
+        sandbox.run(arguments).fails_with("this would overwrite");
     }
-    assert!(contents(sandbox.0.path()) == before);
+    assert!(contents(sandbox.root()) == before);
 
     // An earlier output is no input, even inside the data's folder.
     for _ in 0..2 {
@@ -87,8 +70,8 @@ fn no_command_writes_over_an_input_or_a_file_of_a_run() {
 
 #[test]
 fn an_output_replaces_only_a_file_of_its_own_kind() {
-    let sandbox = Sandbox::new();
-    copy_folder(&project("tests/fixtures/d3afb32"), &sandbox.path("old"));
+    let sandbox = sandbox();
+    sandbox.add_folder("tests/fixtures/d3afb32", "old");
     let score = "score results.json --captions data/dataset_coco.json";
     let writers = [
         ("caption data --model model", "captions.csv"),
@@ -105,14 +88,13 @@ fn an_output_replaces_only_a_file_of_its_own_kind() {
     ];
     for (command, out) in writers {
         // An empty file, as `mktemp` makes, holds nothing to lose.
-        fs::write(sandbox.path(out), "").unwrap();
+        sandbox.write(out, "");
         for _ in 0..2 {
             sandbox.run(&format!("{command} --out {out}")).succeeds();
         }
     }
-    fs::create_dir(sandbox.path("traces")).unwrap();
-    fs::write(sandbox.path("traces/98704.json"), r#"{"notes": "mine"}"#).unwrap();
-    let before = contents(sandbox.0.path());
+    sandbox.write("traces/98704.json", r#"{"notes": "mine"}"#);
+    let before = contents(sandbox.root());
     for arguments in [
         "caption photos/cows.jpg --features photos/regions.safetensors --out photos/coffee.jpg",
         "caption --out old/captions.csv",
@@ -129,12 +111,12 @@ fn an_output_replaces_only_a_file_of_its_own_kind() {
         let error = sandbox.run(arguments).fails();
         assert!(error.contains("no earlier output") || error.contains("of corrections"), "{error}");
     }
-    assert!(contents(sandbox.0.path()) == before);
+    assert!(contents(sandbox.root()) == before);
 }
 
 #[test]
 fn an_output_that_cannot_be_written_is_refused_before_the_work() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     for (arguments, cause) in [
         ("caption --trace traces --out data", "this is a folder"),
         ("caption --trace traces --out results.json/inner.json", "a part of this path is a file"),
@@ -142,18 +124,17 @@ fn an_output_that_cannot_be_written_is_refused_before_the_work() {
         ("train --bundled --out results.json", "this is a file"),
         ("extract photos --out results.json", "this is a file"),
     ] {
-        let error = sandbox.run(arguments).fails();
-        assert!(error.contains(cause), "{arguments}: {error}");
+        sandbox.run(arguments).fails_with(cause);
     }
     assert!(!sandbox.path("traces").exists());
 }
 
 #[test]
 fn equal_checkpoints_are_equal_files() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     let convert = |_| {
         sandbox.run("convert model --out model.safetensors").succeeds();
-        fs::read(sandbox.path("model.safetensors")).unwrap()
+        sandbox.bytes("model.safetensors")
     };
     let files: Vec<_> = (0..8).map(convert).collect();
     assert!(files.iter().all(|file| *file == files[0]));
@@ -161,16 +142,16 @@ fn equal_checkpoints_are_equal_files() {
 
 #[test]
 fn escape_codes_in_ids_stay_text() {
-    let sandbox = Sandbox::new();
+    let sandbox = sandbox();
     let results = r#"[{"image_id": "a\u001b[2J\u009b", "caption": "a cat"}]"#;
-    fs::write(sandbox.path("results.json"), results).unwrap();
+    sandbox.write("results.json", results);
     let error = sandbox.run("score results.json --captions data/dataset_coco.json").fails();
     assert!(error.contains(r"a\u001b[2J\u009b"), "{error}");
 }
 
 #[test]
 fn too_many_threads_are_lowered() {
-    let (_, warnings) = boustro().args(["caption", "--threads", "1000000"]).succeeds();
+    let (_, warnings) = program("caption --threads 1000000").succeeds();
     assert!(warnings.contains("--threads 1000000 is too many"), "{warnings}");
 }
 
@@ -179,59 +160,54 @@ fn too_many_threads_are_lowered() {
 fn outputs_follow_links_keep_permissions_and_go_straight_to_descriptors() {
     use std::os::unix::fs::{PermissionsExt, symlink};
 
-    let sandbox = Sandbox::new();
-    let results = fs::read_to_string(sandbox.path("results.json")).unwrap();
+    let sandbox = sandbox();
+    let results = sandbox.text("results.json");
     let caption = |out: &str| sandbox.run(&format!("caption data --model model --out {out}"));
     symlink("real.json", sandbox.path("link.json")).unwrap();
     caption("link.json").succeeds();
     fs::set_permissions(sandbox.path("real.json"), fs::Permissions::from_mode(0o600)).unwrap();
     caption("link.json").succeeds();
     assert!(sandbox.path("link.json").is_symlink());
-    assert_eq!(fs::read_to_string(sandbox.path("real.json")).unwrap(), results);
+    assert_eq!(sandbox.text("real.json"), results);
     assert_eq!(sandbox.path("real.json").metadata().unwrap().permissions().mode() & 0o777, 0o600);
 
     symlink("data", sandbox.path("alias")).unwrap();
-    assert!(caption("alias/dataset_coco.json").fails().contains("overwrite"));
+    caption("alias/dataset_coco.json").fails_with("overwrite");
 
     assert_eq!(caption("/dev/stdout").succeeds().0, results);
     let log = fs::File::options().append(true).open(sandbox.path("real.json")).unwrap();
     caption("/dev/stdout").stdout(log).succeeds();
-    assert_eq!(fs::read_to_string(sandbox.path("real.json")).unwrap(), results.repeat(2));
+    assert_eq!(sandbox.text("real.json"), results.repeat(2));
 
     sandbox.run("convert data --out pack.safetensors").succeeds();
     let piped = sandbox.run("convert data --out /dev/stdout").output().unwrap().stdout;
-    assert!(piped == fs::read(sandbox.path("pack.safetensors")).unwrap());
+    assert!(piped == sandbox.bytes("pack.safetensors"));
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_standard_error_and_an_endless_input_are_no_crash() {
-    let status = |arguments: &[&str]| {
+    let status = |arguments: &str| {
         let full = fs::File::create("/dev/full").unwrap();
-        boustro().args(arguments).stderr(full).output().unwrap().status.code()
+        program(arguments).stderr(full).output().unwrap().status.code()
     };
-    assert_eq!(status(&["caption", "--threads", "1000000"]), Some(0));
-    assert_eq!(status(&["caption", "no-such-folder"]), Some(1));
-    assert!(boustro().args(["inspect", "/dev/zero"]).fails().contains("more than 2 GiB"));
+    assert_eq!(status("caption --threads 1000000"), Some(0));
+    assert_eq!(status("caption no-such-folder"), Some(1));
+    program("inspect /dev/zero").fails_with("more than 2 GiB");
 }
 
 #[cfg(feature = "gui")]
 #[test]
 fn publishing_again_deletes_only_what_boustro_wrote() {
-    let sandbox = Sandbox::new();
-    let write = |name: &str, text: &str| {
-        fs::create_dir_all(sandbox.path(name).parent().unwrap()).unwrap();
-        fs::write(sandbox.path(name), text).unwrap();
-    };
-    write("bundle/boustro_bg.wasm", "\0asm");
-    write("bundle/boustro.js", "");
+    let sandbox = sandbox();
+    sandbox.add_web_bundle();
     let web = |more: &str| sandbox.run(&format!("web --bundle bundle --out site{more}"));
     web(" data --model model").succeeds();
     let own = ["site/CNAME", "site/models/notes.txt", "site/data/own/regions/mine.safetensors"];
-    own.iter().for_each(|name| write(name, "the user's"));
-    write("site/.boustro-Ab12Cd/data/own/photos/0.jpg", "left by Boustro 0.1");
+    own.iter().for_each(|name| sandbox.write(name, "the user's"));
+    sandbox.write("site/.boustro-Ab12Cd/data/own/photos/0.jpg", "left by Boustro 0.1");
 
-    assert!(web(" data --model site/models/own.safetensors").fails().contains("overwrite"));
+    web(" data --model site/models/own.safetensors").fails_with("overwrite");
     web("").succeeds();
     assert!(own.iter().all(|name| sandbox.path(name).is_file()));
     assert_eq!(fs::read_dir(sandbox.path("site/data/own/regions")).unwrap().count(), 1);

@@ -5,20 +5,16 @@ mod server;
 
 use std::{fs, path::Path, process::Command};
 
-use boustro::{DataPaths, Dataset};
 use server::{Fault, Server, zip};
 
 use crate::{
-    program::{Run, boustro},
+    program::{Run, boustro, bundled_photos, list, open_data, program, read_json},
+    sandbox::Sandbox,
     testing,
 };
 
-fn open(folder: &Path) -> Dataset {
-    Dataset::open(&DataPaths { data: vec![folder.to_owned()], ..DataPaths::default() }).unwrap()
-}
-
 fn bundled(name: &str) -> Vec<u8> {
-    fs::read(testing::project("assets/photos").join(name)).unwrap()
+    fs::read(bundled_photos().join(name)).unwrap()
 }
 
 /// The program, able to reach only `server`.
@@ -47,7 +43,7 @@ fn get_leaves_a_folder_that_opens() {
     server.serve("val2017.zip", zip(&[("val2017/000000000139.jpg", &bundled("coffee.jpg"))]));
     let get = || {
         let mut command = program_for(&server);
-        command.args(["get", "coco-val2017"]).env("BOUSTRO_CACHE", folder.path());
+        command.words("get coco-val2017").env("BOUSTRO_CACHE", folder.path());
         command
     };
 
@@ -62,7 +58,7 @@ fn get_leaves_a_folder_that_opens() {
     let (place, _) = get().succeeds();
     assert_eq!(Path::new(place.trim()), folder.path().join("coco-val2017"));
     assert!(server.requests()[3].contains("range: bytes=100-"));
-    assert_eq!(open(Path::new(place.trim())).len(), 1);
+    assert_eq!(open_data(Path::new(place.trim())).len(), 1);
     let (_, summary) =
         program_for(&server).args(["get", "coco-val2017", "--out", place.trim()]).succeeds();
     assert!(!summary.contains("Downloading") && server.requests().is_empty());
@@ -71,15 +67,8 @@ fn get_leaves_a_folder_that_opens() {
 #[test]
 fn get_names_its_choices_and_the_size_of_the_extractor() {
     let (server, folder) = (Server::start(), tempfile::tempdir().unwrap());
-    assert!(program_for(&server).args(["get", "coco"]).fails().contains("coco-val2017"));
-    let mut command = program_for(&server);
-    assert!(
-        command
-            .args(["get", "extractor", "--out"])
-            .arg(folder.path())
-            .fails()
-            .contains("509.83 MB")
-    );
+    program_for(&server).words("get coco").fails_with("coco-val2017");
+    program_for(&server).words("get extractor --out").arg(folder.path()).fails_with("509.83 MB");
 }
 
 #[test]
@@ -90,7 +79,7 @@ fn the_proxy_is_chosen_as_curl_chooses_it_and_never_bypassed() {
     // Neither has the file, so each try is one request. Returns the message, and who was asked.
     let get = |variables: &[(&str, &str)]| {
         let mut command = program_for(&server);
-        command.args(["get", "coco-val2017", "--out"]).arg(folder.path());
+        command.words("get coco-val2017 --out").arg(folder.path());
         let message = command.envs(variables.iter().copied()).fails();
         (message, server.requests().len(), proxy.requests())
     };
@@ -123,36 +112,27 @@ fn the_proxy_is_chosen_as_curl_chooses_it_and_never_bypassed() {
 fn extract_explains_what_is_missing() {
     let folder = tempfile::tempdir().unwrap();
     let extract = |photos: &Path| {
-        let mut command = boustro();
-        command.arg("extract").arg(photos).arg("--out").arg(folder.path().join("regions"));
-        command
-            .env("HF_HUB_OFFLINE", "1")
-            .env("HF_HUB_CACHE", folder.path())
-            .env_remove("BOUSTRO_EXTRACTOR");
+        let mut command = program("extract");
+        command.arg(photos).arg("--out").arg(folder.path().join("regions"));
+        command.env("HF_HUB_OFFLINE", "1").env("HF_HUB_CACHE", folder.path());
+        command.env_remove("BOUSTRO_EXTRACTOR");
         command
     };
-    let photos = testing::project("assets/photos");
-    assert!(extract(&photos.join("regions.safetensors")).fails().contains("no photos"));
-    assert!(extract(&photos).fails().contains("HF_HUB_OFFLINE"));
-    assert!(
-        extract(&photos)
-            .env("BOUSTRO_EXTRACTOR", folder.path())
-            .fails()
-            .contains("boustro get extractor")
-    );
+    let photos = bundled_photos();
+    extract(&photos.join("regions.safetensors")).fails_with("no photos");
+    extract(&photos).fails_with("HF_HUB_OFFLINE");
+    extract(&photos).env("BOUSTRO_EXTRACTOR", folder.path()).fails_with("boustro get extractor");
 }
 
 #[test]
 fn shards_share_a_folder_and_nothing_is_extracted_twice() {
-    let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("a.jpg"), bundled("coffee.jpg")).unwrap();
-    fs::write(folder.path().join("b.jpg"), bundled("kitten.jpg")).unwrap();
-    fs::write(folder.path().join("c.jpg"), &bundled("sheep.jpg")[..9000]).unwrap();
+    let folder = Sandbox::new();
+    folder.add_photo("coffee", "a.jpg");
+    folder.add_photo("kitten", "b.jpg");
+    folder.write("c.jpg", &bundled("sheep.jpg")[..9000]);
     let extract = |shard: &str| {
-        let mut command = boustro();
-        command.current_dir(folder.path()).env("HF_HUB_OFFLINE", "1");
-        command.args(["extract", ".", "--out", "regions", "--shard", shard]);
-        String::from_utf8(command.output().unwrap().stderr).unwrap()
+        let mut command = folder.run("extract . --out regions --shard");
+        command.arg(shard).env("HF_HUB_OFFLINE", "1").messages()
     };
     let first = extract("0/2");
     if first.contains("HF_HUB_OFFLINE") {
@@ -164,7 +144,7 @@ fn shards_share_a_folder_and_nothing_is_extracted_twice() {
     );
     assert!(extract("0/1").ends_with("1 extracted, 1 there already, 1 skipped\n"));
     assert!(extract("1/2").ends_with("0 extracted, 1 there already, 0 skipped\n"));
-    let dataset = open(folder.path());
+    let dataset = open_data(folder.root());
     assert_eq!(
         Vec::from_iter((0..dataset.len()).map(|image| dataset.regions(image).is_ok())),
         [true, true, false]
@@ -173,21 +153,16 @@ fn shards_share_a_folder_and_nothing_is_extracted_twice() {
 
 #[test]
 fn every_bundled_photo_has_regions_captions_and_a_credit() {
-    let text = |name| String::from_utf8(bundled(name)).unwrap();
-    let (credits, captions) = (text("README.md"), text("captions.json"));
-    let captions: serde_json::Value = serde_json::from_str(&captions).unwrap();
-    let folder = testing::project("assets/photos");
-    let (dataset, mut photos, mut bytes) = (open(&folder), 0, 0);
+    let credits = String::from_utf8(bundled("README.md")).unwrap();
+    let captions = read_json(&bundled_photos().join("captions.json"));
+    let folder = bundled_photos();
+    let (dataset, mut photos, mut bytes) = (open_data(&folder), 0, 0);
     for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
         bytes += entry.metadata().unwrap().len();
         let name = entry.file_name().into_string().unwrap();
         if name.ends_with(".jpg") {
             assert!(credits.contains(&format!("| `{name}` |")), "{name} has no credit");
-            let own = captions["annotations"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .filter(|it| it["image_id"] == name);
+            let own = list(&captions["annotations"]).iter().filter(|it| it["image_id"] == name);
             assert_eq!(own.count(), 5, "{name}");
             assert_eq!(dataset.regions(photos).unwrap().width(), 768);
             photos += 1;
@@ -198,24 +173,20 @@ fn every_bundled_photo_has_regions_captions_and_a_credit() {
 
 #[test]
 fn a_folder_of_photos_and_captions_is_fine_tuned_on_with_its_new_words() {
-    let (photos, run) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let (folder, run) = (Sandbox::new(), tempfile::tempdir().unwrap());
     let captions = [
         ("kitten", "our cat mog dozes"),
         ("sports-car", "the jalopy outside"),
         ("wine", "a glass of rioja"),
     ];
-    for (name, caption) in captions {
-        fs::write(photos.path().join(format!("{name}.jpg")), bundled(&format!("{name}.jpg")))
-            .unwrap();
-        fs::write(photos.path().join(format!("{name}.txt")), caption).unwrap();
-    }
+    folder.add_captioned_photos(&captions);
     let offline = |subcommand: &str| {
-        let mut command = boustro();
-        command.env("HF_HUB_OFFLINE", "1").arg(subcommand).arg(photos.path());
+        let mut command = program(subcommand);
+        command.env("HF_HUB_OFFLINE", "1").arg(folder.path("photos"));
         command
     };
     let trained =
-        offline("train").args(["--recipe", "fine-tune", "--out"]).arg(run.path()).output().unwrap();
+        offline("train").words("--recipe fine-tune --out").arg(run.path()).output().unwrap();
     let messages = String::from_utf8(trained.stderr).unwrap();
     if messages.contains("HF_HUB_OFFLINE") {
         return testing::skip("it needs `boustro get extractor`");
@@ -233,7 +204,7 @@ fn a_folder_of_photos_and_captions_is_fine_tuned_on_with_its_new_words() {
     // Without the limit, longer training learns the captions by heart.
     let longer = tempfile::tempdir().unwrap();
     let mut train = offline("train");
-    train.args("--recipe fine-tune --set rate=4e-4 --set epochs=24 --set max-drift=0".split(' '));
+    train.words("--recipe fine-tune --set rate=4e-4 --set epochs=24 --set max-drift=0");
     train.arg("--out").arg(longer.path()).succeeds();
     assert_eq!(written(longer.path()), captions.map(|(_, caption)| caption));
 }

@@ -1,34 +1,29 @@
 //! The commands with a pretrained model, which reads photos through its own vision tower.
 
-use std::{fs, path::Path, process::Command};
+use std::{path::Path, process::Command};
 
 use boustro::{Captioner, DecodeOptions, Extractor, Model};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
 use crate::{
-    program::{Run, copy_folder, in_folder},
+    program::{Run, entry, list, number},
+    sandbox::Sandbox,
     testing::project,
 };
 
 /// A folder with the model `tiny`, and two captioned photos in `photos`.
-fn setup() -> TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    copy_folder(&project("tests/fixtures/tiny-smolvlm"), &folder.path().join("tiny"));
-    fs::create_dir(folder.path().join("photos")).unwrap();
-    for name in ["cows", "horses"] {
-        let photo = folder.path().join(format!("photos/{name}.jpg"));
-        fs::copy(project(&format!("assets/photos/{name}.jpg")), &photo).unwrap();
-        fs::write(photo.with_extension("txt"), format!("some {name}")).unwrap();
-    }
+fn setup() -> Sandbox {
+    let folder = Sandbox::new();
+    folder.add_folder("tests/fixtures/tiny-smolvlm", "tiny");
+    folder.add_captioned_photos(&[("cows", "some cows"), ("horses", "some horses")]);
     folder
 }
 
 /// Nothing is in its caches, and nothing can be downloaded.
-fn run(folder: &TempDir, arguments: &str) -> Command {
-    let mut command = in_folder(folder.path(), arguments);
-    command.env("BOUSTRO_CACHE", folder.path().join("cache")).env_remove("BOUSTRO_EXTRACTOR");
-    command.env("HF_HUB_CACHE", folder.path().join("hub")).env("HF_HUB_OFFLINE", "1");
+fn run(folder: &Sandbox, arguments: &str) -> Command {
+    let mut command = folder.run(arguments);
+    command.env("BOUSTRO_CACHE", folder.path("cache")).env_remove("BOUSTRO_EXTRACTOR");
+    command.env("HF_HUB_CACHE", folder.path("hub")).env("HF_HUB_OFFLINE", "1");
     command
 }
 
@@ -39,8 +34,8 @@ fn entries_in(folder: &Path) -> usize {
 #[test]
 fn a_photo_gets_one_caption_from_the_library_its_folder_the_cache_and_a_pack() {
     let folder = setup();
-    let model = Model::open(folder.path().join("tiny")).unwrap();
-    let photo = folder.path().join("photos/cows.jpg");
+    let model = Model::open(folder.path("tiny")).unwrap();
+    let photo = folder.path("photos/cows.jpg");
     let regions = Extractor::for_model(&model).unwrap().extract_file(photo).unwrap();
     let mut options = DecodeOptions::default();
     (options.beam, options.max_length) = (1, Some(8));
@@ -56,14 +51,14 @@ fn a_photo_gets_one_caption_from_the_library_its_folder_the_cache_and_a_pack() {
         (&json!("cows.jpg"), &json!(expected))
     );
     assert_ne!(first[0]["confidence"], first[1]["confidence"]);
-    assert_eq!(entries_in(&folder.path().join("cache")), 2);
+    assert_eq!(entries_in(&folder.path("cache")), 2);
     assert_eq!(caption("photos"), first);
 
     run(&folder, "extract photos --model tiny --out packs").succeeds();
     assert_eq!(caption("packs"), first);
-    assert!(run(&folder, "extract photos --out packs").fails().contains("must not be mixed"));
+    run(&folder, "extract photos --out packs").fails_with("must not be mixed");
     // The default model passes over these packs, and turns to its own extractor.
-    assert!(run(&folder, "caption photos --features packs").fails().contains("detr-resnet-50"));
+    run(&folder, "caption photos --features packs").fails_with("detr-resnet-50");
 }
 
 #[test]
@@ -71,9 +66,8 @@ fn photos_are_used_where_the_stored_features_are_another_extractors() {
     let folder = setup();
     let flags = "--model tiny --max-length 3 --details";
     let bundled = run(&folder, &format!("caption {flags}")).json();
-    let cows = bundled.as_array().unwrap().iter().find(|it| it["image_id"] == "cows.jpg");
     let alone = run(&folder, &format!("caption photos/cows.jpg {flags}")).json();
-    assert_eq!(cows, Some(&alone[0]));
+    assert_eq!(entry(&bundled, "cows.jpg"), &alone[0]);
 
     let report = run(&folder, "evaluate photos --model tiny --max-length 3 --json").json();
     assert_eq!(report["features"], "features extracted from the photos");
@@ -81,9 +75,9 @@ fn photos_are_used_where_the_stored_features_are_another_extractors() {
 
     let mut without_photos = run(&folder, "caption --model tiny");
     without_photos.arg(project("tests/fixtures/upstream/formats/cocobu_att.lmdb"));
-    assert!(without_photos.fails().contains("has no photo"));
+    without_photos.fails_with("has no photo");
     let ensemble = "caption photos --model tiny --model cbtrans --ensemble sentence";
-    assert!(run(&folder, ensemble).fails().contains("ensemble"));
+    run(&folder, ensemble).fails_with("ensemble");
 }
 
 #[test]
@@ -107,11 +101,10 @@ fn naming_a_model_asks_for_its_download_and_a_mistyped_path_does_not() {
     let folder = setup();
     for command in ["get smolvlm-256m", "caption --model smolvlm-256m", "caption --model some/one"]
     {
-        assert!(run(&folder, command).fails().contains("HF_HUB_OFFLINE"), "{command}");
+        run(&folder, command).fails_with("HF_HUB_OFFLINE");
     }
     for path in ["photos/model", "runs/first", "some/best.safetensors"] {
-        let error = run(&folder, &format!("caption --model {path}")).fails();
-        assert!(error.contains("no such file"), "{error}");
+        run(&folder, &format!("caption --model {path}")).fails_with("no such file");
     }
 }
 
@@ -121,26 +114,24 @@ fn confidence_ranks_a_masked_words_candidates_by_the_rest_of_the_sentence() {
     let mut command = run(&folder, "confidence photos/cows.jpg --model tiny --epsilon 1 --json");
     let words = command.args(["--text", "A red dog"]).json()["words"].take();
     assert_eq!((&words[0]["word"], &words[2]["masked"]), (&json!("A"), &json!(true)));
-    let candidates = words[1]["candidates"].as_array().unwrap();
+    let candidates = list(&words[1]["candidates"]);
     assert!(candidates.len() > 1 && candidates.iter().any(|it| it["word"] == "red"));
-    assert!(candidates.is_sorted_by_key(|it| -it["rest_logp"].as_f64().unwrap()));
+    assert!(candidates.is_sorted_by_key(|it| -number(&it["rest_logp"])));
 }
 
 #[test]
 fn a_site_stores_the_models_traces_until_it_is_replaced() {
     let folder = setup();
-    let at = |name: &str| folder.path().join(name);
-    fs::create_dir(at("bundle")).unwrap();
-    fs::write(at("bundle/boustro_bg.wasm"), "\0asm").unwrap();
-    fs::write(at("bundle/boustro.js"), "").unwrap();
+    folder.add_web_bundle();
     run(&folder, "web --bundle bundle --out site --model tiny").succeeds();
 
-    let read = |name: &str| serde_json::from_slice::<Value>(&fs::read(at(name)).unwrap()).unwrap();
-    let (model, trace) = (read("site/models/own.json"), read("site/models/traces/1.json"));
-    assert_eq!(read("site/site.json")["model"], "tiny");
+    let (model, trace) =
+        (folder.json("site/models/own.json"), folder.json("site/models/traces/1.json"));
+    assert_eq!(folder.json("site/site.json")["model"], "tiny");
     assert_eq!(model["captions"][1]["text"], trace["caption"]["text"]);
-    assert_eq!(entries_in(&at("site/models/traces")), boustro::Dataset::bundled().unwrap().len());
+    let traces = folder.path("site/models/traces");
+    assert_eq!(entries_in(&traces), boustro::Dataset::bundled().unwrap().len());
 
     run(&folder, "web --bundle bundle --out site").succeeds();
-    assert!(!at("site/models/traces").exists() && !at("site/models/own.json").exists());
+    assert!(!traces.exists() && !folder.path("site/models/own.json").exists());
 }

@@ -8,10 +8,7 @@ use std::{
 
 use tempfile::tempdir;
 
-use crate::{
-    program::{Run, boustro},
-    testing::project,
-};
+use crate::program::{Run, bundled_photos, program};
 
 /// Kills the server if a test fails.
 struct Served(Child);
@@ -24,9 +21,8 @@ impl Drop for Served {
 }
 
 fn serve(runs: &std::path::Path) -> Command {
-    let mut command = boustro();
-    command.args(["serve", "--device", "cpu", "--runs"]).arg(runs).env_remove("BOUSTRO_TOKEN");
-    command.env_remove("SLURM_SUBMIT_HOST");
+    let mut command = program("serve --device cpu --runs");
+    command.arg(runs).env_remove("BOUSTRO_TOKEN").env_remove("SLURM_SUBMIT_HOST");
     command
 }
 
@@ -35,7 +31,7 @@ fn it_prints_its_address_and_the_token_only_there() {
     let folder = tempdir().unwrap();
     let log = folder.path().join("log");
     let mut command = serve(folder.path());
-    command.arg(project("assets/photos")).args(["--port", "0"]);
+    command.arg(bundled_photos()).words("--port 0");
     command.stdout(Stdio::piped()).stderr(fs::File::create(&log).unwrap());
     let mut served = Served(command.spawn().unwrap());
     let mut lines = BufReader::new(served.0.stdout.take().unwrap()).lines().map(Result::unwrap);
@@ -44,17 +40,14 @@ fn it_prints_its_address_and_the_token_only_there() {
     let (port, token) = rest.split_once("/#token=").unwrap();
     assert_eq!(token.len(), 32);
     assert!(ssh.starts_with(&format!("ssh -N -L {port}:127.0.0.1:{port} ")), "{ssh}");
-    assert!(
-        serve(folder.path()).args(["--port", port]).fails().contains("another program listens")
-    );
+    serve(folder.path()).args(["--port", port]).fails_with("another program listens");
 
     #[cfg(feature = "gui")]
     {
         let figure = folder.path().join("figure.svg");
         let draw = |address: &str| {
-            let mut command = boustro();
-            command.args(["figure", "--image", "cows.jpg", "--connect", address, "--out"]);
-            command.arg(&figure);
+            let mut command = program("figure --image cows.jpg --connect");
+            command.arg(address).arg("--out").arg(&figure);
             command
         };
         let refusal = draw(&format!("{address}0")).fails();
@@ -75,7 +68,7 @@ fn it_prints_its_address_and_the_token_only_there() {
 fn it_refuses_data_outside_its_root_and_a_weak_token() {
     let folder = tempdir().unwrap();
     let mut outside = serve(folder.path());
-    outside.arg(project("assets/photos")).args(["--port", "0", "--root"]).arg(folder.path());
-    assert!(outside.fails().contains("outside the folders"));
-    assert!(serve(folder.path()).env("BOUSTRO_TOKEN", "secret").fails().contains("16 or more"));
+    outside.arg(bundled_photos()).words("--port 0 --root").arg(folder.path());
+    outside.fails_with("outside the folders");
+    serve(folder.path()).env("BOUSTRO_TOKEN", "secret").fails_with("16 or more");
 }

@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     fs,
     path::Path,
-    process::{Command, Stdio},
+    process::{Child, Command},
     time::{Duration, Instant},
 };
 
@@ -12,18 +12,13 @@ use serde_json::Value;
 use tempfile::tempdir;
 
 use crate::{
-    program::{Run, boustro},
+    program::{Run, bundled_photos, number, program, read_json},
     testing::project,
 };
 
 pub fn train(data: &Path, run: &Path, steps: u64) -> Command {
-    let mut command = boustro();
-    command.arg("train").arg(data).arg("--out").arg(run).args([
-        "--steps",
-        &steps.to_string(),
-        "--device",
-        "cpu",
-    ]);
+    let mut command = program(&format!("train --steps {steps} --device cpu"));
+    command.arg(data).arg("--out").arg(run);
     let settings = "width=32 model.feed-forward=64 encoder-layers=1 decoder-layers=2 images=4 epochs=60 \
         warmup-steps=5 rate=3e-3 min-word-count=2 guide-after=3 validate-every=50";
     command.args(settings.split(' ').flat_map(|setting| ["--set", setting]));
@@ -31,12 +26,12 @@ pub fn train(data: &Path, run: &Path, steps: u64) -> Command {
 }
 
 pub fn train_on_photos(run: &Path, steps: u64) -> Command {
-    train(&project("assets/photos"), run, steps)
+    train(&bundled_photos(), run, steps)
 }
 
 pub fn resume(run: &Path) -> Command {
-    let mut command = boustro();
-    command.args(["train", "--device", "cpu", "--resume"]).arg(run);
+    let mut command = program("train --device cpu --resume");
+    command.arg(run);
     command
 }
 
@@ -53,6 +48,15 @@ pub fn events(run: &Path, kind: &str, field: &str) -> Vec<Value> {
     events.filter(|event| event["event"] == kind).map(|event| event[field].clone()).collect()
 }
 
+pub fn losses(run: &Path) -> Vec<f32> {
+    events(run, "step", "loss").iter().map(|loss| number(loss) as f32).collect()
+}
+
+pub fn kill(mut child: Child) {
+    child.kill().unwrap();
+    child.wait().unwrap();
+}
+
 pub fn wait_for_step(run: &Path, step: usize) {
     let deadline = Instant::now() + Duration::from_secs(60);
     while events(run, "step", "step").len() < step && Instant::now() < deadline {
@@ -65,41 +69,34 @@ fn a_run_learns_and_its_folder_is_a_model() {
     let run = tempdir().unwrap();
     train_on_photos(run.path(), 300).succeeds();
     let losses = events(run.path(), "step", "loss");
-    assert!(losses[299].as_f64().unwrap() < 0.6 * losses[0].as_f64().unwrap(), "{losses:?}");
-    let mut evaluate = boustro();
-    evaluate
-        .arg("evaluate")
-        .arg(project("assets/photos"))
-        .arg("--json")
-        .arg("--model")
-        .arg(run.path());
-    let (report, warnings) = evaluate.succeeds();
+    assert!(number(&losses[299]) < 0.6 * number(&losses[0]), "{losses:?}");
+    let (report, warnings) =
+        program("evaluate --json --model").arg(run.path()).arg(bundled_photos()).succeeds();
     let report: Value = serde_json::from_str(&report).unwrap();
-    assert!(report["CIDEr"].as_f64().unwrap() > 0.5, "{report}");
+    assert!(number(&report["CIDEr"]) > 0.5, "{report}");
     assert!(warnings.contains("was trained on 19 of these 19 images"), "{warnings}");
-    assert!(train_on_photos(run.path(), 5).fails().contains("already holds a run"));
+    train_on_photos(run.path(), 5).fails_with("already holds a run");
 }
 
 #[test]
 fn stopping_or_killing_a_run_changes_no_bit_of_it() {
     let [whole, stopped, killed, reseeded] = [(); 4].map(|()| tempdir().unwrap());
-    train_on_photos(whole.path(), 120).args(["--threads", "2"]).succeeds();
+    train_on_photos(whole.path(), 120).words("--threads 2").succeeds();
 
-    train_on_photos(stopped.path(), 7).args(["--threads", "1"]).succeeds();
-    resume(stopped.path()).args(["--set", "steps=120"]).succeeds();
+    train_on_photos(stopped.path(), 7).words("--threads 1").succeeds();
+    resume(stopped.path()).words("--set steps=120").succeeds();
 
     let mut running = train_on_photos(killed.path(), 120);
-    let mut child = running.args(["--save-every", "9"]).stderr(Stdio::null()).spawn().unwrap();
+    let child = running.words("--save-every 9").start();
     wait_for_step(killed.path(), 12);
-    child.kill().unwrap();
-    child.wait().unwrap();
+    kill(child);
     resume(killed.path()).succeeds();
 
     for run in [stopped.path(), killed.path()] {
         assert!(state(run) == state(whole.path()));
         assert_eq!(events(run, "step", "loss"), events(whole.path(), "step", "loss"));
     }
-    train_on_photos(reseeded.path(), 120).args(["--seed", "1"]).succeeds();
+    train_on_photos(reseeded.path(), 120).words("--seed 1").succeeds();
     assert!(state(reseeded.path()) != state(whole.path()));
 }
 
@@ -107,16 +104,12 @@ fn stopping_or_killing_a_run_changes_no_bit_of_it() {
 fn a_run_that_is_killed_again_and_again_in_its_saves_ends_the_same() {
     let [whole, killed] = [(); 2].map(|()| tempdir().unwrap());
     train_on_photos(whole.path(), 60).succeeds();
-    train_on_photos(killed.path(), 1)
-        .args(["--save-every", "1", "--set", "validate-every=1"])
-        .succeeds();
+    train_on_photos(killed.path(), 1).words("--save-every 1 --set validate-every=1").succeeds();
     for round in 1..=8 {
-        let mut child =
-            resume(killed.path()).args(["--steps", "60"]).stderr(Stdio::null()).spawn().unwrap();
+        let child = resume(killed.path()).words("--steps 60").start();
         wait_for_step(killed.path(), 3 * round);
         std::thread::sleep(Duration::from_micros(400 * round as u64));
-        child.kill().unwrap();
-        child.wait().unwrap();
+        kill(child);
     }
     resume(killed.path()).succeeds();
     assert!(state(killed.path()) == state(whole.path()));
@@ -130,41 +123,36 @@ fn a_run_that_is_killed_again_and_again_in_its_saves_ends_the_same() {
 #[test]
 fn two_processes_cannot_write_one_run() {
     let run = tempdir().unwrap();
-    let mut child = train_on_photos(run.path(), 100_000).stderr(Stdio::null()).spawn().unwrap();
+    let child = train_on_photos(run.path(), 100_000).start();
     wait_for_step(run.path(), 1);
-    let second = resume(run.path()).args(["--steps", "1"]).output().unwrap();
-    child.kill().unwrap();
-    child.wait().unwrap();
-    assert!(String::from_utf8_lossy(&second.stderr).contains("another process is training here"));
+    let second = resume(run.path()).words("--steps 1").messages();
+    kill(child);
+    assert!(second.contains("another process is training here"));
 }
 
 #[test]
 fn a_new_rate_is_applied_and_logged_but_a_new_shape_is_refused() {
     let run = tempdir().unwrap();
-    train_on_photos(run.path(), 6).args(["--set", "schedule=constant"]).succeeds();
-    resume(run.path()).args(["--steps", "8", "--set", "rate=0.5e-3"]).succeeds();
+    train_on_photos(run.path(), 6).words("--set schedule=constant").succeeds();
+    resume(run.path()).words("--steps 8 --set rate=0.5e-3").succeeds();
     assert_eq!(events(run.path(), "step", "rate")[5..], [3e-3, 0.5e-3, 0.5e-3]);
     assert_eq!(events(run.path(), "start", "changes")[1][1], "rate=0.5e-3");
-    assert!(resume(run.path()).args(["--set", "width=64"]).fails().contains("cannot change"));
+    resume(run.path()).words("--set width=64").fails_with("cannot change");
 }
 
 #[test]
 fn the_val_score_is_that_of_the_kept_checkpoint_and_only_train_images_are_learnt() {
     let (data, run) = (tempdir().unwrap(), tempdir().unwrap());
     let fixture = project("tests/fixtures/upstream/data");
-    let mut captions: Value =
-        serde_json::from_slice(&fs::read(fixture.join("dataset_coco.json")).unwrap()).unwrap();
+    let mut captions = read_json(&fixture.join("dataset_coco.json"));
     let file = data.path().join("dataset_coco.json");
     let start = |run: &Path| {
         let mut command = train(&file, run, 60);
-        command
-            .arg("--features")
-            .arg(fixture.join("cocobu_att"))
-            .args(["--set", "validate-every=10"]);
+        command.arg("--features").arg(fixture.join("cocobu_att")).words("--set validate-every=10");
         command
     };
     fs::write(&file, captions.to_string()).unwrap();
-    assert!(start(run.path()).fails().contains("no training image"));
+    start(run.path()).fails_with("no training image");
 
     for (index, image) in captions["images"].as_array_mut().unwrap().iter_mut().enumerate() {
         image["split"] = ["train", "train", "val", "test"][index % 4].into();
@@ -174,27 +162,20 @@ fn the_val_score_is_that_of_the_kept_checkpoint_and_only_train_images_are_learnt
     let ciders = events(run.path(), "validation", "cider");
     assert_eq!(ciders.len(), 6);
     // Three val images are too few to choose by.
-    let best = ciders[5].as_f64().unwrap();
-    let evaluate = |split| {
-        let mut command = boustro();
-        command.arg("evaluate").arg(&file).arg("--features").arg(fixture.join("cocobu_att"));
-        command.args(["--split", split, "--beam", "1", "--json", "--model"]).arg(run.path()).json()
+    let best = number(&ciders[5]);
+    let evaluate = |split: &str| {
+        let mut command = program(&format!("evaluate --split {split} --beam 1 --json --model"));
+        command.arg(run.path()).arg(&file).arg("--features").arg(fixture.join("cocobu_att")).json()
     };
-    assert_eq!(
-        (evaluate("val")["CIDEr"].as_f64(), &evaluate("val")["trained_on"]),
-        (Some(best), &0.into())
-    );
+    let on_val = evaluate("val");
+    assert_eq!((number(&on_val["CIDEr"]), &on_val["trained_on"]), (best, &0.into()));
     assert_eq!(evaluate("train")["trained_on"], 6);
 
     captions["images"][0]["cocoid"] = 7.into();
     captions["images"][0]["filename"] = "7.jpg".into();
     fs::write(&file, captions.to_string()).unwrap();
     let unstarted = data.path().join("run");
-    assert!(
-        start(&unstarted)
-            .fails()
-            .contains("features are missing for 1 of the training images, such as 7")
-    );
+    start(&unstarted).fails_with("features are missing for 1 of the training images, such as 7");
     assert!(!unstarted.exists());
 }
 
@@ -202,12 +183,12 @@ fn the_val_score_is_that_of_the_kept_checkpoint_and_only_train_images_are_learnt
 fn calibration_leaves_the_teacher_as_it_was_and_resumes_exactly() {
     let [whole, stopped] = [(); 2].map(|()| tempdir().unwrap());
     let futurecap = |run: &Path, steps| {
-        train_on_photos(run, steps).args(["--recipe", "futurecap", "--set", "epochs=8"]).succeeds()
+        train_on_photos(run, steps).words("--recipe futurecap --set epochs=8").succeeds()
     };
     futurecap(whole.path(), 40);
     futurecap(stopped.path(), 31);
     let early = state(stopped.path());
-    resume(stopped.path()).args(["--steps", "40"]).succeeds();
+    resume(stopped.path()).words("--steps 40").succeeds();
     let late = state(stopped.path());
     assert!(late == state(whole.path()));
     assert!(late.contains_key("teacher.encoder.projection.weight"));
@@ -226,7 +207,7 @@ fn self_critical_training_raises_the_reward_of_both_families() {
         let [start, run] = [(); 2].map(|()| tempdir().unwrap());
         train_on_photos(start.path(), 150).args(["--recipe", recipe]).succeeds();
         train_on_photos(run.path(), 100)
-            .args(["--recipe", "cbtrans-sc", "--from"])
+            .words("--recipe cbtrans-sc --from")
             .arg(start.path())
             .succeeds();
         let rewards: Vec<_> =
@@ -244,11 +225,8 @@ fn write_bottom_up_data(folder: &Path) {
     let encode = |values: Vec<f32>| BASE64_STANDARD.encode(bytemuck::cast_slice(&values));
     let rows = [1, 2].map(|id| {
         let features = (0..36 * 2048).map(|index| ((index * id) as f32).sin().max(0.0)).collect();
-        format!(
-            "{id}\t640\t480\t36\t{}\t{}\n",
-            encode([0.0, 0.0, 99.0, 99.0].repeat(36)),
-            encode(features)
-        )
+        let boxes = encode([0.0, 0.0, 99.0, 99.0].repeat(36));
+        format!("{id}\t640\t480\t36\t{boxes}\t{}\n", encode(features))
     });
     fs::write(folder.join("features.tsv"), rows.concat()).unwrap();
     fs::write(folder.join("captions.csv"), "image,caption\n1,a dog on a sofa\n2,two cats\n")
@@ -262,32 +240,17 @@ fn every_published_recipe_trains_at_its_size_and_decodes() {
     for family in ["cbtrans", "cblstm", "futurecap"] {
         let [first, second] = [(); 2].map(|()| tempdir().unwrap());
         let stage = |suffix: &str, run: &Path| {
-            let mut command = boustro();
-            command.arg("train").arg(data.path()).args([
-                "--steps",
-                "2",
-                "--set",
-                "min-word-count=1",
-                "--recipe",
-            ]);
-            command.arg(format!("{family}-paper{suffix}")).arg("--out").arg(run);
+            let mut command = program("train --steps 2 --set min-word-count=1 --recipe");
+            command.arg(format!("{family}-paper{suffix}")).arg(data.path()).arg("--out").arg(run);
             command
         };
         stage("", first.path()).succeeds();
-        stage("-sc", second.path())
-            .arg("--from")
-            .arg(first.path().join("last.safetensors"))
-            .succeeds();
-        assert_eq!(
-            events(second.path(), "step", "reward").iter().filter_map(Value::as_f64).count(),
-            2
-        );
-        let results = boustro()
-            .arg("caption")
-            .arg(data.path())
-            .args(["--details", "--model"])
-            .arg(second.path())
-            .json();
-        assert!(results[1]["l2r"]["choice_score"].as_f64().unwrap() < 0.0);
+        let last = first.path().join("last.safetensors");
+        stage("-sc", second.path()).arg("--from").arg(last).succeeds();
+        let rewards = events(second.path(), "step", "reward");
+        assert_eq!(rewards.iter().filter_map(Value::as_f64).count(), 2);
+        let results =
+            program("caption --details --model").arg(second.path()).arg(data.path()).json();
+        assert!(number(&results[1]["l2r"]["choice_score"]) < 0.0);
     }
 }

@@ -1,7 +1,7 @@
 //! Patterns, confidence and evidence: their flags, and how well they work on the COCO subset. The
 //! figures of `docs/results.md` are printed with `--nocapture`.
 
-use boustro::{Caption, Captioner, DataPaths, Dataset, DecodeOptions, Model, Regions, Split};
+use boustro::{Caption, Captioner, Dataset, DecodeOptions, Model, Regions, Split};
 use boustro_core::{
     checkpoint::DEFAULT_MODEL,
     decode::is_doubted,
@@ -11,17 +11,17 @@ use boustro_core::{
 use serde_json::Value;
 
 use crate::{
-    program::{Run, boustro},
+    program::{Run, list, number, open_data, program},
     testing::shared,
 };
 
-fn numbers(list: &Value) -> Vec<f64> {
-    list.as_array().unwrap().iter().map(|it| it.as_f64().unwrap()).collect()
+fn numbers(values: &Value) -> Vec<f64> {
+    list(values).iter().map(number).collect()
 }
 
 /// One bundled photo's result.
 fn caption(flags: &[&str]) -> Value {
-    boustro().args(["caption", "--shard", "3/19"]).args(flags).json()[0].take()
+    program("caption --shard 3/19").args(flags).json()[0].take()
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn a_pattern_is_written_as_typed_and_a_whole_sentence_is_scored() {
         (&["--repeat-penalty", "NaN"], "the repeat penalty"),
         (&["--hide", "0,99"], "no region 99"),
     ] {
-        assert!(boustro().arg("caption").args(flags).fails().contains(cause), "{flags:?}");
+        program("caption").args(flags).fails_with(cause);
     }
 }
 
@@ -57,7 +57,7 @@ fn evidence_and_attention_have_a_row_for_each_word_and_zeros_for_hidden_regions(
     assert_eq!(whole, caption(&["--evidence", "--threads", "1"]));
     let regions = numbers(&whole["evidence"][0]).len();
     for key in ["evidence", "attention"] {
-        let rows = hidden[key].as_array().unwrap();
+        let rows = list(&hidden[key]);
         assert_eq!(rows.len(), numbers(&hidden["confidence"]).len());
         for row in rows.iter().map(numbers) {
             assert!(
@@ -77,20 +77,14 @@ struct TestSplit {
 
 impl TestSplit {
     fn open() -> Option<Self> {
-        let dataset =
-            Dataset::open(&DataPaths { data: vec![shared("coco")?], ..DataPaths::default() })
-                .unwrap();
+        let dataset = open_data(&shared("coco")?);
         let images = images_in(dataset.catalog(), Some(Split::Test));
         Some(Self { dataset, images, captioner: Model::open(DEFAULT_MODEL).unwrap().into() })
     }
 
-    /// The first `count` images, each with its regions and its caption.
-    fn captions(
-        &self,
-        count: usize,
-        options: DecodeOptions,
-    ) -> impl Iterator<Item = (usize, Regions, Caption)> {
-        self.images.iter().take(count).map(move |&image| {
+    /// Each image, with its regions and its caption.
+    fn captions(&self, options: DecodeOptions) -> impl Iterator<Item = (usize, Regions, Caption)> {
+        self.images.iter().map(move |&image| {
             let regions = self.dataset.regions(image).unwrap();
             let caption = self.captioner.caption(&regions, &options).unwrap();
             (image, regions, caption)
@@ -104,9 +98,8 @@ fn confidence_tells_invented_objects_from_true_ones_and_few_captions_repeat_a_wo
     let (known, catalog) = (KnownObjects::of(&split.dataset), split.dataset.catalog());
     // The confidences of the true and of the invented object words.
     let (mut objects, mut repeats, mut doubted, mut all) = ([vec![], vec![]], 0, [0, 0], 0);
-    for (image, regions, caption) in
-        split.captions(usize::MAX, DecodeOptions { confidence: true, ..Default::default() })
-    {
+    let options = DecodeOptions { confidence: true, ..Default::default() };
+    for (image, regions, caption) in split.captions(options) {
         let invented = known.check(catalog, image, Some(&regions), &caption.text).unwrap().invented;
         for (word, &confidence) in caption.text.split(' ').zip(&caption.confidence) {
             if class_of(word).is_some() {
@@ -136,10 +129,8 @@ fn confidence_tells_invented_objects_from_true_ones_and_few_captions_repeat_a_wo
 fn hiding_the_regions_with_most_evidence_costs_a_word_more_than_hiding_those_with_most_attention() {
     let Some(split) = TestSplit::open() else { return };
     let (mut costs, mut count) = ([0.0; 2], 0.0);
-    for (_, regions, caption) in split.captions(
-        usize::MAX,
-        DecodeOptions { confidence: true, evidence: true, ..Default::default() },
-    ) {
+    let options = DecodeOptions { confidence: true, evidence: true, ..Default::default() };
+    for (_, regions, caption) in split.captions(options) {
         let scoring = DecodeOptions {
             fill: Some(caption.text.clone()),
             confidence: true,
@@ -153,10 +144,8 @@ fn hiding_the_regions_with_most_evidence_costs_a_word_more_than_hiding_those_wit
             {
                 let mut ranked = Vec::from_iter(0..regions.count());
                 ranked.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
-                let without = split
-                    .captioner
-                    .caption(&regions.without(&ranked[..3]).unwrap(), &scoring)
-                    .unwrap();
+                let rest = regions.without(&ranked[..3]).unwrap();
+                let without = split.captioner.caption(&rest, &scoring).unwrap();
                 *cost += caption.confidence[word] - without.confidence[word];
             }
             count += 1.0;
@@ -191,11 +180,8 @@ fn both_flows_fill_a_pattern_better_than_l2r_alone() {
             [trace.flows[0].finished[0].text(), trace.caption.text]
         }));
         let [alone, both] = [0, 1].map(|side| {
-            100.0
-                * scorer
-                    .score(&Vec::from_iter(traces.iter().map(|it| it[side].as_str()).enumerate()))
-                    .0
-                    .cider
+            let texts = traces.iter().map(|it| it[side].as_str()).enumerate();
+            100.0 * scorer.score(&Vec::from_iter(texts)).0.cider
         });
         println!("Given {name}, L2R alone has CIDEr {alone:.1} and both flows {both:.1}.");
         gain += both - alone;
