@@ -10,7 +10,7 @@ use crate::{files::Bytes, model::PhotoClusters};
 pub const DEFAULT_MODEL: &str = "cbtrans-tandem";
 
 pub const FUTURECAP: &str = "futurecap";
-/// The model with bad endings, and the one that was trained with the corrected reward.
+/// The self-critical model that has bad endings, and the one trained with the corrected reward.
 pub const FAULTY_AND_CURED: [&str; 2] = ["cbtrans-sc-upstream", "cbtrans-sc"];
 
 pub fn bundled_names() -> impl Iterator<Item = &'static str> {
@@ -18,6 +18,11 @@ pub fn bundled_names() -> impl Iterator<Item = &'static str> {
 }
 
 /// A bare name means the bundled model, even if such a file exists; `./name` means the file.
+pub fn is_bundled(source: &Path) -> bool {
+    bundled_names().any(|name| source.as_os_str() == name)
+}
+
+/// A bundled model's file. `None` on a web page, which downloads the models instead.
 pub fn find(source: &Path) -> Option<Bytes> {
     MODELS.iter().find(|&&(name, _)| source.as_os_str() == name)?.1.map(Bytes::new)
 }

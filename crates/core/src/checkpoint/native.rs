@@ -1,6 +1,6 @@
 //! Boustro's checkpoint format: safetensors, with the model card as JSON in the metadata.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use candle_core::{Device, Tensor};
 use half::f16;
@@ -16,9 +16,9 @@ use crate::{
 const FORMAT: &str = "boustro-checkpoint";
 /// Version 2 holds the adapters of a pretrained model. Any other model is written as version 1.
 const VERSIONS: [&str; 2] = ["1", "2"];
-/// Opens the names of the optimiser's tensors.
+/// The prefix of the names of the optimiser's tensors.
 const TRAINING_PREFIX: &str = "training.";
-/// Closes the name of an 8-bit matrix's `[rows]` multipliers.
+/// The suffix of the tensor that holds an 8-bit matrix's `[rows]` multipliers.
 const SCALES_SUFFIX: &str = ".row_scales";
 
 /// How matrices are stored. Vectors always keep 32 bits.
@@ -74,15 +74,17 @@ pub fn read(bytes: &[u8]) -> Result<Checkpoint> {
 
 /// The JSON of [`TrainingState::progress`], without reading any tensor.
 pub fn read_progress(bytes: &[u8]) -> Option<String> {
-    SafeTensors::read_metadata(bytes).ok()?.1.metadata().as_ref()?.get("training").cloned()
+    metadata_entry(bytes, "training")
 }
 
 /// Whether the checkpoint holds adapters for a pretrained model, without reading any tensor.
 #[cfg(not(target_arch = "wasm32"))]
 pub fn has_adapters(bytes: &[u8]) -> bool {
-    let version =
-        || SafeTensors::read_metadata(bytes).ok()?.1.metadata().as_ref()?.get("version").cloned();
-    version().is_some_and(|version| version == VERSIONS[1])
+    metadata_entry(bytes, "version").is_some_and(|version| version == VERSIONS[1])
+}
+
+fn metadata_entry(bytes: &[u8], key: &str) -> Option<String> {
+    SafeTensors::read_metadata(bytes).ok()?.1.metadata().as_ref()?.get(key).cloned()
 }
 
 pub(super) fn finite_tensor(name: &str, shape: &[usize], values: Vec<f32>) -> Result<Tensor> {
@@ -137,9 +139,10 @@ pub fn write(checkpoint: &Checkpoint, precision: Precision) -> Result<Vec<u8>> {
 fn sort_header(file: &mut [u8]) {
     let (length, rest) = file.split_first_chunk_mut().expect("the file starts with a length");
     let header = &mut rest[..u64::from_le_bytes(*length) as usize];
-    let sorted: BTreeMap<String, BTreeMap<String, serde_json::Value>> =
-        serde_json::from_slice(header).expect("the header is an object of objects");
-    serde_json::to_writer(header, &sorted).expect("sorting keeps the length");
+    let mut json: serde_json::Value = serde_json::from_slice(header).expect("the header is JSON");
+    json.sort_all_objects();
+    let sorted = json.to_string();
+    header[..sorted.len()].copy_from_slice(sorted.as_bytes());
 }
 
 struct Stored {

@@ -37,7 +37,7 @@ pub enum Numbers {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Match {
-    /// A position in the catalog.
+    /// A position in the catalog, or in another list of images that was searched.
     Image(usize),
     Unknown,
     /// It fits several images equally well.
@@ -136,7 +136,8 @@ impl ImageTable<'_> {
     pub fn position(self, id: &ImageId) -> Option<usize> {
         let key = Key { id, split: None };
         let Some(number) = id.number() else { return self.by_name(key).image() };
-        // Beside real ids, an `imgid` would open another image for an id that is merely absent.
+        // If the images have numeric ids, only those and the file names are tried. Otherwise an
+        // absent id could match the `imgid` of another image.
         let tried = if self.numbers(Numbering::Id).is_empty() { 4 } else { 2 };
         let mut found = Numbering::ALL[..tried].iter().map(|&by| self.by_number(by, number, key));
         found.find(|found| *found != Match::Unknown)?.image()
@@ -193,14 +194,14 @@ impl ImageTable<'_> {
                 has_ids && other.numbering != Numbering::FileName && other.fit == Fit::Few;
             other.hits > ids.hits && !may_be_chance
         });
-        others.sort_by_key(|other| std::cmp::Reverse((other.fit, other.hits)));
-        if others.is_empty() {
+        let rank = |other: &Reading| std::cmp::Reverse((other.fit, other.hits));
+        let Some(best) = (0..others.len()).min_by_key(|&at| rank(&others[at])) else {
             return Ok((ids, None));
-        }
-        let best = others.remove(0);
+        };
+        let best = others.remove(best);
         let is_rival =
             |other: &&Reading| other.fit == best.fit && best.conflict_with(other).is_some();
-        if let Some(rival) = others.iter().find(is_rival) {
+        if let Some(rival) = others.iter().filter(is_rival).min_by_key(|other| rank(other)) {
             return refusal(&best, rival);
         }
         // A running number such as `imgid` fits any small ids, so it has to fit exactly.

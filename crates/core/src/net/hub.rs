@@ -183,8 +183,8 @@ impl Hub {
         self.folder(file.repository).join("snapshots").join(file.revision)
     }
 
-    /// A folder for what Boustro makes of a file. Hugging Face's clients ignore it, and delete it
-    /// with the rest of the repository.
+    /// A folder for the files that Boustro derives from this one. Hugging Face's clients ignore it,
+    /// and delete it with the rest of the repository.
     pub fn own_folder(&self, file: &HubFile<'_>) -> PathBuf {
         self.folder(file.repository).join("boustro").join(file.revision)
     }
@@ -206,16 +206,8 @@ impl Hub {
     }
 
     fn download<'a>(&'a self, url: &'a str, title: &'a str, most_bytes: u64) -> Download<'a> {
-        Download {
-            url,
-            title,
-            token: self.token.as_deref(),
-            checksum: None,
-            if_absent: None,
-            range: None,
-            most_bytes,
-            mirror_variable: "HF_ENDPOINT",
-        }
+        let (token, mirror_variable) = (self.token.as_deref(), "HF_ENDPOINT");
+        Download { url, title, token, most_bytes, mirror_variable, ..Download::default() }
     }
 
     fn check_online(&self, repository: &str) -> Result<()> {

@@ -19,10 +19,8 @@ use safetensors::{
 };
 use sha2::{Digest, Sha256};
 
-use crate::{Error, InFile, Result, files::disk};
+use crate::{Error, InFile, Result, files::disk, formats::limits};
 
-/// The limit of the safetensors format.
-const MOST_HEADER_BYTES: u64 = 100_000_000;
 /// How much of each tensor goes into a digest.
 const SAMPLE_BYTES: usize = 4096;
 
@@ -64,8 +62,8 @@ impl WeightFiles {
         .in_file(&shard.path)
     }
 
-    /// Tells the tensors that are `wanted` from those of another model, or of the same one after
-    /// training. It reads only the start of each, so it takes milliseconds.
+    /// A hash of the `wanted` tensors, which differs between models and changes with training. It
+    /// reads only the start of each tensor, so it takes milliseconds.
     pub fn digest(&self, wanted: impl Fn(&str) -> bool) -> Result<[u8; 32]> {
         let names = self.0.iter().flat_map(|shard| shard.header.tensors().into_keys());
         let mut names: Vec<_> = names.filter(|name| wanted(name)).collect();
@@ -97,7 +95,7 @@ impl Shard {
             ));
         }
         let (header_bytes, file_bytes) = (u64::from_le_bytes(start), file.metadata()?.len());
-        if header_bytes > file_bytes.min(MOST_HEADER_BYTES) {
+        if header_bytes > file_bytes.min(limits::HEADER_BYTES.most as u64) {
             return Err(Error::damaged("it has no safetensors header"));
         }
         let mut header = vec![0; header_bytes as usize];

@@ -33,7 +33,7 @@ impl CorrectedCatalog {
         changes: &[Change],
         on_conflict: OnConflict,
     ) -> Result<(Self, Vec<Change>)> {
-        // Only the very id will do. A looser match could be another photo, if this one is gone.
+        // Ids must match exactly. A looser match could find another photo, if this one is gone.
         let ids = self.catalog.images.iter().map(|image| &image.id);
         let positions = FxHashMap::from_iter(ids.zip(0..));
         let mut edits = Vec::new();
@@ -83,10 +83,11 @@ impl CorrectedCatalog {
         }
         images.shuffle(&mut generator(0, "hold out", 0));
         // Those that are held out already stay so, as far as the share allows.
-        images.sort_by_key(|&image| self.catalog.images[image].split != Some(Split::Val));
+        let is_held_out = |image: &&usize| self.catalog.images[**image].split == Some(Split::Val);
+        let (held_out, others): (Vec<usize>, Vec<usize>) = images.iter().partition(is_held_out);
         let count = ((share * images.len() as f32).round() as usize)
             .clamp(usize::from(share > 0.0), images.len() - 1);
-        let ranked = images.into_iter().enumerate();
+        let ranked = held_out.into_iter().chain(others).enumerate();
         Ok(ranked.map(|(rank, image)| (image, Edit::HoldOut(rank < count))).collect())
     }
 
@@ -153,7 +154,7 @@ impl Editor {
         Ok(())
     }
 
-    /// Returns the edit that undoes it, unless it has changed nothing.
+    /// Applies one edit. Returns the edit that undoes it, or `None` if nothing changed.
     fn apply(&mut self, image: usize, edit: Edit, on_conflict: OnConflict) -> Result<Option<Edit>> {
         let id = self.corrected.catalog.images[image].id.clone();
         let conflict = |what: String, remedy| match on_conflict {
@@ -201,7 +202,8 @@ impl Editor {
                     conflict(what, "Save again to replace their rating")?;
                 }
                 labels.set_rating(&caption, new);
-                self.store_ratings(image, &labels)?;
+                let rows = labels.ratings.iter().map(|(caption, it)| vec![it.name(), caption]);
+                self.set_rows(TableKind::Ratings, image, &Vec::from_iter(rows))?;
                 self.set_labels(image, labels)?;
                 Ok(Some(Edit::Rating { caption, old: new, new: stored }))
             }
@@ -244,7 +246,8 @@ impl Editor {
         Ok(())
     }
 
-    /// A file that had changed elsewhere keeps its old stamp, so that the change is still noticed.
+    /// Runs `write` and records the new stamp of `file`. If another program had changed the file,
+    /// the old stamp stays, so that the next refresh still notices that change.
     fn write(&mut self, file: &Path, write: impl FnOnce() -> Result<()>) -> Result<()> {
         let known = self.corrected.corrections.stamps.entry(file.to_owned()).or_default();
         let was_current = *known == stamp(file);
@@ -297,14 +300,9 @@ impl Editor {
 
     pub fn store_in_sidecar(&mut self, image: usize, file: &Path, texts: &[String]) -> Result<()> {
         let photo = self.corrected.catalog.images[image].photo.clone().unwrap_or_default();
-        // A person has now decided what the file says.
+        // The file now holds a person's text, so it leaves the table of generated texts.
         self.table(TableKind::Generated, parent(&photo))?.set_rows(image, &Default::default(), &[]);
         self.write(file, || sidecar_files::write(file, texts))
-    }
-
-    fn store_ratings(&mut self, image: usize, labels: &Labels) -> Result<()> {
-        let rows = labels.ratings.iter().map(|(caption, rating)| vec![rating.name(), caption]);
-        self.set_rows(TableKind::Ratings, image, &Vec::from_iter(rows))
     }
 
     fn set_labels(&mut self, image: usize, labels: Labels) -> Result<()> {
@@ -323,7 +321,7 @@ impl Editor {
         self.set_rows(TableKind::Labels, image, row.as_slice())
     }
 
-    /// Returns whether that changed anything.
+    /// Moves an image into or out of the val split. Returns whether its split changed.
     fn hold_out(&mut self, image: usize, is_held_out: bool) -> Result<bool> {
         let original = self.corrected.original_split(image);
         if let Some(split @ (Split::Val | Split::Test)) = original {

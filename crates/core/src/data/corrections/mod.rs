@@ -44,13 +44,12 @@ use crate::{DataPaths, Result, formats::Stamp};
 pub struct CorrectedCatalog {
     pub(super) catalog: Arc<Catalog>,
     corrections: Corrections,
-    /// Whether photos go by their own names. A web site numbers them.
-    has_photo_names: bool,
 }
 
 #[derive(Clone, Default)]
 struct Corrections {
-    /// `None` if the data is not on a disk. Changes then last only while it is open.
+    /// Where changes are stored. `None` if the data is not on a disk: they then last until it is
+    /// closed.
     places: Option<Arc<Places>>,
     /// Each photo's sidecar file, where it has or had one.
     sidecars: FxHashMap<usize, PathBuf>,
@@ -69,11 +68,13 @@ struct Corrections {
 struct Places {
     /// The data set's own files of captions.
     annotations: Vec<PathBuf>,
-    /// That of the annotation file. Without one, each folder of photos has its own tables.
+    /// The annotation file's folder, which holds the tables. Without one, each folder of photos has
+    /// its own tables.
     annotation_folder: Option<PathBuf>,
-    /// For images that have neither an annotation file nor a photo.
+    /// The first folder that the user named. It holds the tables for images that have neither an
+    /// annotation file nor a photo.
     first_folder: PathBuf,
-    /// The folders that may have tables. A later one's overrule an earlier one's.
+    /// The folders that may have tables. Tables in later folders override those in earlier ones.
     folders: Vec<PathBuf>,
     /// For photos without captions, the sidecar that opening the data would find.
     new_sidecars: FxHashMap<usize, PathBuf>,
@@ -96,6 +97,13 @@ fn trimmed_texts(references: &[Reference]) -> Vec<String> {
     references.iter().map(|reference| reference.text().trim().to_owned()).collect()
 }
 
+impl Corrections {
+    /// Whether an image's references come from a sidecar or a table, and not from the annotation file.
+    fn has_own_references(&self, image: usize) -> bool {
+        self.original_references.contains_key(&image) || self.sidecars.contains_key(&image)
+    }
+}
+
 impl CorrectedCatalog {
     /// Applies the corrections that are stored beside the data at `paths`.
     pub(super) fn read(
@@ -105,15 +113,11 @@ impl CorrectedCatalog {
         log: &mut FileLog,
     ) -> Self {
         let corrections = Corrections::read(&mut catalog, paths, sidecars, log);
-        Self { catalog: Arc::new(catalog), corrections, has_photo_names: true }
+        Self { catalog: Arc::new(catalog), corrections }
     }
 
     pub(super) fn of_site(catalog: Catalog) -> Self {
-        Self {
-            catalog: Arc::new(catalog),
-            corrections: Corrections::default(),
-            has_photo_names: false,
-        }
+        Self { catalog: Arc::new(catalog), corrections: Corrections::default() }
     }
 
     /// The tags and ratings of each image that has any.
@@ -130,7 +134,8 @@ impl CorrectedCatalog {
         self.corrections.stamps.iter().filter(|(_, stamp)| stamp.is_some()).map(|(file, _)| file)
     }
 
-    /// What [`Self::refreshed`] has found changed, and only opening the data again would read.
+    /// A file or folder whose change [`Self::refreshed`] cannot apply. The data must be opened
+    /// again.
     pub fn stale_path(&self) -> Option<&Path> {
         self.corrections.stale_path.as_deref()
     }
@@ -142,7 +147,7 @@ impl CorrectedCatalog {
         let annotation_folder = places.and_then(|places| places.annotation_folder.as_deref());
         let folder = annotation_folder.or(record.photo.as_deref().map(parent));
         let folder = folder.or(places.map(|places| &*places.first_folder)).unwrap_or(Path::new(""));
-        let photo = record.photo.as_ref().filter(|_| self.has_photo_names);
+        let photo = record.photo.as_ref().filter(|_| self.catalog.photos_have_names);
         let name = photo.and_then(|photo| photo.strip_prefix(folder).ok()?.to_str());
         let name = name.map(|name| name.replace(std::path::MAIN_SEPARATOR, "/"));
         let has_id = annotation_folder.is_some() || name.is_none();

@@ -13,21 +13,19 @@ use super::{
 use crate::{
     Error, InFile, Result,
     data::Catalog,
-    files::{Bytes, disk, write_atomically, write_without_sync},
+    files::{Bytes, disk, name_of, write_atomically, write_without_sync},
     formats::{captions::sidecar, text},
 };
 
-/// The captions in a file. None if there is no such file.
+/// The captions in a sidecar. The list is empty if there is no such file.
 pub fn read(file: &Path) -> Result<Vec<String>> {
     if !file.exists() {
         return Ok(Vec::new());
     }
-    let bytes = Bytes::open(file)?;
-    let text = text::decode(&bytes).in_file(file)?;
-    Ok(sidecar::split(&text))
+    Ok(sidecar::split(&text::decode(&Bytes::open(file)?).in_file(file)?))
 }
 
-/// Without lines, the file is deleted.
+/// Writes the captions to a sidecar, or deletes it if there are none.
 pub fn write(file: &Path, lines: &[String]) -> Result<()> {
     if lines.is_empty() {
         return if file.exists() { disk::remove_file(file) } else { Ok(()) };
@@ -101,7 +99,7 @@ impl CorrectedCatalog {
             // The table comes first, so that no interruption leaves a text that passes for a person's.
             let mut table = Table::read(TableKind::Generated, folder, &self.catalog)?;
             for (image, photo, _, caption) in entries {
-                let name = photo.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                let name = name_of(photo).into_owned();
                 table.set_rows(*image, &[name, String::new()], &[vec![caption, model]]);
             }
             table.write()?;

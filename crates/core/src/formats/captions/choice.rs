@@ -68,7 +68,7 @@ const OTHER_PROSE: &[&str] = &[
 /// What a column's name says about it.
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
-    /// With its position in [`CAPTION`].
+    /// A usual name for captions, with its position in [`CAPTION`].
     Caption(usize),
     /// A model's output. A `caption` beside it is the truth.
     Prediction,
@@ -150,7 +150,7 @@ pub fn is_prose(text: &str) -> bool {
         && !text.starts_with("<?")
 }
 
-/// Positions among a header's cells or a record's keys.
+/// The chosen caption columns, as positions among a header's cells or a record's keys.
 #[derive(Default, Clone)]
 pub struct Choice {
     /// Several if they are numbered, as `caption_1` to `caption_5`.
@@ -165,7 +165,7 @@ pub struct Choice {
 
 impl Choice {
     /// `content` is `None` for a column that has another meaning, such as the image's name.
-    pub fn new(names: &[&str], content: impl Fn(usize) -> Option<Content>, wanted: Wanted) -> Self {
+    pub fn new(names: &[&str], content: &dyn Fn(usize) -> Option<Content>, wanted: Wanted) -> Self {
         if let Some(name) = wanted.column {
             return Self { columns: named(names, name), ..Self::default() };
         }
@@ -177,8 +177,8 @@ impl Choice {
         let is_prose = |&column: &usize| content(column) == Some(Content::Prose);
         let is_comment = |&column: &usize| plain(names[column]) == "comment";
 
-        let mut known = with(&|role| matches!(role, Role::Caption(_)));
-        known.sort_by_key(|&column| CAPTION.iter().position(|&it| it == plain(names[column])));
+        let of_rank = |rank| with(&|role| role == Role::Caption(rank));
+        let known: Vec<_> = (0..CAPTION.len()).flat_map(of_rank).collect();
         let (answers, prompts) = (with(&|it| it == Role::Answer), with(&|it| it == Role::Prompt));
         let mut unknown = with(&|role| match role {
             Role::Unknown | Role::Answer => true,

@@ -129,7 +129,7 @@ pub fn read(json: &str, wanted: Wanted) -> Result<Captions> {
         return Ok(reader.collector.finish());
     }
     let values = || serde_json::Deserializer::from_str(json).into_iter::<&RawValue>();
-    reader.examine(values().map_while(Result::ok).filter_map(parse));
+    reader.examine(&mut values().map_while(Result::ok).filter_map(parse));
     let mut stream = values();
     let (mut line, mut counted) = (1, 0);
     while let Some(value) = stream.next() {
@@ -169,7 +169,7 @@ pub fn lone_candidates(json: &str) -> Vec<String> {
 fn lone_record<'a>(json: &'a str, column: Option<&str>) -> (Object<'a>, Choice) {
     let record: Object = serde_json::from_str(json).unwrap_or_default();
     let mut reader = Reader::new(Wanted { author: Author::People, column });
-    reader.examine([record.clone()].into_iter());
+    reader.examine(&mut std::iter::once(record.clone()));
     reader.find_columns(&record);
     let mut choice = reader.columns.captions;
     // Many programs keep notes of their own in such a file, so an unknown key is not assumed.
@@ -193,6 +193,7 @@ fn object_at<'a>(place: RowLocation, value: &'a RawValue) -> Result<Object<'a>> 
 /// An object with more keys than this is not a record.
 const MOST_KEYS: usize = 200;
 
+#[derive(Default)]
 struct Reader<'a> {
     wanted: Wanted<'a>,
     collector: RowCollector,
@@ -207,19 +208,11 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(wanted: Wanted<'a>) -> Self {
-        let (contents, outputs, keys, columns) = Default::default();
-        Self {
-            wanted,
-            collector: RowCollector::new(wanted.author),
-            contents,
-            outputs,
-            keys,
-            columns,
-        }
+        Self { wanted, collector: RowCollector::new(wanted.author), ..Self::default() }
     }
 
     /// Sets `self.contents` from the records that are about to be added.
-    fn examine<'b>(&mut self, records: impl Iterator<Item = Object<'b>>) {
+    fn examine(&mut self, records: &mut dyn Iterator<Item = Object>) {
         let mut cells = FxHashMap::<String, Vec<Cow<str>>>::default();
         for record in records.take(SAMPLE_ROWS).filter(|record| record.keys.len() <= MOST_KEYS) {
             for (key, value) in record.keys.iter().zip(record.values) {
@@ -232,8 +225,8 @@ impl<'a> Reader<'a> {
         (self.keys, self.columns) = Default::default();
     }
 
-    /// An output that the record lacks is added as `null`, so that its prompt or its truth is not
-    /// taken in its place.
+    /// Parses a record. If other records have a key for a model's output and this one does not, the
+    /// key is added as `null`, so that the prompt or the reference is not mistaken for the output.
     fn record_at<'b>(&self, place: RowLocation, value: &'b RawValue) -> Result<Object<'b>> {
         let mut record = object_at(place, value)?;
         for key in &self.outputs {
@@ -253,7 +246,7 @@ impl<'a> Reader<'a> {
         let content = |column: usize| {
             self.contents.get(&*record.keys[column]).copied().unwrap_or(Content::Other)
         };
-        self.columns = Columns::choose(&record.keys, content, self.wanted);
+        self.columns = Columns::choose(&record.keys, &content, self.wanted);
         self.keys = record.keys.iter().map(|key| key.to_string()).collect();
         true
     }
@@ -267,7 +260,7 @@ impl<'a> Reader<'a> {
 
     /// `name` is the key that holds the list. It may name a split, as in `{"train": […]}`.
     fn add_list(&mut self, records: &[&RawValue], name: &str) -> Result<()> {
-        self.examine(records.iter().filter_map(|record| parse(record)));
+        self.examine(&mut records.iter().filter_map(|record| parse(record)));
         for (record, number) in records.iter().zip(1..) {
             let place = RowLocation::Record(number);
             let record = self.record_at(place, record)?;
@@ -302,7 +295,8 @@ impl<'a> Reader<'a> {
         }
         let author = self.wanted.author;
         if Columns::find(&object.keys, author).is_none() && is_keyed_by_image(object, author) {
-            self.examine(object.values.iter().flat_map(|value| items(value)).filter_map(parse));
+            let records = object.values.iter().flat_map(|value| items(value));
+            self.examine(&mut records.filter_map(parse));
             let mut entries = object.keys.iter().zip(&object.values);
             return entries.try_for_each(|(key, value)| self.add_keyed(key, value));
         }
@@ -341,7 +335,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Any object may have an `id` and some prose, so unknown names need a photo's name beside them.
+/// Whether an object has an image and a caption. Many objects have an `id` and some prose, so if
+/// both columns are guesses, the image must be a photo's file name.
 fn is_record(columns: &Columns, object: &Object) -> bool {
     let names_photo = || object.text(columns.image()).is_ok_and(|name| has_photo_extension(&name));
     columns.is_complete() && (!columns.captions.is_guess || !columns.is_id_vague || names_photo())
@@ -373,7 +368,6 @@ fn record_lists<'a>(object: &'a Object, author: Author) -> Vec<(&'a str, Vec<&'a
         let is_about_images = key == "images" || !columns.is_id_vague || columns.is_complete();
         is_about_images.then_some((&**key, records))
     });
-    let mut lists: Vec<_> = lists.collect();
-    lists.sort_by_key(|(name, _)| *name != "images");
-    lists
+    let (images, others): (Vec<_>, Vec<_>) = lists.partition(|(name, _)| *name == "images");
+    [images, others].concat()
 }

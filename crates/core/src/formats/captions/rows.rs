@@ -93,6 +93,7 @@ pub fn flagged_note(count: usize) -> Option<String> {
     })
 }
 
+#[derive(Default)]
 pub struct RowCollector {
     author: Author,
     images: Vec<CaptionedImage>,
@@ -110,18 +111,7 @@ pub struct RowCollector {
 
 impl RowCollector {
     pub fn new(author: Author) -> Self {
-        Self {
-            author,
-            images: Vec::new(),
-            positions: FxHashMap::default(),
-            id_counts_rows: false,
-            without_caption: Vec::new(),
-            unknown_splits: Vec::new(),
-            unread_columns: BTreeSet::new(),
-            guessed_columns: BTreeSet::new(),
-            candidates: Vec::new(),
-            flagged: 0,
-        }
+        Self { author, ..Self::default() }
     }
 
     /// Adds a row that names its own image, and returns that image.
@@ -129,7 +119,7 @@ impl RowCollector {
         &mut self,
         place: RowLocation,
         columns: &Columns,
-        row: &impl Fields,
+        row: &dyn Fields,
     ) -> Result<&mut CaptionedImage> {
         let id = |column: Option<usize>| {
             column.map_or(Ok(None), |column| row.id(column)).map_err(|found| unfit(place, &found))
@@ -181,7 +171,7 @@ impl RowCollector {
         position: usize,
         place: RowLocation,
         columns: &Columns,
-        row: &impl Fields,
+        row: &dyn Fields,
     ) -> Result<()> {
         let word = optional_text(place, row, columns.split)?;
         let image = &mut self.images[position];
@@ -235,8 +225,8 @@ impl RowCollector {
     }
 
     /// Records what the user should know about the choice among columns with these `names`.
-    pub fn note_choice(&mut self, choice: &Choice, names: &[impl AsRef<str>]) {
-        let name = |&column: &usize| format!("`{:.40}`", names[column].as_ref().trim());
+    pub fn note_choice(&mut self, choice: &Choice, names: &[Cow<str>]) {
+        let name = |&column: &usize| format!("`{:.40}`", names[column].trim());
         self.unread_columns.extend(choice.passed_over.iter().map(name));
         self.guessed_columns.extend(choice.columns.iter().filter(|_| choice.is_guess).map(name));
         if self.candidates.is_empty() {
@@ -278,7 +268,7 @@ impl RowCollector {
 
 fn optional_text<'a>(
     place: RowLocation,
-    row: &'a impl Fields,
+    row: &'a dyn Fields,
     column: Option<usize>,
 ) -> Result<Cow<'a, str>> {
     column.map_or(Ok("".into()), |column| row.text(column)).map_err(|found| unfit(place, &found))

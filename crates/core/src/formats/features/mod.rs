@@ -32,6 +32,7 @@ pub struct Index<Location> {
 }
 
 /// A row-major table of numbers.
+#[derive(Default)]
 pub struct Matrix {
     pub values: Vec<f32>,
     pub width: usize,
@@ -54,6 +55,7 @@ impl Matrix {
 }
 
 /// One image's regions as a file has them. Any list but the features may be empty.
+#[derive(Default)]
 pub struct Stored {
     pub features: Matrix,
     /// The file has one axis, as for the mean of the regions.
@@ -67,14 +69,7 @@ pub struct Stored {
 
 impl From<Matrix> for Stored {
     fn from(features: Matrix) -> Self {
-        Self {
-            features,
-            is_vector: false,
-            boxes: Vec::new(),
-            boxes_in_pixels: true,
-            labels: Vec::new(),
-            scores: Vec::new(),
-        }
+        Self { features, boxes_in_pixels: true, ..Self::default() }
     }
 }
 
@@ -112,8 +107,9 @@ impl Stored {
         self.scores.truncate(rows);
     }
 
-    /// Turns pixels into fractions of the photo, and says whether that was exact. Without the
-    /// photo's size the boxes' extent stands in. Boxes that are all within a pixel are fractions.
+    /// Converts the boxes from pixels to fractions of the photo. If `size` is unknown, it divides
+    /// by the boxes' extent and returns false. Boxes whose values are all at most 1 are fractions
+    /// already.
     pub fn scale_boxes(&mut self, size: Option<[f32; 2]>) -> bool {
         let extent = |axis| self.boxes.iter().skip(axis).step_by(2).copied().fold(0.0, f32::max);
         let extent = [0, 1].map(extent);

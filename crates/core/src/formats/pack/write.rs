@@ -23,7 +23,8 @@ pub fn write(
     writer.finish(out, extractor)
 }
 
-/// The header, which comes first, counts the rows. So the features wait in `spool` until the end.
+/// Writes a pack image by image. The header comes first and needs the number of rows, so the
+/// features are kept in `spool`, a buffer or a temporary file, until [`Self::finish`].
 pub struct Writer<Spool> {
     spool: Spool,
     /// Whether features keep 32 bits.
@@ -114,8 +115,10 @@ impl<Spool: Read + Write + Seek> Writer<Spool> {
 
     pub fn finish(mut self, out: &mut dyn Write, extractor: Option<&str>) -> Result<()> {
         let (images, rows) = (self.ids.len(), self.labels.len());
-        let mut label_names: Vec<_> = self.label_indices.keys().collect();
-        label_names.sort_by_key(|&name| self.label_indices[name]);
+        let mut label_names = vec![""; self.label_indices.len()];
+        for (name, &index) in &self.label_indices {
+            label_names[index as usize] = name;
+        }
         let has_boxes = self.boxes.iter().any(|corners| !corners[0].is_nan());
 
         let mut header = json!({"__metadata__": {
