@@ -7,7 +7,7 @@ use std::{
 
 use boustro_core::{
     Error, InFile, Result, Split,
-    data::{Catalog, open_references_in},
+    data::{Catalog, open_references},
     evaluate::{FEWEST_FOR_FREQUENCIES, Matched, match_results, scorer_for, whole_splits},
     files::Bytes,
     formats,
@@ -73,7 +73,7 @@ enum Frequencies {
 
 pub fn run(args: Args) -> Result<()> {
     args.java.check()?;
-    let mut references = open_references_in(&args.captions, args.caption_column.clone())?;
+    let mut references = open_references(&args.captions, args.caption_column.clone())?;
     if args.by_characters {
         references.split_into_characters()?;
     }

@@ -30,9 +30,7 @@ pub trait Query: Registered + Clone + PartialEq + 'static {
 
     /// The models, regions and photos that the next call of [`Self::run`] reads. A web page downloads
     /// them first, so a query that reads any must list them.
-    fn needs(&self, _: &Worker) -> Vec<Need> {
-        Vec::new()
-    }
+    fn needs(&self, worker: &Worker) -> Vec<Need>;
 
     /// What the next several calls read, for a page to download ahead of time.
     fn will_need(&self, worker: &Worker) -> Vec<Need> {

@@ -11,7 +11,7 @@ use boustro_engine::{
     Command, DataId, Export, ExportContent, NoAnswer, QueryKind,
     queries::{AllCaptions, ExportedCaption, Scope},
 };
-use egui::{Context, Id, Modal, ProgressBar, Ui};
+use egui::{Context, ProgressBar, Ui};
 use serde_json::json;
 
 use super::{
@@ -19,7 +19,7 @@ use super::{
         Action, Artefact, Browsing, CaptionChoices, ImageList, Review, SearchSettings, Source,
     },
     top_bar::action_buttons,
-    widgets::{grouped, soft},
+    widgets::{grouped, modal, soft},
 };
 
 /// What `generated_by` says of the user's own captions.
@@ -106,8 +106,7 @@ impl CaptionExport {
                 return true;
             }
         };
-        let frame = egui::Frame::window(&context.global_style()).inner_margin(18);
-        let modal = Modal::new(Id::unique("caption export")).frame(frame).show(context, |ui| {
+        let modal = modal(context, "caption export", |ui| {
             ui.set_width(300.0);
             ui.heading(
                 if browsing.extraction.progress(browsing.engine, browsing.opened).is_some() {

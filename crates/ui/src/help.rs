@@ -1,11 +1,11 @@
 //! The list of keyboard shortcuts.
 
-use egui::{Context, Grid, Id, Modal, RichText, ScrollArea};
+use egui::{Context, Grid, RichText, ScrollArea};
 
 use super::{
     state::Action,
     theme::strong,
-    widgets::{shortcut, soft},
+    widgets::{modal, shortcut, soft},
 };
 
 /// `^` stands for the command key.
@@ -36,8 +36,7 @@ const SHORTCUTS: [(&str, &str); 22] = [
 
 /// Returns whether it stays open.
 pub fn show(context: &Context, actions: &mut Vec<Action>) -> bool {
-    let frame = egui::Frame::window(&context.global_style()).inner_margin(18);
-    let modal = Modal::new(Id::unique("help")).frame(frame).show(context, |ui| {
+    let modal = modal(context, "help", |ui| {
         ui.set_max_width(context.content_rect().width() - 56.0);
         ui.heading("Keyboard shortcuts");
         let height = context.content_rect().height() - 150.0;

@@ -4,16 +4,16 @@ use std::path::PathBuf;
 
 use boustro_core::DataPaths;
 use boustro_engine::{
-    DataSource, NoAnswer, Open,
+    NoAnswer, Open,
     queries::{CheckOutput, OutputPath},
 };
-use egui::{Align, Context, Id, Key, Layout, Modal, Ui};
+use egui::{Align, Context, Key, Layout, Ui};
 
 use super::{
     caption_export,
     state::{Artefact, Browsing, CaptionChoices, Connection, Subject},
     widgets::{
-        error_text,
+        error_text, from_right, is_pressed, modal,
         path_field::{PathField, Pick},
         soft,
     },
@@ -78,9 +78,7 @@ impl PathDialog {
         browsing: &mut Browsing,
         choices: CaptionChoices,
     ) -> Outcome {
-        let modal = Modal::new(Id::unique("open dialog"))
-            .frame(egui::Frame::window(&context.global_style()).inner_margin(18));
-        let shown = modal.show(context, |ui| self.contents(ui, browsing, choices));
+        let shown = modal(context, "open dialog", |ui| self.contents(ui, browsing, choices));
         if shown.should_close() { Outcome::Cancelled } else { shown.inner }
     }
 
@@ -158,9 +156,7 @@ impl PathDialog {
                 ui.button("Cancel").clicked(),
             )
         };
-        let (agrees, cancels) = ui
-            .horizontal(|ui| ui.with_layout(Layout::right_to_left(Align::Center), buttons).inner)
-            .inner;
+        let (agrees, cancels) = ui.horizontal(|ui| from_right(ui, buttons)).inner;
         match outcome {
             Some(outcome) if agrees || is_entered => outcome,
             _ if cancels => Outcome::Cancelled,
@@ -189,7 +185,7 @@ impl PathDialog {
         if std::mem::take(&mut self.is_new) {
             edit.request_focus();
         }
-        edit.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter))
+        edit.lost_focus() && is_pressed(ui, Key::Enter)
     }
 
     fn outcome(&self) -> Option<Outcome> {
@@ -215,7 +211,7 @@ impl PathDialog {
                     caption_column: None,
                 };
                 let paths = Some(paths).filter(|paths| *paths != DataPaths::default())?;
-                Open { data: Some(DataSource::Paths(paths)), ..Open::default() }
+                Open::of_data(paths)
             }
         })))
     }

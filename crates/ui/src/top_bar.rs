@@ -20,8 +20,8 @@ use super::{
     theme::{Palette, regular, strong},
     views::{self, Views},
     widgets::{
-        chart::DrawnChart, counted, extraction, grouped, model_choice::cost_of, named, page,
-        picker, shortened, soft, transfers,
+        chart::DrawnChart, counted, extraction, from_right, grouped, model_choice::cost_of, named,
+        page, picker, shortened, soft, transfers,
     },
 };
 
@@ -32,7 +32,6 @@ const TWO_ROWS_WIDTH: f32 = 720.0;
 pub fn show(ui: &mut Ui, parts: &mut Parts, view: &mut View, views: &Views, recent: &[Recent]) {
     let width = ui.available_width();
     let has_two_rows = width < TWO_ROWS_WIDTH;
-    let from_right = Layout::right_to_left(Align::Center);
     ui.horizontal(|ui| {
         wordmark(ui);
         ui.add_space(6.0);
@@ -50,21 +49,19 @@ pub fn show(ui: &mut Ui, parts: &mut Parts, view: &mut View, views: &Views, rece
         }
         if !has_two_rows {
             ui.add_space(10.0);
-            ui.with_layout(from_right, |ui| menus(ui, parts, *view, views, recent, width));
+            from_right(ui, |ui| menus(ui, parts, *view, views, recent, width));
         }
     });
     if has_two_rows {
         ui.spacing_mut().item_spacing.x = 4.0;
         ui.spacing_mut().button_padding.x = 6.0;
-        ui.horizontal(|ui| {
-            ui.with_layout(from_right, |ui| menus(ui, parts, *view, views, recent, width))
-        });
+        ui.horizontal(|ui| from_right(ui, |ui| menus(ui, parts, *view, views, recent, width)));
     }
 }
 
 fn choose_view(ui: &mut Ui, view: &mut View, width: f32) {
     if width < TABS_WIDTH {
-        let names = View::ALL.into_iter().map(|(view, name, _)| (view, name.to_owned()));
+        let names = View::ALL.map(|(view, name, _)| (view, name));
         picker(ui, "View", 110.0, view, names);
         return;
     }

@@ -349,7 +349,7 @@ impl Dataset {
 
 /// Opens any captions file alone, or the captions in a folder.
 /// `caption_column` is the column of the captions, if the user has named one.
-pub fn open_references_in(path: &Path, caption_column: Option<String>) -> Result<Dataset> {
+pub fn open_references(path: &Path, caption_column: Option<String>) -> Result<Dataset> {
     let mut paths =
         DataPaths { captions: Some(path.to_owned()), caption_column, ..DataPaths::default() };
     // The photos say which captions file is meant, and which `.txt` files are captions.
@@ -359,5 +359,5 @@ pub fn open_references_in(path: &Path, caption_column: Option<String>) -> Result
 
 #[cfg(test)]
 pub fn read_references(path: &Path) -> Result<Catalog> {
-    Ok(Arc::unwrap_or_clone(open_references_in(path, None)?.corrected.catalog))
+    Ok(Arc::unwrap_or_clone(open_references(path, None)?.corrected.catalog))
 }

@@ -53,6 +53,10 @@ impl Query for FindImages {
     type Answer = Arc<[usize]>;
     const LANE: Lane = Lane::Background;
 
+    fn needs(&self, _: &Worker) -> Vec<Need> {
+        Vec::new()
+    }
+
     fn run(&self, worker: &mut Worker) -> Reply<Self::Answer> {
         let data = worker.session.data(self.data)?;
         let matches = |&index: &usize| {

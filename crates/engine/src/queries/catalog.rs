@@ -6,7 +6,7 @@ use std::sync::Arc;
 use boustro_core::{ImageId, Split};
 use serde::{Deserialize, Serialize};
 
-use crate::{DataId, Image, Lane, ModelSource, Query, Reply, Worker};
+use crate::{DataId, Image, Lane, ModelSource, Need, Query, Reply, Worker};
 
 /// An image's id, split and references.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -29,6 +29,10 @@ impl Query for DescribeImage {
     const LANE: Lane = Lane::Interactive;
     const BATCH: usize = 64;
     const ANSWERS_KEPT: usize = 512;
+
+    fn needs(&self, _: &Worker) -> Vec<Need> {
+        Vec::new()
+    }
 
     fn run(&self, worker: &mut Worker) -> Reply<Self::Answer> {
         let data = worker.session.data(self.image.data)?;
@@ -63,6 +67,10 @@ impl Query for LocateImage {
     type Answer = LocatedImage;
     const LANE: Lane = Lane::Interactive;
 
+    fn needs(&self, _: &Worker) -> Vec<Need> {
+        Vec::new()
+    }
+
     fn run(&self, worker: &mut Worker) -> Reply<LocatedImage> {
         let data = worker.session.data(self.data)?;
         let index = data.catalog().find(&self.id)?;
@@ -81,6 +89,10 @@ impl Query for ResultIds {
     type Answer = Arc<[(ImageId, Option<Split>)]>;
     const LANE: Lane = Lane::Files;
     const ANSWERS_KEPT: usize = 1;
+
+    fn needs(&self, _: &Worker) -> Vec<Need> {
+        Vec::new()
+    }
 
     fn run(&self, worker: &mut Worker) -> Reply<Self::Answer> {
         let data = worker.session.data(self.data)?;

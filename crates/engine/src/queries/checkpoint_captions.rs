@@ -11,7 +11,7 @@ use boustro_core::{
 use serde::{Deserialize, Serialize};
 
 use super::ModelText;
-use crate::{DataId, Lane, Query, Reply, Worker};
+use crate::{DataId, Lane, Need, Query, Reply, Worker};
 
 /// A pretrained model captions only this many, since each takes a second from the training.
 const PRETRAINED_IMAGES: usize = 4;
@@ -37,6 +37,10 @@ impl Query for CheckpointCaptions {
     type Answer = CaptionsAtStep;
     const LANE: Lane = Lane::Captions;
     const ANSWERS_KEPT: usize = 1;
+
+    fn needs(&self, _: &Worker) -> Vec<Need> {
+        Vec::new()
+    }
 
     fn run(&self, worker: &mut Worker) -> Reply<CaptionsAtStep> {
         Error::unless_within("the number of images", self.images.len(), 0..=64)?;

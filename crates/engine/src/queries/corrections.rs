@@ -137,6 +137,10 @@ impl Query for CorrectionsTable {
     const LANE: Lane = Lane::Background;
     const ANSWERS_KEPT: usize = 1;
 
+    fn needs(&self, _: &Worker) -> Vec<Need> {
+        Vec::new()
+    }
+
     fn run(&self, worker: &mut Worker) -> Reply<String> {
         let kind = if self.of_captions { TableKind::Captions } else { TableKind::Labels };
         let data = worker.session.data(self.data)?;

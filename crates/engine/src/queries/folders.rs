@@ -8,7 +8,7 @@ use std::{
 use boustro_core::files::{disk, roots};
 use serde::{Deserialize, Serialize};
 
-use crate::{Lane, Query, Reply, Worker};
+use crate::{Lane, Need, Query, Reply, Worker};
 
 const MOST_ENTRIES: usize = 200;
 
@@ -41,6 +41,10 @@ pub struct FolderEntry {
 impl Query for ListFolder {
     type Answer = Arc<FolderListing>;
     const LANE: Lane = Lane::Files;
+
+    fn needs(&self, _: &Worker) -> Vec<Need> {
+        Vec::new()
+    }
 
     fn run(&self, worker: &mut Worker) -> Reply<Self::Answer> {
         let server = worker.session.host.server.as_ref();

@@ -18,7 +18,7 @@ use boustro_core::{
 use boustro_ops::DeviceChoice;
 use serde::{Deserialize, Serialize};
 
-use crate::{DataId, Lane, Query, Reply, Worker};
+use crate::{DataId, Lane, Need, Query, Reply, Worker};
 
 /// Whether an export may be written to a path. It fails for a file that is open.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -37,6 +37,10 @@ impl Query for CheckOutput {
     type Answer = OutputPath;
     const LANE: Lane = Lane::Files;
     const ANSWERS_KEPT: usize = 1;
+
+    fn needs(&self, _: &Worker) -> Vec<Need> {
+        Vec::new()
+    }
 
     fn run(&self, worker: &mut Worker) -> Reply<OutputPath> {
         worker.session.check_output(&self.path)?;
@@ -68,6 +72,10 @@ pub struct RecipeInfo {
 impl Query for ReadRecipe {
     type Answer = Arc<RecipeInfo>;
     const LANE: Lane = Lane::Files;
+
+    fn needs(&self, _: &Worker) -> Vec<Need> {
+        Vec::new()
+    }
 
     fn run(&self, _: &mut Worker) -> Reply<Self::Answer> {
         roots::check(&self.runs_folder)?;
@@ -107,6 +115,10 @@ impl Query for CheckRun {
     const LANE: Lane = Lane::Files;
     const ANSWERS_KEPT: usize = 1;
 
+    fn needs(&self, _: &Worker) -> Vec<Need> {
+        Vec::new()
+    }
+
     fn run(&self, _: &mut Worker) -> Reply<Self::Answer> {
         let out = path::absolute(&self.request.out).map_err(Error::from)?;
         let request = RunRequest { out, ..self.request.clone() };
@@ -135,6 +147,10 @@ impl Query for ListRuns {
     type Answer = Vec<PathBuf>;
     const LANE: Lane = Lane::Files;
 
+    fn needs(&self, _: &Worker) -> Vec<Need> {
+        Vec::new()
+    }
+
     fn run(&self, _: &mut Worker) -> Reply<Self::Answer> {
         Ok(runs_in(&self.folder)?)
     }
@@ -151,6 +167,10 @@ pub struct PlanRun {
 impl Query for PlanRun {
     type Answer = Arc<Plan>;
     const LANE: Lane = Lane::Background;
+
+    fn needs(&self, _: &Worker) -> Vec<Need> {
+        Vec::new()
+    }
 
     fn run(&self, worker: &mut Worker) -> Reply<Self::Answer> {
         self.config.recipe.validate()?;

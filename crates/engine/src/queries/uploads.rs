@@ -12,7 +12,7 @@ use boustro_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Lane, Query, Reply, Worker};
+use crate::{Lane, Need, Query, Reply, Worker};
 
 /// The folders of uploaded photos, the newest first, and then the folder that holds them all.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -44,6 +44,10 @@ impl Upload {
 impl Query for ListUploads {
     type Answer = Arc<[Upload]>;
     const LANE: Lane = Lane::Files;
+
+    fn needs(&self, _: &Worker) -> Vec<Need> {
+        Vec::new()
+    }
 
     fn run(&self, worker: &mut Worker) -> Reply<Self::Answer> {
         let server = worker.session.host.server.as_ref();

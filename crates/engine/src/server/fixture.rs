@@ -133,7 +133,7 @@ impl RawClient {
 
     /// `message` has the shape of a [`ToServer`].
     pub fn send(&mut self, message: &impl serde::Serialize) -> String {
-        self.post(wire::encode(message).unwrap());
+        self.post(encode(message));
         self.read()
     }
 
@@ -141,4 +141,10 @@ impl RawClient {
     pub(super) fn open(&mut self, open: Open) -> String {
         self.send(&ToServer::Request(Request::Command(Command::Open(open).into())))
     }
+}
+
+/// JSON has no `f32` and no `None`, so a message that is well formed is encoded from its real type.
+pub(super) fn encode(message: &impl serde::Serialize) -> Vec<u8> {
+    let typed = serde_json::to_value(message).and_then(serde_json::from_value::<ToServer>);
+    typed.map_or_else(|_| wire::encode(message), |typed| wire::encode(&typed)).unwrap()
 }

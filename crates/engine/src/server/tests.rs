@@ -104,7 +104,7 @@ fn nothing_is_answered_without_the_token_or_in_another_protocol() {
         assert!(answer.starts_with("refused") && !answer.contains(token), "{answer}");
         assert_has(&answer, "the token is wrong or missing");
     }
-    let answer = fixture.hello("boustro 9.0.0, protocol 4", token).read();
+    let answer = fixture.hello("boustro 9.0.0, protocol 9", token).read();
     assert_has(&answer, &format!("the server is {PROTOCOL}, and the client is boustro 9.0.0"));
     assert!(fixture.socket().open(Open::default()).starts_with("refused"));
     assert_has(&fixture.hello(PROTOCOL, token).read(), "Capabilities");
@@ -408,7 +408,7 @@ fn a_client_that_stops_reading_holds_up_no_other() {
     // Whole traces at the largest beam, each of about 1 MB, soon fill the socket's buffers.
     for image in 0..19 {
         let decode = json!({ "search": search(&fixture, image, 8), "attention": null });
-        stalled.post(wire::encode(&queries("Decode", vec![decode.clone()])).unwrap());
+        stalled.post(super::fixture::encode(&queries("Decode", vec![decode.clone()])));
         assert_has(&fixture.client().ask("Decode", decode), r#""beam":8"#);
     }
     assert!(stalled.read().len() > 10 << 20);
@@ -444,12 +444,18 @@ proptest! {
 
 #[test]
 fn deep_nesting_and_huge_lengths_are_refused() {
-    let start = wire::encode(&json!({ "Upload": { "unknown": null } })).unwrap();
-    for value in [
-        vec![0x91; 100_000],
-        vec![0xdd, 0xff, 0xff, 0xff, 0xff],
-        vec![0xc6, 0xff, 0xff, 0xff, 0xff],
-    ] {
-        assert!(wire::decode::<ToServer>(&[&start[..start.len() - 1], &value].concat()).is_err());
+    // The map of four fields (0xa4) gets a fifth, `z`, whose value follows.
+    let piece =
+        UploadPiece { name: "a".into(), file_length: 0, offset: 0, bytes: Vec::new().into() };
+    let mut start = wire::encode(&ToServer::Upload(piece)).unwrap();
+    let fields = start.iter_mut().find(|byte| **byte == 0xa4).unwrap();
+    *fields += 1;
+    start.extend(b"az");
+    let decode = |value: &[u8]| wire::decode::<ToServer>(&[&start, value].concat());
+    assert!(decode(&[0]).is_ok());
+    // Arrays in arrays, and an array and a byte string of 2³² − 1 elements.
+    let nested = [vec![0x81; 100_000], vec![0]].concat();
+    for value in [&nested[..], &[0x9a, 0xff, 0xff, 0xff, 0xff], &[0x5a, 0xff, 0xff, 0xff, 0xff]] {
+        assert!(decode(value).is_err());
     }
 }

@@ -1,7 +1,7 @@
 //! Handles the engine's events, which may concern any part of the state.
 
 use boustro_core::{DataPaths, text::counted};
-use boustro_engine::{DataInfo, DataSource, Event, Open, OpenOutcome, Opened};
+use boustro_engine::{DataInfo, Event, Open, OpenOutcome, Opened};
 use egui::Context;
 
 use super::{JustOpened, Purpose, SavedTrace, Source, Workspace};
@@ -54,7 +54,7 @@ impl Workspace {
             Event::Transferring(transfer, None) => _ = self.loading.transfers.remove(&transfer),
             Event::Downloaded(folder) => {
                 let paths = DataPaths { data: vec![folder], ..DataPaths::default() };
-                self.open(Open { data: Some(DataSource::Paths(paths)), ..Open::default() });
+                self.open(Open::of_data(paths));
             }
             Event::ModelDownloadEnded { name, is_complete } => {
                 self.handle_model_download(&name, is_complete);

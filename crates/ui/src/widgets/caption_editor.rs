@@ -18,7 +18,7 @@ use super::{
     caption_text::CaptionText,
     card,
     drafts::{Choices, Draft, Subject},
-    named, page, shortcut, shortened, soft, title,
+    from_right, is_pressed, named, page, shortcut, shortened, soft, title,
 };
 use crate::{
     state::{Browsing, Connection, Correcting, Review, SearchState},
@@ -148,9 +148,7 @@ impl CaptionEditor {
         let (left, right) = page::cut_left(rest, 0.58 * rest.width());
         if photo.width() > 0.0 {
             browsing.images.thumbnail(image);
-            card(ui, "edited photo", photo, |ui| {
-                page::paint_photo(ui, browsing.photo(), ui.max_rect())
-            });
+            page::photo_card(ui, "edited photo", photo, browsing.photo());
         }
         card(ui, "caption editor", left, |ui| field(ui, self, browsing));
         card(ui, "starting texts", right, |ui| {
@@ -192,15 +190,14 @@ impl CaptionEditor {
             self.start_from(ui, &choices.all[0].1);
         }
         if ui.memory(|memory| memory.has_focus(field_id())) {
-            let is_pressed = |it: &(_, _, _)| ui.input_mut(|input| input.consume_key(it.0, it.1));
-            self.commands
-                .extend(COMMANDS.into_iter().find(is_pressed).map(|(.., command)| command));
+            let take_key = |it: &(_, _, _)| ui.input_mut(|input| input.consume_key(it.0, it.1));
+            self.commands.extend(COMMANDS.into_iter().find(take_key).map(|(.., command)| command));
         }
         let image = browsing.list.image;
         self.run_command(ui, browsing, review, search, choices);
         // The search is that of the image which the command may have left.
         let search = search.filter(|_| browsing.list.image == image);
-        self.is_open &= !ui.input(|input| input.key_pressed(Key::Escape));
+        self.is_open &= !is_pressed(ui, Key::Escape);
 
         ui.spacing_mut().item_spacing.y = 4.0;
         ui.spacing_mut().interact_size.y = 18.0;
@@ -255,7 +252,7 @@ impl CaptionEditor {
                 false => format!("Add a reference to {name}"),
             };
             title(ui, &text, "A model's text becomes a reference only when you save it.");
-            ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+            from_right(ui, |ui| {
                 self.is_open &= !ui.small_button("Close").clicked();
                 if ui.small_button("Save and go on").clicked() {
                     self.commands.push_back(Command::Save { goes_on: true });

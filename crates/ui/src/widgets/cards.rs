@@ -11,7 +11,13 @@ pub const CARD_RADIUS: f32 = 10.0;
 
 /// Draws a card over `rect`, and its contents inside it. While a card is maximised it covers the
 /// view, and the others go on working unseen.
-pub fn card<T>(ui: &mut Ui, name: &str, mut rect: Rect, contents: impl FnOnce(&mut Ui) -> T) -> T {
+pub fn card<T>(ui: &mut Ui, name: &str, rect: Rect, contents: impl FnOnce(&mut Ui) -> T) -> T {
+    let mut result = None;
+    draw_card(ui, name, rect, Box::new(|ui| result = Some(contents(ui))));
+    result.expect("a card always draws its contents")
+}
+
+fn draw_card(ui: &mut Ui, name: &str, mut rect: Rect, contents: Box<dyn FnOnce(&mut Ui) + '_>) {
     let can_be_maximised = page::is_being_drawn(ui);
     let maximised = maximised_card(ui.ctx()).filter(|_| can_be_maximised);
     let is_maximised = maximised.as_deref() == Some(name);
@@ -32,11 +38,10 @@ pub fn card<T>(ui: &mut Ui, name: &str, mut rect: Rect, contents: impl FnOnce(&m
     let inside = UiBuilder::new().id_salt("inside").max_rect(rect.shrink(CARD_PADDING));
     let mut inside = ui.new_child(inside.layout(Layout::top_down(Align::Min)));
     inside.shrink_clip_rect(rect.shrink(2.0));
-    let result = contents(&mut inside);
+    contents(&mut inside);
     if is_maximised || (can_be_maximised && ui.rect_contains_pointer(rect)) {
         corner_button(ui, rect, name, is_maximised);
     }
-    result
 }
 
 fn corner_button(ui: &Ui, card: Rect, name: &str, is_maximised: bool) {

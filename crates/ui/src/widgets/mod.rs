@@ -26,8 +26,9 @@ mod wording;
 
 use boustro_core::Error;
 use egui::{
-    Align2, Color32, FontId, Painter, Pos2, Rect, Response, RichText, Sense, Stroke, StrokeKind,
-    TextFormat, Ui, WidgetInfo, accesskit::Role, text::LayoutJob, vec2,
+    Align, Align2, Color32, Context, FontId, Frame, Id, Key, Layout, Modal, ModalResponse, Painter,
+    Pos2, Rect, Response, RichText, Sense, Stroke, StrokeKind, TextFormat, Ui, WidgetInfo,
+    accesskit::Role, text::LayoutJob, vec2,
 };
 
 use self::caption_text::CaptionText;
@@ -46,6 +47,30 @@ pub fn soft(ui: &Ui, text: impl Into<String>) -> RichText {
 pub fn title(ui: &mut Ui, text: &str, help: &str) {
     ui.label(RichText::new(text).font(strong(11.5)).color(Palette::of(ui).faint))
         .on_hover_text(help);
+}
+
+/// A button with a tooltip. Returns whether it was clicked.
+pub fn explained_button(ui: &mut Ui, text: &str, help: &str) -> bool {
+    ui.button(text).on_hover_text(help).clicked()
+}
+
+pub fn is_pressed(ui: &Ui, key: Key) -> bool {
+    ui.input(|input| input.key_pressed(key))
+}
+
+/// Lays out the rest of a row from its right end.
+pub fn from_right<T>(ui: &mut Ui, contents: impl FnOnce(&mut Ui) -> T) -> T {
+    ui.with_layout(Layout::right_to_left(Align::Center), contents).inner
+}
+
+/// A dialog that blocks the rest of the window.
+pub fn modal<T>(
+    context: &Context,
+    name: &str,
+    contents: impl FnOnce(&mut Ui) -> T,
+) -> ModalResponse<T> {
+    let frame = Frame::window(&context.global_style()).inner_margin(18);
+    Modal::new(Id::unique(name)).frame(frame).show(context, contents)
 }
 
 /// Tells screen readers, and tests, what a painted widget is.

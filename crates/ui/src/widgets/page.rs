@@ -6,7 +6,7 @@ use egui::{Key, Rect, ScrollArea, Ui, UiBuilder, Vec2, vec2};
 
 use crate::{
     scene::heat,
-    state::{Browsing, ScreenImage},
+    state::{Browsing, Extraction, ScreenImage},
     widgets::{card, error_text, extraction, filmstrip::Filmstrip, placeholder, soft},
 };
 
@@ -174,13 +174,17 @@ pub fn paint_photo(ui: &Ui, picture: Option<&ScreenImage>, frame: Rect) {
     }
 }
 
+pub fn photo_card(ui: &mut Ui, name: &str, rect: Rect, picture: Option<&ScreenImage>) {
+    card(ui, name, rect, |ui| paint_photo(ui, picture, ui.max_rect()));
+}
+
 /// The photo, beside the reason that there is nothing else to show.
 pub fn waiting(ui: &mut Ui, rect: Rect, browsing: &mut Browsing, why: NoAnswer) {
     let [photo, message] = match is_phone(rect.width()) {
         true => stack(ui, rect, [240.0, 280.0]),
         false => columns(rect),
     };
-    card(ui, "photo", photo, |ui| paint_photo(ui, browsing.photo(), ui.max_rect()));
+    photo_card(ui, "photo", photo, browsing.photo());
     card(ui, "message", message, |ui| explain_waiting(ui, browsing, why));
 }
 
@@ -189,11 +193,7 @@ pub fn explain_waiting(ui: &mut Ui, browsing: &mut Browsing, why: NoAnswer) {
         NoAnswer::Failed(error) => {
             placeholder(ui, "This image cannot be captioned", |ui| error_text(ui, &error))
         }
-        NoAnswer::NeedsFeatures { .. } => {
-            placeholder(ui, browsing.extraction.waiting_for(), |ui| {
-                extraction::ask_again_button(ui, browsing.extraction)
-            })
-        }
+        NoAnswer::NeedsFeatures { .. } => explain_missing_regions(ui, browsing.extraction),
         NoAnswer::Pending if browsing.loading.failure().is_some() => {
             placeholder(ui, "A download has failed", |ui| {
                 ui.label(soft(ui, "This view goes on when you try again."));
@@ -209,4 +209,8 @@ pub fn explain_waiting(ui: &mut Ui, browsing: &mut Browsing, why: NoAnswer) {
         }
         NoAnswer::Pending => {}
     }
+}
+
+pub fn explain_missing_regions(ui: &mut Ui, extraction: &mut Extraction) {
+    placeholder(ui, extraction.waiting_for(), |ui| extraction::ask_again_button(ui, extraction));
 }

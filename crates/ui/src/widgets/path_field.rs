@@ -7,9 +7,9 @@ use std::{
     task::{self, Poll, Wake, Waker},
 };
 
-use egui::{Align, Context, Layout, Response, TextEdit, Ui};
+use egui::{Context, Response, TextEdit, Ui};
 
-use super::{folder_list, named, soft};
+use super::{folder_list, from_right, named, soft};
 use crate::state::{Artefact, Connection};
 
 #[derive(Clone, Copy)]
@@ -75,11 +75,7 @@ impl PathField {
                     }
                     self.text_field(ui, name)
                 };
-                let edit = ui
-                    .horizontal(|ui| {
-                        ui.with_layout(Layout::right_to_left(Align::Center), row).inner
-                    })
-                    .inner;
+                let edit = ui.horizontal(|ui| from_right(ui, row)).inner;
                 if let Some(revision) = self.browsing_since
                     && folder_list::show(ui, engine, &mut self.text, revision)
                 {
@@ -118,9 +114,7 @@ impl PathField {
             self.text_field(ui, name)
         };
         let shown = ui.vertical(|ui| {
-            let edit = ui
-                .horizontal(|ui| ui.with_layout(Layout::right_to_left(Align::Center), row).inner)
-                .inner;
+            let edit = ui.horizontal(|ui| from_right(ui, row)).inner;
             if has_hint {
                 ui.label(soft(
                     ui,

@@ -13,7 +13,7 @@ pub fn picker<T: PartialEq>(
     name: &str,
     width: f32,
     value: &mut T,
-    choices: impl Iterator<Item = (T, String)>,
+    choices: impl IntoIterator<Item = (T, impl Into<String>)>,
 ) -> Response {
     previewing_picker(ui, name, width, value, choices, |_, _| {})
 }
@@ -24,11 +24,32 @@ pub fn previewing_picker<T: PartialEq>(
     name: &str,
     width: f32,
     value: &mut T,
-    choices: impl Iterator<Item = (T, String)>,
+    choices: impl IntoIterator<Item = (T, impl Into<String>)>,
     mut preview: impl FnMut(&T, &Response),
 ) -> Response {
-    let choices: Vec<_> = choices.collect();
-    let current = choices.iter().find(|(choice, _)| choice == value).map_or("", |(_, text)| text);
+    let (mut values, texts): (Vec<T>, Vec<String>) =
+        choices.into_iter().map(|(value, text)| (value, text.into())).unzip();
+    let current = values.iter().position(|choice| choice == value);
+    let mut clicked = None;
+    let response = combo_box(ui, name, width, &texts, current, &mut |index, entry| {
+        preview(&values[index], entry);
+        clicked = entry.clicked().then_some(index).or(clicked);
+    });
+    if let Some(index) = clicked {
+        *value = values.swap_remove(index);
+    }
+    response
+}
+
+/// The part of a picker that does not depend on the type of its values, and so is compiled once.
+fn combo_box(
+    ui: &mut Ui,
+    name: &str,
+    width: f32,
+    texts: &[String],
+    current: Option<usize>,
+    on_entry: &mut dyn FnMut(usize, &Response),
+) -> Response {
     // A row that wraps does not know the width of the list until it is drawn.
     if ui.layout().main_wrap() && ui.available_size_before_wrap().x < width {
         ui.end_row();
@@ -37,15 +58,11 @@ pub fn previewing_picker<T: PartialEq>(
         .width(width)
         .height(320.0)
         .truncate()
-        .selected_text(shortened(current, 32));
+        .selected_text(shortened(current.map_or("", |index| &texts[index]), 32));
     let shown = combo.show_ui(ui, |ui| {
         ui.style_mut().wrap_mode = Some(TextWrapMode::Extend);
-        for (choice, text) in choices {
-            let entry = ui.selectable_label(choice == *value, text);
-            preview(&choice, &entry);
-            if entry.clicked() {
-                *value = choice;
-            }
+        for (index, text) in texts.iter().enumerate() {
+            on_entry(index, &ui.selectable_label(Some(index) == current, text));
         }
     });
     describe(&shown.response, Role::ComboBox, || name.to_owned());

@@ -8,7 +8,7 @@ use boustro_engine::{
 };
 use egui::{Align, Label, Layout, RichText, Ui};
 
-use super::{counted, grouped, sentence, soft};
+use super::{counted, from_right, grouped, sentence, soft};
 use crate::{
     state::{Browsing, Source},
     theme::Palette,
@@ -63,7 +63,7 @@ pub fn show_all<S: Statistic>(
         Err(_) => (soft(ui, format!("There are many {noun}s, so this takes a while")), false),
     };
     ui.horizontal(|ui| {
-        ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+        from_right(ui, |ui| {
             let can_pause = !is_over && !first.models().is_empty();
             if can_pause && ui.small_button(if is_running { "Pause" } else { "Run" }).clicked() {
                 browsing.statistics.set_running(browsing.engine, &first, !is_running);

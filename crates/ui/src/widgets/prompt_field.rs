@@ -2,7 +2,7 @@
 
 use egui::{Key, TextEdit, Ui};
 
-use super::named;
+use super::{is_pressed, named};
 
 pub const MOST_PROMPT_CHARACTERS: usize = 1000;
 const HELP: &str = "What the model is asked about the photo. Press Enter to use it. An empty field goes back \
@@ -19,7 +19,7 @@ pub fn show(ui: &mut Ui, name: &str, prompt: &mut Option<String>, usual: &str, w
     named(ui.add(field), name).on_hover_text(HELP);
     if ui.memory(|memory| memory.has_focus(id)) {
         ui.data_mut(|data| data.insert_temp(id, text));
-    } else if text != current && !ui.input(|input| input.key_pressed(Key::Escape)) {
+    } else if text != current && !is_pressed(ui, Key::Escape) {
         *prompt = Some(text.trim()).filter(|it| !it.is_empty() && *it != usual).map(str::to_owned);
         ui.ctx().request_repaint();
     }

@@ -7,7 +7,7 @@ use egui::{
     containers::menu::{MenuButton, MenuConfig},
 };
 
-use super::{banners::banner, grouped, named, soft};
+use super::{banners::banner, explained_button, grouped, named, soft};
 use crate::{
     state::{
         Action, Browsing, Correcting, ImageFilter, ImageList, Ratings, Review,
@@ -118,10 +118,11 @@ impl ReviewBar {
         let may_change = !browsing.engine.is_read_only();
         ui.spacing_mut().item_spacing.x = 4.0;
         if may_change
-            && ui
-                .button("Write captions")
-                .on_hover_text("Add to, or correct, the selected photo's references. Key: W")
-                .clicked()
+            && explained_button(
+                ui,
+                "Write captions",
+                "Add to, or correct, the selected photo's references. Key: W",
+            )
         {
             browsing.actions.push(Action::WriteCaptions);
         }

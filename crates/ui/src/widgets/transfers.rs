@@ -4,7 +4,7 @@ use boustro_core::extract::Progress;
 use boustro_engine::{Command, Transfer};
 use egui::{Key, Label, ProgressBar, RichText, Ui};
 
-use super::{banners::banner, error_text, grouped, soft};
+use super::{banners::banner, error_text, grouped, is_pressed, soft};
 use crate::{
     state::{Action, Connection, Extraction, Loading},
     theme::{Palette, strong},
@@ -19,8 +19,7 @@ pub fn show(
     actions: &mut Vec<Action>,
 ) {
     if let Some(failure) = loading.failure() {
-        let is_entered = !ui.ctx().egui_wants_keyboard_input()
-            && ui.input(|input| input.key_pressed(Key::Enter));
+        let is_entered = !ui.ctx().egui_wants_keyboard_input() && is_pressed(ui, Key::Enter);
         let clicked =
             banner(ui, Palette::of(ui).danger, &["Try again"], |ui| error_text(ui, failure));
         if clicked.is_some() || is_entered {

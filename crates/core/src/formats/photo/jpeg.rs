@@ -27,9 +27,8 @@ pub fn completed(jpeg: &[u8]) -> Result<Option<Vec<u8>>> {
         .set_max_height(usize::MAX);
     // `image` decodes from a slice too. Another kind of reader would compile the decoder again.
     let mut decoder = JpegDecoder::new_with_options(ZCursor::new(whole.as_slice()), options);
-    // With several scans, as in a progressive JPEG, even the strict decoder accepts a cut. A web
-    // page refuses every JPEG without an end marker.
-    if has_one_scan && !cfg!(target_arch = "wasm32") && decoder.decode().is_ok() {
+    // With several scans, as in a progressive JPEG, even the strict decoder accepts a cut.
+    if has_one_scan && decoder.decode().is_ok() {
         return Ok(Some(whole));
     }
     Err(Error::damaged("the JPEG stops before its end marker"))

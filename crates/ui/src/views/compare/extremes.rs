@@ -6,7 +6,7 @@ use egui::{Align2, Key, Rect, Sense, Ui, accesskit::Role, vec2};
 use crate::{
     state::ImageCache,
     theme::{Palette, strong},
-    widgets::{card, describe, gain, show_rows, soft, tabs, word_diff},
+    widgets::{card, describe, gain, is_pressed, show_rows, soft, tabs, word_diff},
 };
 
 const ROW_HEIGHT: f32 = 50.0;
@@ -42,7 +42,7 @@ pub fn show(
         }
         // From a row of the list to its index in `pairs`, and also back.
         let index_of = |row: usize| if is_loss { row } else { pairs.len() - 1 - row };
-        let pressed = |key| has_keys && ui.input(|input| input.key_pressed(key));
+        let pressed = |key| has_keys && is_pressed(ui, key);
         let row = index_of(open);
         let (is_down, is_up) = (pressed(Key::ArrowDown), pressed(Key::ArrowUp));
         let target = if is_loss != before || (row >= count && (is_down || is_up)) {

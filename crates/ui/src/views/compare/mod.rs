@@ -20,7 +20,7 @@ use crate::{
     },
     theme::Palette,
     widgets::{
-        card, export_table_button, page,
+        card, explained_button, export_table_button, page,
         page::{columns, cut_top},
         picker, placeholder, progress, prompt_field, sentence, soft, split_buttons, system_picker,
         tabs, tag,
@@ -173,6 +173,13 @@ impl CompareView {
                     self.images(ui, [lists, right], browsing, &query.systems, &comparison, has_keys)
                 }
                 None if was_blind || has_references => {}
+                _ if has_references
+                    && browsing.extraction.progress(browsing.engine, browsing.opened).is_some() =>
+                {
+                    card(ui, "message", right, |ui| {
+                        page::explain_missing_regions(ui, browsing.extraction)
+                    })
+                }
                 _ => card(ui, "message", right, |ui| {
                     placeholder(ui, "No image can be scored", |ui| {
                         ui.label(soft(ui, "A comparison needs images that both systems have, with references in the open data. Open the captions in the Data menu, or choose another split."));
@@ -276,9 +283,7 @@ impl CompareView {
             waits = false;
         }
         if waits {
-            return card(ui, "side by side", details, |ui| {
-                page::paint_photo(ui, browsing.photo(), ui.max_rect())
-            });
+            return page::photo_card(ui, "side by side", details, browsing.photo());
         }
         browsing.list.image = Some(images[index].image);
         card(ui, "side by side", details, |ui| {
@@ -306,7 +311,7 @@ impl CompareView {
             }
             for (name, subject) in [("Model…", Subject::AddedModel), ("Results…", Subject::Results)]
             {
-                if ui.button(name).on_hover_text("Open one to compare.").clicked() {
+                if explained_button(ui, name, "Open one to compare.") {
                     browsing.actions.push(Action::Choose(subject));
                     self.receiving = side;
                 }
@@ -374,27 +379,14 @@ fn settings(ui: &mut Ui, side: &str, options: &mut DecodeOptions, has_partner: b
         (Endings::Trim, "Trim endings"),
         (Endings::Block, "Block endings"),
     ];
-    picker(
-        ui,
-        &format!("Endings of {side}"),
-        116.0,
-        &mut options.endings,
-        fixes.map(|(fix, name)| (fix, name.to_owned())).into_iter(),
-    )
-    .on_hover_text(
+    picker(ui, &format!("Endings of {side}"), 116.0, &mut options.endings, fixes).on_hover_text(
         "What becomes of dangling words. Usually a model keeps or blocks them, as its card says.",
     );
     if !has_partner {
         return;
     }
     let flows = [(Flows::Both, "Either flow"), (Flows::L2r, "L2R only"), (Flows::R2l, "R2L only")];
-    picker(
-        ui,
-        &format!("Flow of {side}"),
-        96.0,
-        &mut options.flow,
-        flows.map(|(flow, name)| (flow, name.to_owned())).into_iter(),
-    );
+    picker(ui, &format!("Flow of {side}"), 96.0, &mut options.flow, flows);
     let mut is_set = options.lambda.is_some();
     ui.checkbox(&mut is_set, "Set λ").on_hover_text("Otherwise it is the trained value.");
     options.lambda = is_set.then(|| options.lambda.unwrap_or(0.0));

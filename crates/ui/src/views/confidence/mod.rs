@@ -24,7 +24,7 @@ use crate::{
     widgets::{
         card, error_text,
         filmstrip::Filmstrip,
-        page,
+        is_pressed, page,
         page::{columns, cut_left, cut_top},
         picker, placeholder, soft,
     },
@@ -216,9 +216,7 @@ impl ConfidenceView {
                 position,
             ),
             None => {
-                card(ui, "photo", student, |ui| {
-                    page::paint_photo(ui, browsing.photo(), ui.max_rect())
-                });
+                page::photo_card(ui, "photo", student, browsing.photo());
                 card(ui, "message", teacher, |ui| {
                     placeholder(
                         ui,
@@ -254,7 +252,7 @@ impl ConfidenceView {
         let mut index =
             chosen.or((0..masked.len()).max_by(|&a, &b| masked[a].1.total_cmp(&masked[b].1)))?;
         for (key, step) in [(Key::ArrowLeft, masked.len() - 1), (Key::ArrowRight, 1)] {
-            if has_keys && ui.input(|input| input.key_pressed(key)) {
+            if has_keys && is_pressed(ui, key) {
                 index = (index + step) % masked.len();
                 self.inspected = Some(masked[index].0);
             }
@@ -288,7 +286,6 @@ impl ConfidenceView {
             (Strategy::Highest, "Mask above ε"),
             (Strategy::OnlyOne, "Each word alone"),
         ];
-        let strategies = strategies.map(|(strategy, name)| (strategy, name.to_owned())).into_iter();
         picker(ui, "Strategy", 156.0, &mut self.masking.strategy, strategies).on_hover_text(
             "The paper's five ways to choose the words that the teacher has to fill in.",
         );

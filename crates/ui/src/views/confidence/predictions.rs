@@ -10,7 +10,9 @@ use egui::{Align, Color32, Label, Layout, Rect, RichText, Ui, UiBuilder, accessk
 use crate::{
     state::ScreenImage,
     theme::{Palette, regular, strong},
-    widgets::{bar, card, describe, heat_map, page, page::cut_left, percent, tag, title, word},
+    widgets::{
+        bar, card, describe, from_right, heat_map, page, page::cut_left, percent, tag, title, word,
+    },
 };
 
 const KL_HELP: &str = "The Kullback–Leibler divergence KL(teacher || student), in nats: how far the student's distribution over all words is from \
@@ -79,7 +81,7 @@ pub fn show(
 
 fn heading(ui: &mut Ui, side: &Side<'_>, text: &str) {
     tag(ui, side.name, side.colour).on_hover_text(side.help);
-    ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+    from_right(ui, |ui| {
         if ui.available_width() > 340.0 {
             heat_map::legend(ui, &side.prediction.regions, heat_map::HEAT_HELP);
         }

@@ -11,7 +11,7 @@ use crate::{
     widgets::{
         bar,
         caption_text::{CaptionText, show_words_so_far},
-        card, describe, error_text, named, page, percent, soft, word,
+        card, describe, error_text, is_pressed, named, page, percent, soft, word,
     },
 };
 
@@ -50,7 +50,7 @@ impl Ranking {
             let [left, later, both] = page::columns(rest);
             [top, photo, left, later, both]
         };
-        card(ui, "photo", photo, |ui| page::paint_photo(ui, browsing.photo(), ui.max_rect()));
+        page::photo_card(ui, "photo", photo, browsing.photo());
         let caption = browsing.decoding(search).decoded().map(|it| it.trace.caption.text.clone());
         let gap = card(ui, "sentence", top, |ui| {
             ui.horizontal(|ui| {
@@ -126,7 +126,7 @@ impl Ranking {
         let masked = clicked.or(least_sure);
         let mut chosen = None;
         for (key, step) in [(Key::ArrowLeft, words.len().saturating_sub(1)), (Key::ArrowRight, 1)] {
-            if has_keys && ui.input(|input| input.key_pressed(key)) {
+            if has_keys && is_pressed(ui, key) {
                 chosen = masked.map(|index| (index + step) % words.len());
             }
         }

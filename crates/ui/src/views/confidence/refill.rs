@@ -1,11 +1,11 @@
 //! The sentence after each round of mask-and-refill.
 
 use boustro_engine::queries::SentenceAnalysis;
-use egui::{Align, Layout, RichText, Ui, vec2};
+use egui::{RichText, Ui, vec2};
 
 use crate::{
     theme::{Palette, regular, strong},
-    widgets::{CIDER_HELP, gain, page, soft, title, word},
+    widgets::{CIDER_HELP, from_right, gain, page, soft, title, word},
 };
 
 const HELP: &str = "The teacher writes its likeliest word into each gap. Those that it gives at most ε are masked \
@@ -34,7 +34,7 @@ pub fn show(ui: &mut Ui, analysis: Option<&SentenceAnalysis>) {
                     .size(12.0),
                 );
                 let Some(cider) = ciders.get(round) else { return };
-                ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+                from_right(ui, |ui| {
                     if (cider - ciders[0]).abs() >= 0.005 {
                         let colour =
                             if *cider > ciders[0] { palette.added } else { palette.danger };

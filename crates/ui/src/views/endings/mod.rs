@@ -20,9 +20,9 @@ use crate::{
     theme::{Palette, regular},
     widgets::{
         caption_text::show_words_so_far,
-        card,
+        card, explained_button,
         filmstrip::Filmstrip,
-        grouped, named, page,
+        grouped, is_pressed, named, page,
         page::{GAP, cut_left, cut_top},
         placeholder, progress, soft, source_picker, tag, title,
     },
@@ -253,11 +253,11 @@ impl EndingsView {
         if is_induced {
             tag(ui, "induced", Palette::of(ui).caution).on_hover_text(INDUCED_HELP);
         }
-        if ui
-            .button("Open results…")
-            .on_hover_text("Captions from any system, in COCO's result format.")
-            .clicked()
-        {
+        if explained_button(
+            ui,
+            "Open results…",
+            "Captions from any system, in COCO's result format.",
+        ) {
             actions.push(Action::Choose(Subject::Results));
         }
         if self.shows_results() && self.entry_count > 0 {
@@ -272,7 +272,7 @@ impl EndingsView {
         for (text, name, key, step) in steps {
             let button =
                 named(ui.button(text), name).on_hover_text(format!("{name} ({})", key.name()));
-            if button.clicked() || (has_keys && ui.input(|input| input.key_pressed(key))) {
+            if button.clicked() || (has_keys && is_pressed(ui, key)) {
                 number = number.saturating_add_signed(step);
             }
         }
@@ -307,7 +307,7 @@ impl EndingsView {
             let button = ui
                 .add_enabled(offender.is_some(), Button::new(name))
                 .on_hover_text(format!("Key: {}", key.name()));
-            if button.clicked() || (has_keys && ui.input(|input| input.key_pressed(key))) {
+            if button.clicked() || (has_keys && is_pressed(ui, key)) {
                 target = offender;
             }
         }
@@ -349,18 +349,14 @@ impl EndingsView {
             });
         }
         ui.horizontal(|ui| {
-            if ui
-                .button("Authors' five")
-                .on_hover_text("The words that the CBTrans authors trim.")
-                .clicked()
-            {
+            if explained_button(ui, "Authors' five", "The words that the CBTrans authors trim.") {
                 self.lists = DIRECTIONS.map(|_| TRIMMED.join(" "));
             }
-            if ui
-                .button("All counted")
-                .on_hover_text("Every word that the rates count as a bad ending.")
-                .clicked()
-            {
+            if explained_button(
+                ui,
+                "All counted",
+                "Every word that the rates count as a bad ending.",
+            ) {
                 self.lists = all_dangling_words();
             }
         });

@@ -9,8 +9,8 @@ use crate::{
     scene::{heat, tree, words::word_at},
     state::{Browsing, Decoding, Editing, ScreenImage, SearchState},
     widgets::{
-        describe, heat_map, heat_map::HEAT_HELP, page, picker, previewing_picker, sentence, soft,
-        tabs,
+        describe, explained_button, from_right, heat_map, heat_map::HEAT_HELP, page, picker,
+        previewing_picker, sentence, soft, tabs,
     },
 };
 
@@ -172,7 +172,7 @@ fn legend(ui: &mut Ui, trace: &Trace, map: &HeatMap, selection: &Selection) {
         None => map.text.clone(),
     };
     let help = if selection.shows_evidence { EVIDENCE_HELP } else { HEAT_HELP };
-    ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+    from_right(ui, |ui| {
         if let (Some(weights), None) = (&map.weights, selection.spot()) {
             heat_map::legend(ui, weights, help);
         }
@@ -203,7 +203,7 @@ fn region_controls(
                 changed =
                     Some((0..count).filter(|it| hidden.contains(it) != (*it == region)).collect());
             }
-            if ui.button("Keep only it").on_hover_text("Hides every other region.").clicked() {
+            if explained_button(ui, "Keep only it", "Hides every other region.") {
                 changed = Some((0..count).filter(|&other| other != region).collect());
             }
         }

@@ -1,15 +1,13 @@
 //! Play, pause, step and scrub, and the settings of the search.
 
 use boustro_core::{Activation, Trace};
-use egui::{
-    Align, Button, Key, Layout, Rect, Shape, Slider, Stroke, Ui, WidgetInfo, accesskit::Role, vec2,
-};
+use egui::{Button, Key, Rect, Shape, Slider, Stroke, Ui, WidgetInfo, accesskit::Role, vec2};
 
 use super::Selection;
 use crate::{
     state::SearchSettings,
     theme::Palette,
-    widgets::{describe, picker, soft},
+    widgets::{describe, from_right, is_pressed, picker, soft},
 };
 
 /// Below this width, the settings have a row of their own.
@@ -55,8 +53,8 @@ pub fn show(
             let button = ui.add_sized(size, Button::new("").selected(target.is_none()));
             paint_icon(ui, button.rect, icon);
             describe(&button, Role::Button, || name.to_owned());
-            let is_pressed = has_keys && ui.input(|input| input.key_pressed(key));
-            if button.on_hover_text(format!("{name} ({})", key.name())).clicked() || is_pressed {
+            let has_key = has_keys && is_pressed(ui, key);
+            if button.on_hover_text(format!("{name} ({})", key.name())).clicked() || has_key {
                 match target {
                     Some(step) => selection.go_to(trace, step),
                     None => selection.play_or_pause(ui, trace),
@@ -85,7 +83,7 @@ fn status(
     settings: Option<&mut SearchSettings>,
 ) {
     ui.label(format!("step {} of {}", selection.steps_shown(trace), trace.step_count()));
-    ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+    from_right(ui, |ui| {
         ui.spacing_mut().item_spacing.x = 8.0;
         ui.toggle_value(&mut selection.shows_details, "Details").on_hover_text(
             "Shows the activation, the attention's layer and head, and each flow's scores.",
@@ -129,9 +127,8 @@ fn setting_pickers(ui: &mut Ui, trace: &Trace, settings: &mut SearchSettings, sh
     if trace.flows.len() > 1 && (shows_details || settings.activation.is_some()) {
         let current = settings.activation.unwrap_or(trace.activation);
         let mut activation = current;
-        let choices =
-            [(Activation::Relu, "ReLU".to_owned()), (Activation::Tanh, "tanh".to_owned())];
-        picker(ui, "Activation", 70.0, &mut activation, choices.into_iter())
+        let choices = [(Activation::Relu, "ReLU"), (Activation::Tanh, "tanh")];
+        picker(ui, "Activation", 70.0, &mut activation, choices)
             .on_hover_text("What is applied to the partner's reading before λ weighs it.");
         if activation != current {
             settings.activation = Some(activation);

@@ -12,7 +12,10 @@ use crate::{
     scene::{heat, tree::label, words::word_at},
     state::{EditKey, Editing},
     theme::Palette,
-    widgets::{named, page, previewing_picker, sentence, shortcut, shortened, soft, title},
+    widgets::{
+        explained_button, is_pressed, named, page, previewing_picker, sentence, shortcut,
+        shortened, soft, title,
+    },
 };
 
 /// How the end token is typed and shown.
@@ -201,11 +204,11 @@ impl WhatIf {
             format!("{direction} step {}: “{}”", node.step + 1, shortened(&label(candidate), 16));
         title(ui, &heading, "Click any word of either tree to choose another place.");
         ui.horizontal(|ui| {
-            if ui
-                .button("Force")
-                .on_hover_text("The flow must write this word here, after the same words.")
-                .clicked()
-            {
+            if explained_button(
+                ui,
+                "Force",
+                "The flow must write this word here, after the same words.",
+            ) {
                 self.force_piece(ui, editing, trace, node, candidate.word.clone());
             }
             // What is banned or replaced is the whole word, of which this may be a piece.
@@ -288,7 +291,7 @@ impl WhatIf {
         let edit = edit.id_salt(name).desired_width(ui.available_width());
         let response = named(ui.add(edit), name)
             .on_hover_text("Type words and press Enter. (end) is where the flow stops.");
-        let pressed = |key| ui.input(|input| input.key_pressed(key));
+        let pressed = |key| is_pressed(ui, key);
         let (is_list, has_focus) =
             (field != Field::Force, ui.memory(|it| it.has_focus(response.id)));
         // A list that was left while it was off the screen, and has not been refused yet.

@@ -15,7 +15,7 @@ use crate::{
     widgets::{
         CIDER_HELP,
         chart::{Chart, Series},
-        named, picker, progress, sentence, soft,
+        explained_button, named, picker, progress, sentence, soft,
     },
 };
 
@@ -60,7 +60,7 @@ pub fn show(
         if has_search && settings.options(browsing.opened) != query.system.options {
             let help = format!("This list is for {}.", list.settings.describe(browsing.opened));
             let name = format!("Redo at {}", settings.describe(browsing.opened));
-            if ui.button(name).on_hover_text(help).clicked() {
+            if explained_button(ui, &name, &help) {
                 list.settings = settings.clone();
             }
         }

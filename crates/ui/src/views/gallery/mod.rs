@@ -12,8 +12,8 @@ pub use self::export::{as_csv, as_results};
 use crate::{
     state::{Action, Browsing, ImageList, Listing, Review, SearchSettings, Source, View},
     widgets::{
-        counted, grouped, page, picker, placeholder, review::ReviewBar, show_rows, soft,
-        split_buttons, transfers,
+        counted, grouped, is_pressed, page, picker, placeholder, review::ReviewBar, show_rows,
+        soft, split_buttons, transfers,
     },
 };
 
@@ -79,8 +79,7 @@ impl Gallery {
         ui.add_space(2.0);
 
         // Enter opens the selected image if it is among the results, and else the first of them.
-        self.awaits_results |=
-            has_keys && self.sought_id.is_none() && ui.input(|input| input.key_pressed(Key::Enter));
+        self.awaits_results |= has_keys && self.sought_id.is_none() && is_pressed(ui, Key::Enter);
         if browsing.list.is_current
             && std::mem::take(&mut self.awaits_results)
             && let Some(first) = browsing.list.first()
@@ -166,12 +165,11 @@ impl Gallery {
             .on_hover_text(
                 "Finds ids, references, and the captions that have been written so far.",
             );
-        self.awaits_results |=
-            search.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
+        self.awaits_results |= search.lost_focus() && is_pressed(ui, Key::Enter);
         ui.add_space(10.0);
         let id_field = field(ui, "Go to id", &mut self.id_field, "id or file name", 130.0);
         ui.add_space(10.0);
-        let is_entered = id_field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
+        let is_entered = id_field.lost_focus() && is_pressed(ui, Key::Enter);
         if is_entered && !self.id_field.trim().is_empty() {
             self.sought_id = Some(ImageId::from_untyped(&self.id_field));
         }

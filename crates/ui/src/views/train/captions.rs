@@ -1,20 +1,20 @@
 //! The Train view's card that shows the open photo's caption at each saved checkpoint of a run.
 
-use egui::{Align, Key, Layout, Ui, vec2};
+use egui::{Key, Ui, vec2};
 
 use crate::{
     state::{Browsing, Runs},
     theme::Palette,
     widgets::{
         caption_text::{CaptionText, DOUBT_HELP},
-        grouped, page, sentence, soft, title, word_diff,
+        from_right, grouped, page, sentence, soft, title, word_diff,
     },
 };
 
 pub fn show(ui: &mut Ui, browsing: &mut Browsing, runs: &Runs, has_keys: bool) {
     ui.horizontal(|ui| {
         title(ui, "CAPTIONS", "Each checkpoint of the selected run captions the open photo and the first few others. Only changes are listed, newest first.");
-        ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+        from_right(ui, |ui| {
             for (arrow, help, distance) in [("↓", "The next photo", 1), ("↑", "The previous photo", -1)] {
                 if ui.small_button(arrow).on_hover_text(help).clicked() {
                     browsing.list.move_by(distance);

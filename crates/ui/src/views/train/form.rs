@@ -11,14 +11,14 @@ use boustro_engine::{
     ModelInfo, NoAnswer, Opened, RunCommand,
     queries::{CheckRun, PlanRun, ReadRecipe, RecipeInfo},
 };
-use egui::{Align, Button, CollapsingHeader, Label, Layout, RichText, ScrollArea, TextEdit, Ui};
+use egui::{Button, CollapsingHeader, Label, RichText, ScrollArea, TextEdit, Ui};
 
 use super::glossary::{FROM, MAIN, SETTINGS, Setting};
 use crate::{
     state::{Connection, Runs},
     theme::{Palette, strong},
     widgets::{
-        counted, error_text, grouped,
+        counted, error_text, from_right, grouped,
         model_choice::cost_of,
         named, page,
         path_field::{PathField, Pick},
@@ -300,7 +300,7 @@ impl Form {
             ui,
             "Data:",
             "Its train split, or all of it if it has no splits. Photos without features are extracted first.",
-            |ui| picker(ui, "Training data", width, &mut self.data, choices.into_iter()),
+            |ui| picker(ui, "Training data", width, &mut self.data, choices),
         );
         if self.data == Data::Other {
             self.data_path.show(ui, engine, "Data folder", &[Pick::Folder]);
@@ -335,7 +335,7 @@ impl Form {
             ui,
             "Start from:",
             "A starting model keeps its shape, whatever the recipe's model section says.",
-            |ui| picker(ui, "Start from", width, &mut self.start, starts.into_iter()),
+            |ui| picker(ui, "Start from", width, &mut self.start, starts),
         );
         if self.start != before
             && let Start::Model(name) = &self.start
@@ -393,7 +393,7 @@ impl Form {
                 key,
                 FIELD_WIDTH,
                 &mut text,
-                choices.iter().map(|&choice| (choice.to_owned(), choice.to_owned())),
+                choices.iter().map(|&choice| (choice.to_owned(), choice)),
             ),
         };
         row(ui, name, help, field);
@@ -468,6 +468,6 @@ fn row<T>(
     ui.horizontal(|ui| {
         let label = ui.label(name).on_hover_text(help);
         ui.add_space((76.0 - label.rect.width()).max(0.0));
-        ui.with_layout(Layout::right_to_left(Align::Center), field);
+        from_right(ui, field);
     });
 }

@@ -5,13 +5,16 @@ use boustro_core::{
     checkpoint::{BEST, LAST},
 };
 use boustro_engine::{DataSource, Open, RunCommand, RunState};
-use egui::{Align, Button, Label, Layout, ProgressBar, RichText, TextEdit, Ui};
+use egui::{Button, Label, ProgressBar, RichText, TextEdit, Ui};
 
 use super::lines::lines;
 use crate::{
     state::{Action, Browsing, Connection, Purpose, Run, Runs, Subject, View},
     theme::{Palette, strong},
-    widgets::{error_text, grouped, named, page, percent, sentence, shortened, soft, title},
+    widgets::{
+        error_text, explained_button, from_right, grouped, named, page, percent, sentence,
+        shortened, soft, title,
+    },
 };
 
 pub fn runs(ui: &mut Ui, engine: &Connection, runs: &mut Runs, actions: &mut Vec<Action>) {
@@ -21,7 +24,7 @@ pub fn runs(ui: &mut Ui, engine: &Connection, runs: &mut Runs, actions: &mut Vec
             "RUNS",
             "Jobs run one at a time. Tick a run to lay its curves over the selected one's.",
         );
-        ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+        from_right(ui, |ui| {
             if engine.capabilities.can_train && ui.small_button("Watch a run…").clicked() {
                 actions.push(Action::Choose(Subject::Run));
             }
@@ -64,7 +67,7 @@ pub fn runs(ui: &mut Ui, engine: &Connection, runs: &mut Runs, actions: &mut Vec
                 } else {
                     Palette::of(ui).soft
                 };
-                ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+                from_right(ui, |ui| {
                     ui.add_space(8.0);
                     ui.add(
                         Label::new(RichText::new(run.state()).size(12.5).color(colour)).truncate(),
@@ -203,15 +206,16 @@ fn checkpoints(ui: &mut Ui, run: &Run) -> Option<Open> {
             (format!("Load the best, step {}", grouped(step as usize)), run.file(BEST))
         }))
     {
-        if ui.button(name).on_hover_text("Opens it as the explorer's model").clicked() {
+        if explained_button(ui, &name, "Opens it as the explorer's model") {
             open = Some(Open { model: Some(file), ..Open::default() });
         }
     }
     if let Some(start) = run.starting_model()
-        && ui
-            .button("Compare with the start")
-            .on_hover_text("Before and after, on the held-out photos. After is the best checkpoint, or the last if none were held out.")
-            .clicked()
+        && explained_button(
+            ui,
+            "Compare with the start",
+            "Before and after, on the held-out photos. After is the best checkpoint, or the last if none were held out.",
+        )
     {
         let trained = if run.log.best.is_some() { run.file(BEST) } else { last };
         open = Some(Open { added_models: vec![start.clone(), trained], ..Open::default() });

@@ -63,9 +63,7 @@ impl BlindTest {
         let open = self.shown.or(next.first().copied());
         browsing.list.image = open.or(browsing.list.image);
         if open.is_some() {
-            card(ui, "blind photo", photo, |ui| {
-                page::paint_photo(ui, browsing.photo(), ui.max_rect())
-            });
+            page::photo_card(ui, "blind photo", photo, browsing.photo());
         }
         if progress.is_partial {
             // Captions that have arrived are counted in the next frame.
