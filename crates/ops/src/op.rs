@@ -81,7 +81,10 @@ pub trait Op: CpuOp + GpuOp + Sized + 'static {
             yield_point();
             let _span = info_span!("backward", op = Self::NAME).entered();
             let mut d_inputs = match saved {
-                Some(saved) => gpu_backward(&self, &saved, inputs, [y, dy], gradients)?,
+                Some(saved) => {
+                    let launch = |pass: GpuBackward<'_>| self.launch_backward(&saved, pass);
+                    gpu_backward(&launch, inputs, [y, dy], gradients)?
+                }
                 None => cpu_backward(&self, inputs, [y, dy])?,
             };
             d_inputs.resize(inputs.len(), None);
@@ -109,7 +112,7 @@ pub fn compute(
 }
 
 fn cpu_backward(
-    op: &impl CpuOp,
+    op: &dyn CpuOp,
     inputs: &[&Tensor],
     [y, dy]: [&Tensor; 2],
 ) -> Result<Vec<Option<Tensor>>> {
@@ -122,9 +125,8 @@ fn cpu_backward(
     computed.into_iter().zip(inputs).map(as_tensor).collect()
 }
 
-fn gpu_backward<O: GpuOp>(
-    op: &O,
-    saved: &O::Saved,
+fn gpu_backward(
+    launch: &dyn Fn(GpuBackward<'_>) -> Result<()>,
     inputs: &[&Tensor],
     [y, dy]: [&Tensor; 2],
     gradients: &mut Gradients,
@@ -138,7 +140,7 @@ fn gpu_backward<O: GpuOp>(
         dy,
         d_inputs: &slices(&Vec::from_iter(&d_inputs))?,
     };
-    op.launch_backward(saved, pass)?;
+    launch(pass)?;
     Ok(d_inputs.into_iter().map(Some).collect())
 }
 

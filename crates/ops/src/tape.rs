@@ -35,11 +35,15 @@ pub(super) fn record(
     backward: impl FnOnce(&[&Tensor], &Tensor, &Tensor, &mut Gradients) -> Result<Vec<Option<Tensor>>>
     + 'static,
 ) -> Result<Tensor> {
+    record_boxed(inputs, output, Box::new(backward))
+}
+
+fn record_boxed(inputs: &[&Tensor], output: Tensor, backward: Box<Backward>) -> Result<Tensor> {
     TAPE.with_borrow_mut(|tape| {
         let Some(tape) = tape else { mismatch!("a variable is used outside `differentiate`") };
         let output = output.tracked(None);
         let inputs = inputs.iter().map(|&input| input.clone()).collect();
-        tape.push(TapeEntry { inputs, output: output.clone(), backward: Box::new(backward) });
+        tape.push(TapeEntry { inputs, output: output.clone(), backward });
         Ok(output)
     })
 }

@@ -16,12 +16,11 @@ pub fn choices(values: &[f32]) -> Vec<Choice> {
     values.as_chunks().0.iter().map(|&[token, logp]| (token as u32, logp)).collect()
 }
 
-/// The CPU's side of a choice: `choose(row, its log-probabilities)` for each row.
-fn choose_by_row(
-    logps: &[f32],
-    classes: usize,
-    choose: impl Fn(usize, &[f32]) -> Vec<Choice> + Sync,
-) -> Vec<f32> {
+/// Chooses tokens, given a row's index and its log-probabilities.
+type ChooseInRow<'a> = dyn Fn(usize, &[f32]) -> Vec<Choice> + Sync + 'a;
+
+/// Runs `choose` on each row on the CPU, and flattens the choices into two columns each.
+fn choose_by_row(logps: &[f32], classes: usize, choose: &ChooseInRow<'_>) -> Vec<f32> {
     let rows = logps.par_chunks(classes).enumerate().with_min_len(cpu::TASK_ROWS);
     let chosen = rows.flat_map_iter(|(row, logps)| choose(row, logps));
     chosen.flat_map_iter(|(token, logp)| [token as f32, logp]).collect()
@@ -80,7 +79,7 @@ pub fn top_k(logps: &Tensor, k: usize) -> Result<Tensor> {
     compute(
         &[logps],
         [rows, 2 * k],
-        |logps| choose_by_row(logps[0], classes, |_, logps| cpu::best_tokens(logps, k)),
+        |logps| choose_by_row(logps[0], classes, &|_, logps| cpu::best_tokens(logps, k)),
         |logps, y| launches::top_k(classes, k, logps[0], y),
     )
 }
@@ -98,7 +97,7 @@ pub fn sample(logps: &Tensor, temperature: f32, uniforms: &[f32]) -> Result<Tens
     compute(
         &[logps],
         [rows, 2],
-        |logps| choose_by_row(logps[0], classes, choose),
+        |logps| choose_by_row(logps[0], classes, &choose),
         |logps, y| launches::sample(temperature, uniforms, logps[0], y),
     )
 }
@@ -113,7 +112,7 @@ pub fn pick(logps: &Tensor, tokens: &[u32]) -> Result<Tensor> {
     compute(
         &[logps],
         [rows, 2],
-        |logps| choose_by_row(logps[0], classes, choose),
+        |logps| choose_by_row(logps[0], classes, &choose),
         |logps, y| launches::pick(tokens, logps[0], y),
     )
 }

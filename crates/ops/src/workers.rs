@@ -11,7 +11,14 @@ use web_time::{Duration, Instant};
 /// Runs `work` on a thread of the pool. From any other thread, each parallel kernel would first
 /// have to wake a worker, which takes longer than a small matmul does.
 pub fn on_worker<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    rayon::scope(|_| work())
+    let mut result = None;
+    run_in_pool(Box::new(|| result = Some(work())));
+    result.expect("the work has run")
+}
+
+/// Not generic, so that rayon's code is compiled once and not for every caller.
+fn run_in_pool(work: Box<dyn FnOnce() + Send + '_>) {
+    rayon::scope(|_| work());
 }
 
 /// [`on_worker`], for a sequence of very short kernels. Idle workers would fall asleep between

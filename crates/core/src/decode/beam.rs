@@ -53,6 +53,10 @@ struct Extension {
     meets_pattern: bool,
 }
 
+fn sort_best_first(extensions: &mut [Extension]) {
+    extensions.sort_by(|a, b| b.sum.total_cmp(&a.sum));
+}
+
 /// The settings of one step, which all flows share.
 pub struct StepRules<'a> {
     pub options: &'a DecodeOptions,
@@ -278,7 +282,7 @@ impl Beam {
         }
         // They take the places of the worst others, so that a tree keeps its number of rows.
         let mut penalised = extensions.split_off(listed);
-        penalised.sort_by(|a, b| b.sum.total_cmp(&a.sum));
+        sort_best_first(&mut penalised);
         penalised.truncate(rules.width.div_ceil(2));
         extensions.truncate((fates.len() + rules.width - penalised.len()).min(listed));
         extensions.extend(penalised);
@@ -330,7 +334,7 @@ impl Beam {
             !self.slots[it.parent].has_ended
                 && to_beat.is_none_or(|other| it.sum > other.beam_score)
         });
-        extensions.sort_by(|a, b| b.sum.total_cmp(&a.sum));
+        sort_best_first(&mut extensions);
 
         let mut counts = vec![0; constraint.words.len() + 1];
         let (mut kept, pruned): (Vec<_>, Vec<_>) = extensions.into_iter().partition(|it| {

@@ -64,6 +64,9 @@ pub struct Learner {
     frozen: OnceLock<Arc<Model>>,
 }
 
+/// A forward pass. It returns the tensor to differentiate, and the losses to log.
+type Objective<'a> = dyn FnOnce(&Model) -> Result<(Tensor, TokenLosses)> + Send + 'a;
+
 /// The result of one backward pass, still on the device. It is valid until the next one.
 pub struct Gradients {
     losses: TokenLosses,
@@ -150,6 +153,11 @@ impl Learner {
         &self,
         objective: impl FnOnce(&Model) -> Result<(Tensor, TokenLosses)> + Send,
     ) -> Result<Gradients> {
+        self.differentiate(Box::new(objective))
+    }
+
+    /// The part of [`Self::gradients`] that is compiled once for all objectives.
+    fn differentiate(&self, objective: Box<Objective<'_>>) -> Result<Gradients> {
         let (losses, mut found) = on_worker(|| differentiate(|| objective(&self.model)))?;
         let tensors = self.names.iter().zip(self.variables.weights()).map(|(name, weight)| {
             let unused = || Error::damaged(format!("the tensor {name} has no place in the model"));

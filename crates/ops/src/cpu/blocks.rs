@@ -22,6 +22,8 @@ pub fn by_row_blocks(
 /// A new vector, filled by `fill(index, block of zeros)` in parallel. Each task zeroes its own
 /// block, which is then in its cache; the allocator would do it all on one thread.
 pub fn by_blocks(len: usize, size: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Vec<f32> {
+    // Through `dyn`, rayon's loop is compiled once and not for every kernel.
+    let fill: &(dyn Fn(usize, &mut [f32]) + Sync) = &fill;
     let mut output = Vec::with_capacity(len);
     extend_by_blocks(&mut output, len, size, fill);
     output

@@ -2,14 +2,14 @@
 
 use std::{
     path::Path,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use web_time::Instant;
 
 use crate::{
     Error, Result,
-    gpu::{driver::gpu_failure, visibility},
+    gpu::{driver::gpu_failure, lock, visibility},
 };
 
 /// A wgpu device: the one that draws the window, or one without a window.
@@ -29,8 +29,7 @@ pub struct SubmitPause(Arc<Mutex<Option<Instant>>>);
 
 impl SubmitPause {
     pub fn begin(&self) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) =
-            Some(Instant::now() + web_time::Duration::from_millis(250));
+        *lock(&self.0) = Some(Instant::now() + web_time::Duration::from_millis(250));
     }
 
     pub fn wait(&self) {
@@ -40,7 +39,7 @@ impl SubmitPause {
     }
 
     fn remaining(&self) -> Option<web_time::Duration> {
-        let end = (*self.0.lock().unwrap_or_else(PoisonError::into_inner))?;
+        let end = (*lock(&self.0))?;
         end.checked_duration_since(Instant::now())
     }
 }
