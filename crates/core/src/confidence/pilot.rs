@@ -108,28 +108,23 @@ impl Pilot {
                 (tokens, rest) = rest.split_at(words.len() + 1);
                 flow.add(tokens);
                 if card.architecture.has_teacher() {
-                    let is_masked = |token: &TargetScore| token.probability <= self.threshold;
-                    let mask: Vec<_> =
-                        tokens[..words.len()].iter().map(is_masked).chain([false]).collect();
-                    for (token, &is_masked) in tokens.iter().zip(&mask) {
-                        if is_masked {
-                            self.masked[0].add(token.probability);
+                    // The end token is never masked.
+                    let mut mask = vec![false; tokens.len()];
+                    for (position, word) in tokens[..words.len()].iter().enumerate() {
+                        if word.probability <= self.threshold {
+                            mask[position] = true;
+                            self.masked[0].add(word.probability);
                         }
                     }
-                    masked_sentences.extend(Strategy::Threshold.masked_sentences(
-                        pair.image,
-                        &[words, &[EOS][..]].concat(),
-                        &mask,
-                    ));
+                    let ended = [words, &[EOS][..]].concat();
+                    masked_sentences
+                        .extend(Strategy::Threshold.masked_sentences(pair.image, &ended, &mask));
                 }
             }
         }
         if !masked_sentences.is_empty() {
-            let filled = model.predict_masked(
-                &model.encode_for_teacher(images, &memory, pass)?,
-                &masked_sentences,
-                pass,
-            )?;
+            let memory = model.encode_for_teacher(images, &memory, pass)?;
+            let filled = model.predict_masked(&memory, &masked_sentences, pass)?;
             score_targets(&filled)?.iter().for_each(|token| self.masked[1].add(token.probability));
         }
         Ok(())

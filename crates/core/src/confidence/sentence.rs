@@ -85,34 +85,24 @@ impl SentenceConfidence {
         mask.push(false);
 
         let masked_sentences = masking.strategy.masked_sentences(0, &output.targets, &mask);
-        let mut teachers = match masked_sentences.is_empty() {
-            true => Vec::new(),
-            false => predictions(
-                model,
-                &teachers_memory,
-                &model.predict_masked(&teachers_memory, &masked_sentences, pass)?,
-            )?,
+        let mut teachers = Vec::new();
+        if !masked_sentences.is_empty() {
+            let filled = model.predict_masked(&teachers_memory, &masked_sentences, pass)?;
+            teachers = predictions(model, &teachers_memory, &filled)?;
         }
-        .into_iter();
-
+        let mut teachers = teachers.into_iter();
         let students = predictions(model, &memory, &output)?;
-        let word = |(position, (text, (student, log_p))): (
-            usize,
-            (String, (WordPrediction, Vec<f32>)),
-        )| {
+        let mut scored = Vec::new();
+        for (position, (text, (student, log_p))) in words.into_iter().zip(students).enumerate() {
             let teacher =
                 mask[position].then(|| teachers.next()).flatten().map(|(teacher, log_q)| {
                     (teacher, log_q.iter().zip(&log_p).map(|(q, p)| q.exp() * (q - p)).sum())
                 });
-            Word {
-                text,
-                is_known: Some(tokens[position]) != card.vocabulary.unknown(),
-                student,
-                teacher,
-            }
-        };
+            let is_known = Some(tokens[position]) != card.vocabulary.unknown();
+            scored.push(Word { text, is_known, student, teacher });
+        }
         Ok(Self {
-            words: words.into_iter().zip(students).enumerate().map(word).collect(),
+            words: scored,
             places: card.places(regions),
             masks_one_at_a_time: masking.strategy == Strategy::OnlyOne,
         })
@@ -157,9 +147,9 @@ fn predictions(
             regions: mean_row(pointing.unwrap_or_default(), heads),
             inputs: mean_row(&attention.own, layers * heads),
         };
-        Ok((prediction, logps.to_vec()))
+        (prediction, logps.to_vec())
     };
-    logps.chunks(card.vocabulary.size()).enumerate().map(prediction).collect()
+    Ok(logps.chunks(card.vocabulary.size()).enumerate().map(prediction).collect())
 }
 
 fn mean_row(matrix: &[f32], rows: usize) -> Vec<f32> {

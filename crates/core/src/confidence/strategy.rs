@@ -29,7 +29,7 @@ pub enum Strategy {
 }
 
 /// How well a model predicted one target token.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct TargetScore {
     pub probability: f32,
     pub is_first_choice: bool,

@@ -10,7 +10,7 @@ use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 
 use super::{
-    DecodeOptions, Endings, LengthPenalty, Sentence,
+    DecodeOptions, LengthPenalty, Sentence,
     edits::EditTokens,
     pattern::Constraint,
     predictions::{Next, PENALTY, Prediction, Request},
@@ -62,17 +62,16 @@ pub struct StepRules<'a> {
     pub options: &'a DecodeOptions,
     pub vocabulary: &'a Vocabulary,
     edits: &'a EditTokens,
-    /// The tokens that would make a typed word a longer one, or add to a pattern's word at all.
+    /// The tokens that may not follow a typed word, because they would join on to it. After a pinned
+    /// word these are letters and digits, and after a pattern's word also punctuation.
     continuations: Vec<u32>,
     /// The steps after this one.
     pub steps_left: usize,
     /// The hypotheses that are kept, for each count of a pattern's words.
     pub width: usize,
     pub repeat_penalty: f32,
-    /// Whether a flow may not stop after a dangling word.
-    pub blocks_stops: bool,
-    /// Whether it may not start with one either: R2L's first word is the caption's last.
-    pub blocks_starts: bool,
+    blocks_stops: bool,
+    blocks_starts: bool,
     /// Whether the start of a second sentence counts as the end token.
     one_sentence: bool,
     pub has_partner: bool,
@@ -88,7 +87,6 @@ impl<'a> StepRules<'a> {
         edits: &'a EditTokens,
         is_filling: bool,
     ) -> Self {
-        let card_blocks = options.endings == Endings::Auto && card.decoding.block_endings;
         let widens = is_filling && options.sample.is_none();
         let pads_after_end =
             card.architecture.capabilities().pads_after_end && options.slots() == 1;
@@ -107,8 +105,8 @@ impl<'a> StepRules<'a> {
             steps_left: 0,
             width: options.slots().max(if widens { LEAST_FILL_WIDTH } else { 1 }),
             repeat_penalty: options.penalty(card),
-            blocks_stops: card_blocks || options.endings == Endings::Block,
-            blocks_starts: card_blocks,
+            blocks_stops: options.blocks_stops(card),
+            blocks_starts: options.blocks_starts(card),
             one_sentence: card.pretrained.as_ref().is_some_and(|it| it.one_sentence)
                 && options.prompt.is_none()
                 && !is_filling,

@@ -59,6 +59,13 @@ pub struct Job {
     pub on_step: Option<StepWatcher>,
 }
 
+impl Job {
+    /// A plain search for each of `count` images.
+    pub(crate) fn for_images(count: usize) -> Vec<Self> {
+        (0..count).map(|image| Self { image, ..Self::default() }).collect()
+    }
+}
+
 /// Gets the first flow's best text so far after each step, and can abandon the search.
 pub type StepWatcher = Arc<dyn Fn(&str) -> ControlFlow<()> + Send + Sync>;
 
@@ -205,6 +212,15 @@ impl Captioner {
         let mut members = self.members(encoded, options)?;
         members.truncate(if self.ensemble == Ensemble::Word { members.len() } else { 1 });
         Ok(members)
+    }
+
+    /// The caption of the first encoded image.
+    pub(super) fn caption_encoded(
+        &self,
+        encoded: &Encoded,
+        options: &DecodeOptions,
+    ) -> Result<Caption> {
+        Ok(self.decode(encoded, &[Job::default()], options, false)?.remove(0).caption)
     }
 
     /// Runs the jobs as one batch. Without `record`, the traces hold results but no steps.

@@ -34,7 +34,7 @@ pub fn model_for(
     let device = devices.fastest_for_batch(work, |device| {
         let captioner = Captioner::from(Model::new(card.clone(), tensors, device)?);
         let images = card.random_images(count, REGIONS);
-        let jobs = Vec::from_iter((0..count).map(|image| Job { image, ..Job::default() }));
+        let jobs = Job::for_images(count);
         let options = DecodeOptions {
             beam: card.architecture.beam(),
             max_length: Some(STEPS),

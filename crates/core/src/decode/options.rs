@@ -96,6 +96,16 @@ impl DecodeOptions {
         self.repeat_penalty.unwrap_or(card.decoding.repeat_penalty)
     }
 
+    /// Whether a flow may not stop after a dangling word.
+    pub(super) fn blocks_stops(&self, card: &ModelCard) -> bool {
+        self.endings == Endings::Block || self.blocks_starts(card)
+    }
+
+    /// Whether it may not start with one either: R2L's first word is the caption's last.
+    pub(super) fn blocks_starts(&self, card: &ModelCard) -> bool {
+        self.endings == Endings::Auto && card.decoding.block_endings
+    }
+
     /// The pattern to fill, unless it asks for no word.
     pub(super) fn pattern(&self) -> Result<Option<Pattern>> {
         let pattern = self.fill.as_deref().map(Pattern::parse).transpose()?;

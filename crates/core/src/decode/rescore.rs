@@ -4,7 +4,7 @@
 use boustro_ops::{choices, pick};
 use serde::{Deserialize, Serialize};
 
-use super::{Captioner, DecodeOptions, Encoded, Job, Sentence};
+use super::{Captioner, DecodeOptions, Encoded, Sentence};
 use crate::{
     Direction, Result,
     model::{Coupling, Pair},
@@ -61,14 +61,14 @@ impl Captioner {
             // During beam search a finalist had changing partners, so its coupled scores must come
             // from the search.
             None => {
-                let trace = self.decode(encoded, &[Job::default()], options, false)?.remove(0);
+                let caption = self.caption_encoded(encoded, options)?;
                 let unpenalised = |Sentence { words, mut logps, .. }| {
                     for index in (0..words.len()).filter(|&index| is_repeat(&words, index)) {
                         logps[index] += options.penalty(card);
                     }
                     (words, logps)
                 };
-                trace.caption.finalists.into_iter().map(unpenalised).unzip()
+                caption.finalists.into_iter().map(unpenalised).unzip()
             }
         };
         let alone = force(&sentences, 0.0)?;
@@ -90,7 +90,7 @@ impl Captioner {
     ) -> Result<Vec<Rescored>> {
         let text = match typed {
             Some(text) => text.to_owned(),
-            None => self.decode(encoded, &[Job::default()], options, false)?.remove(0).caption.text,
+            None => self.caption_encoded(encoded, options)?.text,
         };
         let words = Vec::from_iter(text.split_whitespace().map(str::to_owned));
         let probabilities = self.confidence(encoded, options, &words)?;

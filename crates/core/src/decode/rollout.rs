@@ -5,7 +5,7 @@ use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 
 use super::{
-    DecodeOptions, Job,
+    DecodeOptions, Job, Trace,
     predictions::check_finite,
     search::{EnsembleMember, search},
     trace::FlowTrace,
@@ -52,14 +52,8 @@ impl Rollout {
 
     /// The best `count` sentences of a one-flow model's beam search, for each image.
     pub fn beams(model: &Model, memory: &Memory, images: usize, count: usize) -> Result<Vec<Self>> {
-        let jobs: Vec<_> = (0..images).map(|image| Job { image, ..Job::default() }).collect();
         let options = DecodeOptions { beam: count, run_all_steps: true, ..DecodeOptions::plain() };
-        let traces = search(
-            &[EnsembleMember { model, memory: memory.clone(), weight: 1.0 }],
-            &jobs,
-            &options,
-            false,
-        )?;
+        let traces = search_with(model, memory.clone(), &Job::for_images(images), &options)?;
         let mut rollouts = Vec::new();
         for (image, trace) in traces.iter().enumerate() {
             for sentence in trace.flows[0].finished.iter().take(count) {
@@ -74,6 +68,16 @@ impl Rollout {
     }
 }
 
+/// Searches with one model, and records no steps.
+fn search_with(
+    model: &Model,
+    memory: Memory,
+    jobs: &[Job],
+    options: &DecodeOptions,
+) -> Result<Vec<Trace>> {
+    search(&[EnsembleMember { model, memory, weight: 1.0 }], jobs, options, false)
+}
+
 /// Each flow completes its opening by beam search, at λ = 0. `openings` has an index into `images`
 /// and the tokens of each flow. Returns, for each, the tokens of each flow's sentences, best first.
 pub fn complete_alone(
@@ -81,19 +85,13 @@ pub fn complete_alone(
     images: &[Regions],
     openings: &[(usize, [Vec<u32>; 2])],
 ) -> Result<Vec<[Vec<Vec<u32>>; 2]>> {
-    let memory = &model.encode(images)?;
     let jobs = Vec::from_iter(openings.iter().map(|(image, tokens)| Job {
         image: *image,
         pinned: Some(tokens.clone()),
         ..Job::default()
     }));
     let options = DecodeOptions { lambda: Some(0.0), ..DecodeOptions::for_model(model.card()) };
-    let traces = search(
-        &[EnsembleMember { model, memory: memory.clone(), weight: 1.0 }],
-        &jobs,
-        &options,
-        false,
-    )?;
+    let traces = search_with(model, model.encode(images)?, &jobs, &options)?;
     let tokens = |words: &[String]| {
         Vec::from_iter(words.iter().filter_map(|word| model.card().vocabulary.token(word)))
     };
@@ -120,12 +118,8 @@ impl Sampling {
         for _ in 0..card.max_length {
             let input = |&search: &usize| {
                 let Rollout { image, tokens, .. } = &rollouts[search];
-                StepInput {
-                    search,
-                    image: *image,
-                    coupling,
-                    prefixes: tokens.iter().map(Vec::as_slice).collect(),
-                }
+                let prefixes = tokens.iter().map(Vec::as_slice).collect();
+                StepInput { search, image: *image, coupling, prefixes }
             };
             let logps = session
                 .step(&active.iter().map(input).collect::<Vec<_>>(), false)?

@@ -7,7 +7,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Captioner, DecodeOptions, Encoded, Endings, Job, Sentence};
+use super::{Captioner, DecodeOptions, Encoded, Sentence};
 use crate::{Direction, Result, text::EOS_WORD};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -51,10 +51,8 @@ impl Captioner {
         options: &DecodeOptions,
         text: &str,
     ) -> Result<Standing> {
-        let search = |options: &DecodeOptions| -> Result<_> {
-            Ok(self.decode(encoded, &[Job::default()], options, false)?.remove(0).caption)
-        };
-        let (free, (words, _)) = (search(options)?, self.card().tokenise(text)?);
+        let (free, (words, _)) =
+            (self.caption_encoded(encoded, options)?, self.card().tokenise(text)?);
         let is_it =
             |finalist: &Sentence| finalist.words == finalist.direction.reorder(words.clone());
         let (mut flows, mut obstacles) = (Vec::new(), Vec::new());
@@ -66,7 +64,7 @@ impl Captioner {
             obstacles.push(self.obstacle(options, flow, &pinned.edits.pinned[flow]));
             let sentence = match is_it(finalist) {
                 true => finalist.beam_score,
-                false => search(&pinned)?.finalists[flow].beam_score,
+                false => self.caption_encoded(encoded, &pinned)?.finalists[flow].beam_score,
             };
             flows.push(Totals {
                 direction: finalist.direction,
@@ -109,11 +107,11 @@ impl Captioner {
         let blocks = |direction, word: Option<&String>| {
             word.is_some_and(|word| options.dangling_words.blocks(direction, word))
         };
-        let card_blocks = options.endings == Endings::Auto && card.decoding.block_endings;
-        let stops_badly = (card_blocks || options.endings == Endings::Block)
+        let stops_badly = options.blocks_stops(card)
             && !free.is_empty()
             && blocks(own, written.iter().rfind(|word| *word != EOS_WORD));
-        let starts_badly = card_blocks && pinned.is_empty() && blocks(other, written.first());
+        let starts_badly =
+            options.blocks_starts(card) && pinned.is_empty() && blocks(other, written.first());
         (stops_badly || starts_badly).then_some(Verdict::Dangles)
     }
 }
@@ -121,7 +119,7 @@ impl Captioner {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Dataset, Model};
+    use crate::{Dataset, Endings, Model};
 
     #[test]
     fn a_sentence_that_the_options_rule_out_was_not_missed() {

@@ -20,7 +20,7 @@ pub struct Devices(Arc<Inner>);
 
 #[derive(Default)]
 struct Inner {
-    /// The CPU for `auto`.
+    /// The device that the user named. With `auto`, this is the CPU.
     named: Device,
     auto: Option<Auto>,
     warnings: Mutex<Vec<String>>,
@@ -29,7 +29,8 @@ struct Inner {
 /// Some work that a device is chosen for.
 #[derive(Clone, Copy)]
 pub struct Work<'a> {
-    /// It must say all that the speed depends on.
+    /// The key under which the fastest device is remembered, so it must name all that the speed
+    /// depends on.
     pub description: &'a str,
     /// The size of its batch.
     pub items: usize,
@@ -60,7 +61,7 @@ impl Devices {
         &self.0.named
     }
 
-    /// A web page has none, and leaves out its code.
+    /// `None` unless the choice was `auto`. The `cfg!` keeps `Auto`'s code out of the web build.
     fn auto(&self) -> Option<&Auto> {
         self.0.auto.as_ref().filter(|_| cfg!(not(target_arch = "wasm32")))
     }
@@ -78,16 +79,6 @@ impl Devices {
     fn warn(&self, warning: String) {
         warn(&warning);
         self.0.warnings.lock().unwrap_or_else(PoisonError::into_inner).push(warning);
-    }
-
-    /// [`Self::fastest_for_batch`] for work that is a single item.
-    pub fn fastest_for<Run: FnMut() -> Result<()>>(
-        &self,
-        description: &str,
-        prepare: impl Fn(&Device) -> Result<Run>,
-    ) -> Device {
-        let work = Work { description, items: 1, fits_cpu: true };
-        self.fastest_for_batch(work, |device| prepare(device).map(|mut run| move |_| run()))
     }
 
     /// The device for some work. `prepare` sets the work up on a device, and returns a function that

@@ -111,13 +111,8 @@ pub fn match_results(
 
     // Two spellings, such as `7` and `7.jpg`, can name one image.
     let count = captions.len();
-    captions.sort_unstable();
-    captions.dedup();
+    keep_one_per_image(catalog, &mut captions)?;
     left_out.repeated += count - captions.len();
-    if let Some(pair) = captions.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-        let cause = format!("it has two results for image {}", catalog.images[pair[0].0].id);
-        return Err(Error::new(cause, "Keep one of them"));
-    }
     if let Some(split) = split.filter(|_| captions.len() < wanted) {
         notes.push(format!(
             "{} of the {wanted} {split} images have no result",
@@ -128,7 +123,22 @@ pub fn match_results(
     Ok(Matched { captions, left_out, notes })
 }
 
-/// Says so if captions differ so much in length from their references that this decides CIDEr.
+/// Sorts `captions` by image, and drops exact repeats. Fails if an image has two different ones.
+pub(super) fn keep_one_per_image(
+    catalog: &Catalog,
+    captions: &mut Vec<(usize, String)>,
+) -> Result<()> {
+    captions.sort_unstable();
+    captions.dedup();
+    if let Some(pair) = captions.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        let cause = format!("it has two results for image {}", catalog.images[pair[0].0].id);
+        return Err(Error::new(cause, "Keep one of them"));
+    }
+    Ok(())
+}
+
+/// A note for the user if the captions differ so much in length from their references that CIDEr's
+/// length penalty decides the score.
 pub(super) fn length_note(catalog: &Catalog, captions: &[(usize, String)]) -> Option<String> {
     let length = |text: &str| text.split_whitespace().count() as f64;
     let (mut pairs, mut ours, mut theirs, mut kept) = (0.0, 0.0, 0.0, 0.0);

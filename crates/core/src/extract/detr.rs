@@ -28,7 +28,7 @@ const HIDDEN: usize = 2048;
 const HEADS: usize = 8;
 const LAYERS: usize = 6;
 const QUERIES: usize = 100;
-/// The classifier has one more, "no object".
+/// COCO's object classes. The classifier has one more output, for "no object".
 const CLASSES: usize = 91;
 const EPSILON: f32 = 1e-5;
 
@@ -89,11 +89,8 @@ impl Detr {
     /// One detection for each query, however low its score.
     pub fn detect(&self, photo: &ResizedPhoto) -> Result<Vec<Detection<'_>>> {
         let device = &self.map_positions.device();
-        let map = self.backbone.forward(&photo.normalised(
-            IMAGENET_MEAN,
-            IMAGENET_DEVIATION,
-            device,
-        )?)?;
+        let pixels = photo.normalised(IMAGENET_MEAN, IMAGENET_DEVIATION, device)?;
+        let map = self.backbone.forward(&pixels)?;
         let mut memory = self.projection.forward(&map, Epilogue::NONE)?;
         for layer in &self.encoder {
             memory = layer.forward(&memory, &self.map_positions, None)?;
@@ -160,17 +157,11 @@ impl DetrLayer {
     ) -> Result<Tensor> {
         let (attention, norm) = &self.self_attention;
         let with_positions = x.add(positions)?;
-        let mut x = norm.forward(&attention.forward(
-            [&with_positions, &with_positions, x],
-            &self.self_spans,
-            x,
-        )?)?;
+        let inputs = [&with_positions, &with_positions, x];
+        let mut x = norm.forward(&attention.forward(inputs, &self.self_spans, x)?)?;
         if let (Some((attention, norm)), Some([keys, values])) = (&self.cross_attention, memory) {
-            x = norm.forward(&attention.forward(
-                [&x.add(positions)?, keys, values],
-                &self.cross_spans,
-                &x,
-            )?)?;
+            let inputs = [&x.add(positions)?, keys, values];
+            x = norm.forward(&attention.forward(inputs, &self.cross_spans, &x)?)?;
         }
         let (feed_forward, norm) = &self.feed_forward;
         norm.forward(&feed_forward.forward(&x, Epilogue::RELU, &x)?)

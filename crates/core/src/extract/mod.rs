@@ -12,6 +12,8 @@ mod pooling;
 mod resnet;
 mod siglip;
 #[cfg(not(target_arch = "wasm32"))]
+mod siglip_download;
+#[cfg(not(target_arch = "wasm32"))]
 mod smolvlm;
 pub mod sources;
 // The rest of `net` does not compile for a browser.
@@ -22,8 +24,6 @@ mod progress;
 mod resize;
 #[cfg(test)]
 mod tests;
-#[cfg(not(target_arch = "wasm32"))]
-mod vision_tower;
 mod weights;
 
 use std::path::Path;
@@ -31,6 +31,8 @@ use std::path::Path;
 use boustro_ops::Device;
 use image::RgbImage;
 pub use kind::ExtractorKind;
+#[cfg(test)]
+pub(crate) use pooling::grid;
 pub use progress::{Progress, Watcher};
 use rayon::prelude::*;
 pub use sources::DOWNLOAD_BYTES;
@@ -38,7 +40,12 @@ pub use sources::DOWNLOAD_BYTES;
 use self::{detr_siglip::DetrSiglip, resize::ResizedPhoto, sources::ModelFiles};
 #[cfg(not(target_arch = "wasm32"))]
 use crate::net::progress;
-use crate::{Error, InFile, Regions, Result, devices::Devices, files::Bytes, formats::photo};
+use crate::{
+    Error, InFile, Regions, Result,
+    devices::{Devices, Work},
+    files::Bytes,
+    formats::photo,
+};
 
 /// What region packs and checkpoints record as the origin of the usual features.
 pub const NAME: &str = "detr-siglip-1";
@@ -94,10 +101,12 @@ impl Extractor {
             let networks = Box::new(build(device)?);
             Ok(Self { name: name.to_owned(), networks, device: device.clone() })
         };
-        let device = devices.fastest_for(&format!("extracting photos with {name}"), |device| {
+        let description = &format!("extracting photos with {name}");
+        let work = Work { description, items: 1, fits_cpu: true };
+        let device = devices.fastest_for_batch(work, |device| {
             let extractor: Self = on(device)?;
             let views = extractor.views(&RgbImage::new(1, 1))?;
-            Ok(move || extractor.regions(&views).map(drop))
+            Ok(move |_| extractor.regions(&views).map(drop))
         });
         devices.build_on(device, on)
     }

@@ -21,9 +21,7 @@ pub fn places(mut objects: Vec<Detection<'_>>) -> Vec<Place> {
         label: Some(object.label.to_owned()),
         score: Some(object.score),
     });
-    let cells = (0..GRID * GRID)
-        .map(|index| Place { corners: Some(cell(index, GRID)), ..Place::default() });
-    objects.chain(cells).collect()
+    objects.chain(grid(GRID)).collect()
 }
 
 /// For each place, the mean of the `[196, 768]` patches, each weighted by the share of it inside
@@ -46,8 +44,14 @@ pub fn features(patches: &[f32], places: &[Place]) -> Vec<f32> {
     features
 }
 
-/// The corners of a cell in a grid that has `side` of them each way.
-pub fn cell(index: usize, side: usize) -> [f32; 4] {
+/// The cells of a `side` by `side` grid over the photo, row by row.
+pub fn grid(side: usize) -> Vec<Place> {
+    let place = |index| Place { corners: Some(cell(index, side)), ..Place::default() };
+    (0..side * side).map(place).collect()
+}
+
+/// The corners of cell `index` of that grid.
+fn cell(index: usize, side: usize) -> [f32; 4] {
     let (column, row) = (index % side, index / side);
     [column, row, column + 1, row + 1].map(|line| line as f32 / side as f32)
 }

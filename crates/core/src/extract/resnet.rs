@@ -19,12 +19,7 @@ pub struct Resnet {
 
 impl Resnet {
     pub fn new(weights: &Weights<'_>) -> Result<Self> {
-        let stem = conv_with_batch_norm(
-            weights,
-            ["conv1", "bn1"],
-            [3, STEM_CHANNELS],
-            SlidingWindow::centred(7, 2),
-        )?;
+        let stem = numbered_conv(weights, 1, [3, STEM_CHANNELS], SlidingWindow::centred(7, 2))?;
         let (mut blocks, mut inputs) = (Vec::new(), STEM_CHANNELS);
         for (stage, count) in STAGES.into_iter().enumerate() {
             let outputs = (4 * STEM_CHANNELS) << stage;
@@ -58,32 +53,13 @@ impl Bottleneck {
     fn new(weights: &Weights<'_>, inputs: usize, outputs: usize, stride: usize) -> Result<Self> {
         let inner = outputs / 4;
         let shortcut = (inputs != outputs).then(|| {
-            conv_with_batch_norm(
-                &weights.at("downsample"),
-                ["0", "1"],
-                [inputs, outputs],
-                SlidingWindow::centred(1, stride),
-            )
+            let window = SlidingWindow::centred(1, stride);
+            conv_with_batch_norm(&weights.at("downsample"), ["0", "1"], [inputs, outputs], window)
         });
         Ok(Self {
-            conv1: conv_with_batch_norm(
-                weights,
-                ["conv1", "bn1"],
-                [inputs, inner],
-                SlidingWindow::POINT,
-            )?,
-            conv2: conv_with_batch_norm(
-                weights,
-                ["conv2", "bn2"],
-                [inner, inner],
-                SlidingWindow::centred(3, stride),
-            )?,
-            conv3: conv_with_batch_norm(
-                weights,
-                ["conv3", "bn3"],
-                [inner, outputs],
-                SlidingWindow::POINT,
-            )?,
+            conv1: numbered_conv(weights, 1, [inputs, inner], SlidingWindow::POINT)?,
+            conv2: numbered_conv(weights, 2, [inner, inner], SlidingWindow::centred(3, stride))?,
+            conv3: numbered_conv(weights, 3, [inner, outputs], SlidingWindow::POINT)?,
             shortcut: shortcut.transpose()?,
         })
     }
@@ -97,6 +73,16 @@ impl Bottleneck {
         };
         self.conv3.forward(&inner, Epilogue::RELU.with_residual(shortcut))
     }
+}
+
+/// The layers `convN` and `bnN`, as one convolution.
+fn numbered_conv(
+    weights: &Weights<'_>,
+    n: usize,
+    channels: [usize; 2],
+    window: SlidingWindow,
+) -> Result<Convolution> {
+    conv_with_batch_norm(weights, [&format!("conv{n}"), &format!("bn{n}")], channels, window)
 }
 
 /// A convolution with the batch norm after it folded in: with `s = γ / √(σ² + ε)`, the weight is

@@ -15,7 +15,6 @@ use super::{
 };
 use crate::{
     Regions, Result,
-    images::regions::Place,
     pretrained::{Files, Preprocessing},
 };
 
@@ -87,9 +86,7 @@ impl Networks for Tower {
             .select_rows(self.patches_by_cell())?
             .with_columns(self.scale.pow(2) * patches.columns())?;
         let tokens = self.projection.forward(&cells)?;
-        let place =
-            |cell| Place { corners: Some(pooling::cell(cell, self.cells)), ..Place::default() };
-        let places = (0..tokens.rows()).map(place).collect();
+        let places = pooling::grid(self.cells);
         Ok(Regions { features: tokens.download()?, width: tokens.columns(), places })
     }
 }

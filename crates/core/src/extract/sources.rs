@@ -112,7 +112,7 @@ impl ModelFiles {
                     cached_siglip(&hub)
                 }
             };
-            super::vision_tower::download(&hub, &SIGLIP, &SIGLIP_PARTS, &siglip, watcher)?;
+            super::siglip_download::download(&hub, &SIGLIP, &SIGLIP_PARTS, &siglip, watcher)?;
             Ok(Self { detr_config, detr, siglip })
         })
     }

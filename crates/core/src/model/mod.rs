@@ -42,7 +42,7 @@ pub use card::{DecodeDefaults, MAX_LENGTH, ModelCard, Pretrained, Stage};
 pub use features::{FEATURE_MEAN, FEATURE_SCALE};
 pub use futurecap::{FUTURECAP_BEAM, TEACHER_PREFIX, separate_teacher};
 pub use network::Memory;
-pub use new_words::{OUTPUT_BIAS, OUTPUT_WEIGHT, PER_TOKEN_TENSORS, add_words, remove_added_words};
+pub use new_words::{OUTPUT_BIAS, OUTPUT_WEIGHT, add_words, is_per_token, remove_added_words};
 pub(crate) use parameters::Parameters;
 pub use parameters::{DeviceTensors, Tensors, initial_tensors};
 pub use pass::{DropoutRates, Pass};

@@ -11,8 +11,6 @@ use crate::{Result, text::Vocabulary};
 
 pub const OUTPUT_WEIGHT: &str = "decoder.output.weight";
 pub const OUTPUT_BIAS: &str = "decoder.output.bias";
-/// How the names of the tensors that have a row for each token end.
-pub const PER_TOKEN_TENSORS: [&str; 3] = ["decoder.embedding", OUTPUT_WEIGHT, OUTPUT_BIAS];
 
 /// Adds the words of `vocabulary` that the model lacks, and returns how many there were.
 ///
@@ -62,8 +60,9 @@ pub fn remove_added_words(
     Ok(())
 }
 
-fn is_per_token(name: &str) -> bool {
-    PER_TOKEN_TENSORS.iter().any(|end| name.ends_with(end))
+/// Whether the tensor called `name` has a row for each token.
+pub fn is_per_token(name: &str) -> bool {
+    ["decoder.embedding", OUTPUT_WEIGHT, OUTPUT_BIAS].iter().any(|end| name.ends_with(end))
 }
 
 /// Replaces the rows of a tensor's `tokens` tokens. The teacher's embedding has one more row, the

@@ -40,22 +40,13 @@ pub fn training_images(data: &TrainingData) -> Result<(Vec<usize>, usize)> {
         .filter(|&&index| !data.has_regions(index))
         .map(|&index| &catalog.images[index]);
     if let Some(first) = missing.next() {
+        let (count, id) = (missing.count() + 1, &first.id);
         if data.kind.is_tower() {
-            return Err(Error::new(
-                format!(
-                    "{} training images have no photo, such as {}",
-                    missing.count() + 1,
-                    first.id
-                ),
-                crate::advice::NAME_PHOTOS,
-            ));
+            let cause = format!("{count} training images have no photo, such as {id}");
+            return Err(Error::new(cause, advice::NAME_PHOTOS));
         }
         return Err(Error::new(
-            format!(
-                "features are missing for {} of the training images, such as {}",
-                missing.count() + 1,
-                first.id
-            ),
+            format!("features are missing for {count} of the training images, such as {id}"),
             "Add them (`boustro extract` makes them from photos), or remove those images' captions",
         ));
     }
@@ -142,26 +133,29 @@ impl Examples {
         self.images.iter().map(|(index, captions)| (*index, captions.as_slice()))
     }
 
+    fn all_captions(&self) -> impl Iterator<Item = &Vec<u32>> {
+        self.images.iter().flat_map(|(_, captions)| captions)
+    }
+
     /// How many captions there are, and how many of them have more than `max_words` words.
     pub fn count_captions(&self, max_words: usize) -> (usize, usize) {
-        let captions = || self.images.iter().flat_map(|(_, captions)| captions);
-        (captions().count(), captions().filter(|caption| caption.len() > max_words).count())
+        let cut = self.all_captions().filter(|caption| caption.len() > max_words).count();
+        (self.all_captions().count(), cut)
     }
 
     /// The share of the words that are `token`.
     pub fn share_of(&self, token: u32) -> f64 {
-        let tokens = || self.images.iter().flat_map(|(_, captions)| captions).flatten();
+        let tokens = || self.all_captions().flatten();
         tokens().filter(|&&other| other == token).count() as f64 / tokens().count() as f64
     }
 
     /// The share of the captions that have some content word twice.
     pub fn repeat_share(&self, vocabulary: &Vocabulary) -> f64 {
-        let captions = || self.images.iter().flat_map(|(_, captions)| captions);
         let repeats = |caption: &&Vec<u32>| {
             let known = caption.iter().filter(|&&token| vocabulary.is_word(token));
             has_repeat(&Vec::from_iter(known.map(|&token| vocabulary.word(token))))
         };
-        captions().filter(repeats).count() as f64 / captions().count() as f64
+        self.all_captions().filter(repeats).count() as f64 / self.all_captions().count() as f64
     }
 
     /// Changes if an image or a caption does, so that a run cannot resume on other data unnoticed.
@@ -207,16 +201,10 @@ impl Examples {
         let mut batch = Batch::default();
         for (image, (example, (index, captions))) in chosen.take(settings.images).enumerate() {
             batch.examples.push(example);
-            batch.images.push(
-                data.regions(*index)?.only(|_| random.random::<f32>() >= settings.hide_regions),
-            );
-            batch.pairs.extend(caption_pairs(
-                image,
-                captions,
-                &card.architecture,
-                settings,
-                random,
-            ));
+            let is_shown = |_: &usize| random.random::<f32>() >= settings.hide_regions;
+            batch.images.push(data.regions(*index)?.only(is_shown));
+            let pairs = caption_pairs(image, captions, &card.architecture, settings, random);
+            batch.pairs.extend(pairs);
         }
         Ok(batch)
     }

@@ -219,22 +219,16 @@ impl Recipe {
         };
         let key = key.trim().replace('_', "-");
         let mut table = Table::try_from(&*self).map_err(|_| too_large())?;
-        let mut settings: Vec<(String, &mut Value)> = Vec::new();
-        for (section, values) in table.iter_mut() {
-            let values = values.as_table_mut().into_iter().flatten();
-            settings.extend(values.map(|(name, value)| (format!("{section}.{name}"), value)));
-        }
-        let is_meant = |name: &str| name == key || name.ends_with(&format!(".{key}"));
-        let names: Vec<_> = settings.iter().map(|(name, _)| name.clone()).collect();
-        let meant: Vec<_> = names.iter().filter(|name| is_meant(name)).cloned().collect();
+        let names = Vec::from_iter(self.settings().into_keys());
+        let is_meant = |name: &&String| **name == key || name.ends_with(&format!(".{key}"));
+        let meant: Vec<_> = names.iter().filter(is_meant).cloned().collect();
         if meant.len() != 1 {
             let choices = if meant.is_empty() { names } else { meant }.join(", ");
             let cause = format!("{key:?} does not name one setting");
             return Err(Error::new(cause, format!("Use one of: {choices}")));
         }
-        for (_, value) in settings.into_iter().filter(|(name, _)| is_meant(name)) {
-            *value = text.trim().parse().unwrap_or_else(|_| Value::from(text.trim()));
-        }
+        let (section, name) = meant[0].split_once('.').expect("every setting is in a section");
+        table[section][name] = text.trim().parse().unwrap_or_else(|_| Value::from(text.trim()));
         *self = table.try_into().map_err(|error: toml::de::Error| {
             let message = error.message().trim();
             let reason = match message.rsplit_once("expected ").map(|(_, kind)| kind) {

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     Captioner, Dataset, DecodeOptions, Model, Regions, Result,
+    decode::Job,
     model::{Coupling, ModelCard, Pair, Tensors},
     text::{is_content_word, objects, plain_words},
 };
@@ -84,8 +85,7 @@ fn caption(
     for batch in Vec::from_iter(images).chunks(8) {
         hooks.check_cancelled()?;
         let regions: Vec<_> = batch.iter().map(|&it| data.regions(it)).collect::<Result<_>>()?;
-        let job = |image| crate::decode::Job { image, ..Default::default() };
-        let jobs = Vec::from_iter((0..regions.len()).map(job));
+        let jobs = Job::for_images(regions.len());
         let traces = captioner.decode_images(&regions, &jobs, &options, false)?;
         let whole = regions.into_iter().zip(traces).filter(|(_, trace)| !trace.caption.is_cut());
         captions.extend(whole.map(|(regions, trace)| (regions, trace.caption.text)));

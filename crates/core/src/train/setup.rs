@@ -112,55 +112,43 @@ impl Trainer {
         let unsplit = catalog.images.iter().filter(is_unused).count();
         let val_images = validation.as_ref().map_or(&[][..], Validation::images);
         let seen = catalog.count_trained_on(val_images, &[&card.training_images]);
-        let cautions = [
-            (
-                corrected_since.is_some(),
-                "the run goes on with the captions and held-out photos that it began with; \
-                 a new run learns from the corrections made since"
-                    .into(),
-            ),
-            (
-                has_train_split && unsplit > 0,
-                format!("training leaves out {} in no split", counted(unsplit, "captioned image")),
-            ),
-            (
-                // COCO's usual limit of 16 words cuts 2% of its captions.
-                10 * cut > captions,
-                format!(
-                    "{cut} of {captions} captions are cut at {max_words} words; raise max-words"
-                ),
-            ),
-            (
-                uncaptioned > 0,
-                format!("training leaves out {} without a caption", counted(uncaptioned, "image")),
-            ),
-            (
-                unknown > 5.0,
-                format!("{unknown:.0}% of the words are outside the vocabulary and become UNK"),
-            ),
-            (
-                validation.is_none(),
-                "the data has no val split, so the best checkpoint is the latest".into(),
-            ),
-            (
-                (1..FEWEST_TO_CHOOSE).contains(&val_images.len()) && !recipe.run.keep_latest,
-                format!(
-                    "fewer than {FEWEST_TO_CHOOSE} val images cannot tell which checkpoint is best, so it is the latest"
-                ),
-            ),
-            (
-                seen > 0 && config.from.is_some(),
-                format!(
-                    "the starting model was trained on {seen} of the {} val images, so the val scores flatter it",
-                    val_images.len()
-                ),
-            ),
-            (
-                recipe.optimiser.inherit && training.is_none(),
-                format!("Adam starts afresh: only a run's {LAST} has moments to inherit"),
-            ),
-        ];
-        warnings.extend(cautions.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text));
+        if corrected_since.is_some() {
+            let warning = "the run goes on with the captions and held-out photos that it began with; \
+                           a new run learns from the corrections made since";
+            warnings.push(warning.into());
+        }
+        if has_train_split && unsplit > 0 {
+            let images = counted(unsplit, "captioned image");
+            warnings.push(format!("training leaves out {images} in no split"));
+        }
+        // COCO's usual limit of 16 words cuts 2% of its captions.
+        if 10 * cut > captions {
+            warnings.push(format!(
+                "{cut} of {captions} captions are cut at {max_words} words; raise max-words"
+            ));
+        }
+        if uncaptioned > 0 {
+            let images = counted(uncaptioned, "image");
+            warnings.push(format!("training leaves out {images} without a caption"));
+        }
+        if unknown > 5.0 {
+            warnings.push(format!(
+                "{unknown:.0}% of the words are outside the vocabulary and become UNK"
+            ));
+        }
+        if validation.is_none() {
+            warnings.push("the data has no val split, so the best checkpoint is the latest".into());
+        }
+        if (1..FEWEST_TO_CHOOSE).contains(&val_images.len()) && !recipe.run.keep_latest {
+            warnings.push(format!("fewer than {FEWEST_TO_CHOOSE} val images cannot tell which checkpoint is best, so it is the latest"));
+        }
+        if seen > 0 && config.from.is_some() {
+            warnings.push(format!("the starting model was trained on {seen} of the {} val images, so the val scores flatter it", val_images.len()));
+        }
+        if recipe.optimiser.inherit && training.is_none() {
+            warnings
+                .push(format!("Adam starts afresh: only a run's {LAST} has moments to inherit"));
+        }
 
         let val_captions: usize =
             val_images.iter().map(|&at| catalog.images[at].references.len()).sum();
@@ -207,7 +195,7 @@ impl Trainer {
         let reward = recipe.uses_reward().then(|| {
             Reward::new(recipe.self_critical.reward, &examples.captions(), recipe.batch.max_words)
         });
-        // Maps count against that limit, and could leave no room for the tensors.
+        // Memory-mapped features count against `ulimit -v`, and could leave no room for the tensors.
         if memory::address_space_limit().is_none() {
             data.dataset.map_features();
         }
@@ -277,8 +265,8 @@ fn most_regions(data: &TrainingData, images: &[usize]) -> Result<usize> {
         .try_fold(0, |most: usize, &index| Ok(most.max(data.regions(index)?.count())))
 }
 
-/// Records what the training photos are like. It reads a few thousand of them at most. The photos
-/// that an older starting model has seen are unknown, so a model that is not fresh stays without.
+/// Fits or extends the card's [`PhotoClusters`], from a few thousand training photos at most. A
+/// starting model that has no clusters gets none, because its earlier training photos are unknown.
 fn describe_photos(
     card: &mut ModelCard,
     data: &TrainingData,

@@ -13,7 +13,7 @@ use super::{
     fixes::Version,
     images_of_entries,
     invented::ObjectCheck,
-    results::length_note,
+    results::{keep_one_per_image, length_note},
     symptoms::{Symptoms, repetition},
 };
 use crate::{
@@ -76,7 +76,7 @@ impl ExaminedImage {
     }
 }
 
-/// Each with its image.
+/// Each image's index in the catalog, and its caption.
 type Captions = Vec<(usize, String)>;
 
 /// A results file's captions for the images of a split, in catalog order, and notes on the rest.
@@ -91,12 +91,7 @@ pub fn captions_in(
         images.filter_map(|(image, it)| Some((image?, it.1.clone()))).collect();
     let unknown = results.entries.len() - captions.len();
     captions.retain(|(image, _)| split.is_none() || catalog.images[*image].split == split);
-    captions.sort_unstable();
-    captions.dedup();
-    if let Some(pair) = captions.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-        let cause = format!("it has two results for image {}", catalog.images[pair[0].0].id);
-        return Err(crate::Error::new(cause, "Keep one of them"));
-    }
+    keep_one_per_image(catalog, &mut captions)?;
     let mut notes = results.warnings.clone();
     if unknown > 0 {
         notes.push(format!("{unknown} of the results are for images that {} lacks", catalog.name));

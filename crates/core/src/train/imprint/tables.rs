@@ -5,7 +5,7 @@ use boustro_ops::{HostTensor, with_values};
 use super::{add_scaled, dot};
 use crate::{
     Error, Result,
-    model::{OUTPUT_BIAS, OUTPUT_WEIGHT, PER_TOKEN_TENSORS, Tensors},
+    model::{OUTPUT_BIAS, OUTPUT_WEIGHT, Tensors, is_per_token},
 };
 
 /// A tensor with a row for each token.
@@ -36,15 +36,9 @@ pub struct TokenTables {
 impl TokenTables {
     pub fn of(tensors: &Tensors) -> Result<Self> {
         let mut all = Vec::new();
-        for (name, tensor) in tensors {
-            if PER_TOKEN_TENSORS.iter().any(|end| name.ends_with(end)) {
-                let values = with_values(tensor, <[f32]>::to_vec)?;
-                all.push(Table {
-                    name: name.clone(),
-                    width: values.len() / tensor.dim(0)?,
-                    values,
-                });
-            }
+        for (name, tensor) in tensors.iter().filter(|(name, _)| is_per_token(name)) {
+            let values = with_values(tensor, <[f32]>::to_vec)?;
+            all.push(Table { name: name.clone(), width: values.len() / tensor.dim(0)?, values });
         }
         let [weight, bias] =
             [OUTPUT_WEIGHT, OUTPUT_BIAS].map(|name| all.iter().position(|it| it.name == name));

@@ -129,11 +129,8 @@ impl Calibration {
         let mut total = losses.rescale(Axis::Rows, weights)?.scaled_sum(1.0)?;
         if !masked.is_empty() {
             let no_dropout = &mut Pass::without_dropout();
-            let teacher = model.predict_masked(
-                &model.encode_for_teacher(images, &memory, no_dropout)?,
-                &masked_sentences,
-                no_dropout,
-            )?;
+            let memory = model.encode_for_teacher(images, &memory, no_dropout)?;
+            let teacher = model.predict_masked(&memory, &masked_sentences, no_dropout)?;
             let of_masked = |rows: &Tensor| rows.select_rows(masked.iter().copied());
             let divergences =
                 kl_divergence(&log_softmax(&teacher.logits)?, &of_masked(&student.logits)?)?;

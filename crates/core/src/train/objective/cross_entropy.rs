@@ -77,13 +77,8 @@ impl CrossEntropy {
                 pairs.iter().map(|pair| self.mask_at_random(pair, random)).collect();
             let memory = model.encode_for_teacher(images, &memory, pass)?;
             let teacher_output = model.predict_masked(&memory, &masked_sentences, pass)?;
-            let teachers = self.add_guidance(
-                self.token_losses(&teacher_output)?.mean()?,
-                model,
-                images,
-                &memory,
-                &teacher_output,
-            )?;
+            let mean = self.token_losses(&teacher_output)?.mean()?;
+            let teachers = self.add_guidance(mean, model, images, &memory, &teacher_output)?;
             let teacher_weight = (1.0 - f64::from(self.aic_weight)) as f32;
             objective = objective.scale(self.aic_weight)?.add_scaled(teacher_weight, &teachers)?;
         }
