@@ -5,7 +5,7 @@ use std::{io::Write, path::PathBuf, sync::LazyLock};
 use rand::Rng;
 
 pub use crate::gpu::idle::idle_gpu;
-use crate::{Device, DeviceChoice, random::generator};
+use crate::{Device, DeviceChoice, HostTensor, random::generator};
 
 /// A path in the folder of real data and reference results: `$BOUSTRO_SHARED`, or `../shared`.
 /// Where it is absent the test is reported as skipped, or fails if the variable is set.
@@ -105,7 +105,20 @@ pub fn assert_agrees(name: &str, actual: &[f32], expected: &[f32]) {
     }
 }
 
+/// Seeded random numbers from −1 to 1.
 pub fn values(count: usize, seed: u64) -> Vec<f32> {
     let mut random = generator(seed, "test", 0);
     (0..count).map(|_| random.random_range(-1.0..1.0)).collect()
+}
+
+/// A tensor of [`values`] in main memory.
+pub fn random_host(shape: impl Into<candle_core::Shape>, seed: u64) -> HostTensor {
+    let shape = shape.into();
+    HostTensor::from_vec(values(shape.elem_count(), seed), shape, &candle_core::Device::Cpu)
+        .unwrap()
+}
+
+/// The values of a tensor of any rank.
+pub fn flattened(tensor: &HostTensor) -> Vec<f32> {
+    tensor.flatten_all().unwrap().to_vec1().unwrap()
 }

@@ -1,21 +1,17 @@
 //! Tests of what FutureCap's teacher can and cannot see, of the masking strategies, and of the
 //! confidence statistics.
 
-use boustro_ops::{Device, random::generator, testing::assert_close};
+use boustro_ops::{random::generator, testing::assert_close};
 
 use super::*;
 use crate::{
-    Captioner, DecodeOptions, Flows, Model, Regions,
+    Captioner, DecodeOptions, Flows,
     data::Reference,
     model::{Family, ModelCard, TEACHER_PREFIX, initial_tensors, toy},
 };
 
 fn card() -> ModelCard {
     toy::card(Family::Futurecap, Flows::L2r, "a dog cat sits runs here")
-}
-
-fn image() -> Regions {
-    toy::regions(toy::FEATURE_WIDTH, 0)
 }
 
 fn masking(positions: &[usize]) -> Masking {
@@ -27,7 +23,7 @@ fn masking(positions: &[usize]) -> Masking {
 }
 
 fn read(text: &str, masking: &Masking) -> SentenceConfidence {
-    SentenceConfidence::new(&toy::model(card(), 0), &image(), text, masking).unwrap()
+    SentenceConfidence::new(&toy::model(card(), 0), &toy::image(0), text, masking).unwrap()
 }
 
 #[test]
@@ -47,11 +43,13 @@ fn captioning_never_runs_the_teacher() {
     let mut tensors = initial_tensors(&card(), 0).unwrap();
     let teachers = tensors.iter_mut().filter(|(name, _)| name.starts_with(TEACHER_PREFIX));
     teachers.for_each(|(_, tensor)| *tensor = (&*tensor * f64::NAN).unwrap());
-    let poisoned = Model::new(card(), &tensors, &Device::Cpu).unwrap();
-    let reading = SentenceConfidence::new(&poisoned, &image(), "a dog", &masking(&[0])).unwrap();
+    let poisoned = toy::model_of(&card(), &tensors);
+    let reading =
+        SentenceConfidence::new(&poisoned, &toy::image(0), "a dog", &masking(&[0])).unwrap();
     assert!(reading.words[0].teacher.as_ref().unwrap().0.probability.is_nan());
-    let [ours, sound] = [poisoned, toy::model(card(), 0)]
-        .map(|model| Captioner::from(model).trace(&image(), &DecodeOptions::default()).unwrap());
+    let [ours, sound] = [poisoned, toy::model(card(), 0)].map(|model| {
+        Captioner::from(model).trace(&toy::image(0), &DecodeOptions::default()).unwrap()
+    });
     assert_eq!(ours, sound);
 }
 
@@ -82,7 +80,7 @@ fn each_strategy_picks_its_words() {
 #[test]
 fn sentences_that_cannot_be_read_are_explained() {
     let refusal = |text: &str| {
-        SentenceConfidence::new(&toy::model(card(), 0), &image(), text, &Masking::default())
+        SentenceConfidence::new(&toy::model(card(), 0), &toy::image(0), text, &Masking::default())
             .unwrap_err()
             .to_string()
     };
@@ -105,7 +103,7 @@ fn refilling_writes_the_teachers_likeliest_word_into_the_gaps_only() {
     };
     let words = vec!["a".to_owned(), choice(1), "sits".to_owned(), choice(3)];
     assert_eq!(
-        reading.refill(&model, &image(), &masking).unwrap(),
+        reading.refill(&model, &toy::image(0), &masking).unwrap(),
         [Round { words, refilled: vec![false, true, false, true] }]
     );
 }
@@ -114,13 +112,8 @@ fn refilling_writes_the_teachers_likeliest_word_into_the_gaps_only() {
 fn the_pilot_study_counts_what_a_reading_shows() {
     let reading = read("a dog sits here", &Masking { threshold: 1.0, ..Masking::default() });
     let mut pilot = Pilot::new(&card(), 1.0);
-    pilot
-        .add(
-            &toy::model(card(), 0),
-            &[image()],
-            &[&[Reference::untokenised("A dog sits here.").unwrap()]],
-        )
-        .unwrap();
+    let reference = Reference::untokenised("A dog sits here.").unwrap();
+    pilot.add(&toy::model(card(), 0), &[toy::image(0)], &[&[reference]]).unwrap();
     let students: Vec<_> = reading.words.iter().map(|word| word.student.probability).collect();
     let teachers = reading.words.iter().map(|word| word.teacher.as_ref().unwrap().0.probability);
     assert_close(
@@ -153,13 +146,8 @@ fn an_untrained_teacher_already_reads_both_neighbours() {
     let mut card = card();
     (card.architecture.width, card.architecture.heads, card.architecture.decoder_layers) =
         (256, 8, 1);
-    let reading = SentenceConfidence::new(
-        &toy::model(card, 0),
-        &image(),
-        "a dog sits here a cat runs",
-        &masking(&[3]),
-    )
-    .unwrap();
+    let (model, text) = (toy::model(card, 0), "a dog sits here a cat runs");
+    let reading = SentenceConfidence::new(&model, &toy::image(0), text, &masking(&[3])).unwrap();
     let read = &reading.words[3].teacher.as_ref().unwrap().0.inputs;
     assert!(read[2] > 0.2 && read[4] > 0.2, "{read:?}");
 }

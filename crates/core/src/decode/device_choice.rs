@@ -31,7 +31,7 @@ pub fn model_for(
     let (network, tokens) = (card.architecture.describe(), card.vocabulary.size());
     let description = format!("decoding {count} at a time with {network}, {tokens} tokens");
     let work = Work { description: &description, items: count, fits_cpu: true };
-    let device = devices.fastest_for_batch(work, |device| {
+    let device = devices.fastest_for(work, |device| {
         let captioner = Captioner::from(Model::new(card.clone(), tensors, device)?);
         let images = card.random_images(count, REGIONS);
         let jobs = Job::for_images(count);

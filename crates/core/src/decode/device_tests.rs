@@ -23,6 +23,17 @@ fn finalists(trace: &Trace) -> Vec<(String, [Vec<f32>; 2])> {
     trace.caption.finalists.iter().enumerate().map(of_flow).collect()
 }
 
+/// Compares the search that `trace_on` runs on `device` with the one that it runs on the CPU.
+fn assert_same_finalists(device: &Device, trace_on: impl Fn(&Device) -> Trace) {
+    let [actual, expected] = [device, &Device::Cpu].map(|device| finalists(&trace_on(device)));
+    for ((text, actual), (expected_text, expected)) in actual.iter().zip(&expected) {
+        assert_eq!(text, expected_text);
+        for (actual, expected) in actual.iter().zip(expected) {
+            assert_agrees(text, actual, expected);
+        }
+    }
+}
+
 fn searches_agree(device: &Device) {
     let regions = Dataset::bundled().unwrap().regions(0).unwrap();
     let usual = DecodeOptions::default;
@@ -49,15 +60,7 @@ fn searches_agree(device: &Device) {
         (&["cbtrans", "cbtrans-sc"], DecodeOptions { beam: 1, max_length: Some(8), ..usual() }),
     ];
     for (names, options) in cases {
-        let [actual, expected] = [device, &Device::Cpu]
-            .map(|device| finalists(&captioner(names, device).trace(&regions, &options).unwrap()));
-        for ((text, actual), (expected_text, expected)) in actual.iter().zip(&expected) {
-            assert_eq!(text, expected_text);
-            actual
-                .iter()
-                .zip(expected)
-                .for_each(|(actual, expected)| assert_agrees(text, actual, expected));
-        }
+        assert_same_finalists(device, |on| captioner(names, on).trace(&regions, &options).unwrap());
     }
 }
 on_each_device!(searches_agree);
@@ -65,16 +68,10 @@ on_each_device!(searches_agree);
 fn a_pretrained_search_agrees(device: &Device) {
     let tiny = project("tests/fixtures/tiny-smolvlm");
     let options = DecodeOptions { max_length: Some(6), ..DecodeOptions::default() };
-    let [(text, actual), (expected_text, expected)] = [device, &Device::Cpu].map(|device| {
+    assert_same_finalists(device, |device| {
         let captioner = captioner(&[tiny.to_str().unwrap()], device);
-        let regions = &captioner.card().random_images(1, 16)[0];
-        finalists(&captioner.trace(regions, &options).unwrap()).remove(0)
+        captioner.trace(&captioner.card().random_images(1, 16)[0], &options).unwrap()
     });
-    assert_eq!(text, expected_text);
-    actual
-        .iter()
-        .zip(&expected)
-        .for_each(|(actual, expected)| assert_agrees(&text, actual, expected));
 }
 on_each_device!(a_pretrained_search_agrees);
 

@@ -275,11 +275,7 @@ mod tests {
 
     #[test]
     fn on_a_grid_an_object_stands_out_after_one_round_and_has_the_top_cells_after_all() {
-        let cell = |index: usize| {
-            let [x, y] = [index % 8, index / 8].map(|it| it as f32 / 8.0);
-            Place { corners: Some([x, y, x + 0.125, y + 0.125]), ..Place::default() }
-        };
-        let design = Design::of_grid(&Vec::from_iter((0..64).map(cell)));
+        let design = Design::of_grid(&crate::extract::grid(8));
         for corner in [0, 13, 27, 41, 54] {
             let object = [0, 1, 8, 9].map(|offset| corner + offset);
             let value = |kept: &[bool]| object.iter().filter(|&&it| kept[it]).count() as f32 / 4.0;

@@ -9,14 +9,14 @@ use std::{
 
 use boustro_ops::{
     HostTensor, Tensor, log_softmax,
-    testing::{assert_close, project},
+    testing::{assert_close, flattened, project},
 };
 use safetensors::SafeTensors;
 
 use super::{Captioner, DecodeOptions, Edits, Job, Pattern};
 use crate::{
     Model, Regions,
-    images::regions::Place,
+    extract::grid,
     model::{Coupling, Pair, Pass},
     text::{JOINER, join_pieces, plain_words},
 };
@@ -37,16 +37,11 @@ impl Tiny {
         let notes = SafeTensors::read_metadata(&bytes).unwrap().1.metadata().clone().unwrap();
         let tensors = candle_core::safetensors::load_buffer(&bytes, &candle_core::Device::Cpu);
         let tensors: HashMap<String, HostTensor> = tensors.unwrap();
-        let values = |name: &str| tensors[name].flatten_all().unwrap().to_vec1::<f32>().unwrap();
-        let cell = |index: usize| {
-            let [x, y] = [index % 4, index / 4].map(|it| it as f32 / 4.0);
-            Place { corners: Some([x, y, x + 0.25, y + 0.25]), ..Place::default() }
-        };
-        let places = (0..16).map(cell).collect();
+        let values = |name: &str| flattened(&tensors[name]);
         let (prompt, max_length) = (Some(notes["prompt"].clone()), Some(12));
         Self {
             captioner: Model::open(folder).unwrap().into(),
-            regions: Regions { features: values("features"), width: 32, places },
+            regions: Regions { features: values("features"), width: 32, places: grid(4) },
             options: DecodeOptions { beam: 1, prompt, max_length, ..DecodeOptions::default() },
             logits: values("logits"),
             notes,

@@ -1,20 +1,17 @@
 //! Tests of beam search and sampling on small random models, against brute force and against their
 //! own traces.
 
-use boustro_ops::{log_softmax, testing::assert_close};
+use boustro_ops::testing::assert_close;
 
 use super::{trace::Fate, *};
 use crate::{
     Activation, Flows, Model, Regions,
-    model::{Coupling, Family, Pair, Pass, StepInput, toy},
+    model::{Coupling, Family, Pair, StepInput, toy},
     text::{Direction, endings},
 };
 
 fn toy(words: &str, flows: Flows, seed: u64) -> (Model, Regions) {
-    (
-        toy::model(toy::card(Family::Cbtrans, flows, words), seed),
-        toy::regions(toy::FEATURE_WIDTH, seed),
-    )
+    (toy::model(toy::card(Family::Cbtrans, flows, words), seed), toy::image(seed))
 }
 
 #[test]
@@ -22,7 +19,7 @@ fn a_beam_wider_than_the_vocabulary_is_exhaustive() {
     const LENGTH: usize = 3;
     for seed in 0..4 {
         let (model, regions) = toy("a b", Flows::Both, seed);
-        let (vocabulary, pass) = (model.card().vocabulary.clone(), &mut Pass::without_dropout());
+        let vocabulary = &model.card().vocabulary;
         let words: Vec<u32> =
             (1..vocabulary.size() as u32).filter(|&token| vocabulary.is_word(token)).collect();
         let mut sentences = vec![Vec::new()];
@@ -31,18 +28,12 @@ fn a_beam_wider_than_the_vocabulary_is_exhaustive() {
                 words.iter().map(|&word| [&sentences[index][..], &[word]].concat()).collect();
             sentences.extend(longer);
         }
-        let memory = model.encode(std::slice::from_ref(&regions)).unwrap();
-        let mut score = |sentence: &Vec<u32>, flow: usize| {
-            let coupling = Coupling { lambda: 0.0, activation: Activation::Relu };
-            let pair = Pair { image: 0, sentences: vec![sentence.clone(); 2], coupling };
-            let output = model.teacher_force(&memory, &[pair], pass).unwrap();
-            let logps = log_softmax(&output.logits).unwrap().download().unwrap();
-            let rows = logps
-                .chunks(vocabulary.size())
-                .zip(output.targets)
-                .skip(flow * (sentence.len() + 1));
-            rows.take(LENGTH.min(sentence.len() + 1))
-                .map(|(row, target)| row[target as usize])
+        let score = |sentence: &Vec<u32>, flow: usize| {
+            let sentences = vec![sentence.clone(); 2];
+            let pair = Pair { image: 0, sentences, coupling: Coupling::INDEPENDENT };
+            let logps = toy::target_logps(&model, std::slice::from_ref(&regions), &[pair]);
+            logps[flow * (sentence.len() + 1)..][..LENGTH.min(sentence.len() + 1)]
+                .iter()
                 .sum::<f32>()
         };
         let expected = [0, 1].map(|flow| {
@@ -61,12 +52,8 @@ fn a_beam_wider_than_the_vocabulary_is_exhaustive() {
         };
         let trace = Captioner::from(model).trace(&regions, &options).unwrap();
         for (flow, expected) in trace.flows.iter().zip(expected) {
-            let found: Vec<_> = flow
-                .finished
-                .iter()
-                .map(|sentence| sentence.beam_score)
-                .filter(|&score| score > -900.0)
-                .collect();
+            let scores = flow.finished.iter().map(|sentence| sentence.beam_score);
+            let found = Vec::from_iter(scores.filter(|&score| score > -900.0));
             assert_close(&found, &expected, 1e-4);
         }
     }
@@ -86,9 +73,9 @@ fn the_cache_equals_computing_every_pair_afresh() {
             run_all_steps: true,
             ..Default::default()
         };
-        let ((model, regions), (twin, _)) =
-            (toy(words, Flows::Both, seed), toy(words, Flows::Both, seed));
-        let trace = Captioner::from(twin).trace(&regions, &options).unwrap();
+        let (model, regions) = toy(words, Flows::Both, seed);
+        let captioner = Captioner::from(model);
+        let (model, trace) = (captioner.model(), captioner.trace(&regions, &options).unwrap());
         let (memory, vocabulary) = (model.encode(&[regions]).unwrap(), &model.card().vocabulary);
         for (step, slot) in (1..8).flat_map(|step| (0..3).map(move |slot| (step, slot))) {
             let ends = [0, 1].map(|flow| trace::Node { flow, step: step - 1, candidate: slot });
@@ -104,12 +91,8 @@ fn the_cache_equals_computing_every_pair_afresh() {
                     .collect::<Vec<_>>()
             });
             let coupling = Coupling { lambda: 0.9, activation };
-            let query = StepInput {
-                search: 0,
-                image: 0,
-                coupling,
-                prefixes: vec![&prefixes[0], &prefixes[1]],
-            };
+            let prefixes = vec![&prefixes[0][..], &prefixes[1]];
+            let query = StepInput { search: 0, image: 0, coupling, prefixes };
             let fresh = model.session(&memory, 1).step(&[query], true).unwrap();
             let attention = fresh.attention.unwrap().download().unwrap();
             let logps = fresh.log_probabilities.download().unwrap();
@@ -222,18 +205,13 @@ fn a_sentence_ensemble_takes_the_likelier_members_sentence() {
 
 #[test]
 fn lambda_matters_exactly_where_there_are_two_flows() {
-    let regions = toy::regions(toy::FEATURE_WIDTH, 0);
+    let regions = toy::image(0);
     for family in [Family::Cbtrans, Family::Cblstm] {
         for flows in [Flows::Both, Flows::L2rTwice, Flows::R2l] {
             let captioner = Captioner::from(toy::model(toy::card(family, flows, "a b c d"), 1));
             let [apart, coupled] = [0.0, 1.0].map(|lambda| {
-                captioner
-                    .caption(
-                        &regions,
-                        &DecodeOptions { lambda: Some(lambda), ..Default::default() },
-                    )
-                    .unwrap()
-                    .finalists
+                let options = DecodeOptions { lambda: Some(lambda), ..Default::default() };
+                captioner.caption(&regions, &options).unwrap().finalists
             });
             assert!(apart.iter().map(|sentence| &sentence.direction).eq(flows.directions()));
             assert_eq!(apart == coupled, flows == Flows::R2l);
@@ -243,7 +221,7 @@ fn lambda_matters_exactly_where_there_are_two_flows() {
 
 #[test]
 fn a_pinned_flow_writes_its_words_with_their_true_probabilities() {
-    let regions = toy::regions(toy::FEATURE_WIDTH, 0);
+    let regions = toy::image(0);
     let words = |text: &str| text.split_whitespace().map(String::from).collect::<Vec<_>>();
     for (family, beam) in
         [(Family::Cbtrans, 1), (Family::Cbtrans, 3), (Family::Cbtrans, 40), (Family::Cblstm, 2)]
@@ -260,20 +238,9 @@ fn a_pinned_flow_writes_its_words_with_their_true_probabilities() {
         assert_eq!((&finalists[0].words, &finalists[1].words[0][..]), (&words("c a"), "e"));
         assert!(!finalists[1].words.iter().any(|word| word == "a" || word == "b"));
 
-        let (model, pass) = (model(), &mut Pass::without_dropout());
-        let pair = Pair {
-            image: 0,
-            sentences: vec![vec![3, 1]],
-            coupling: Coupling { lambda: 0.0, activation: Activation::Relu },
-        };
-        let output = model
-            .teacher_force(&model.encode(std::slice::from_ref(&regions)).unwrap(), &[pair], pass)
-            .unwrap();
-        let expected = crate::confidence::score_targets(&output)
-            .unwrap()
-            .into_iter()
-            .map(|token| token.probability.ln());
-        assert_close(&finalists[0].logps, &expected.collect::<Vec<_>>(), 1e-5);
+        let pair = Pair { image: 0, sentences: vec![vec![3, 1]], coupling: Coupling::INDEPENDENT };
+        let expected = toy::target_logps(&model(), std::slice::from_ref(&regions), &[pair]);
+        assert_close(&finalists[0].logps, &expected, 1e-5);
     }
 }
 
@@ -290,11 +257,8 @@ fn rescoring_sets_the_search_beside_what_each_flow_would_give_alone() {
         let options =
             DecodeOptions { lambda: Some(lambda), edits: edits.clone(), ..Default::default() };
         for flow in captioner.rescore(&encoded, &options, typed).unwrap() {
-            let largest_gap = flow
-                .words
-                .iter()
-                .map(|(_, [coupled, alone])| (coupled - alone).abs())
-                .fold(0.0, f32::max);
+            let gaps = flow.words.iter().map(|(_, [coupled, alone])| (coupled - alone).abs());
+            let largest_gap = gaps.fold(0.0, f32::max);
             assert_eq!(largest_gap < 1e-5, lambda == 0.0);
             assert!(typed.is_none() || flow.words.iter().map(|(word, _)| word).eq(["a", "b", "c"]));
         }

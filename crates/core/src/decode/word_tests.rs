@@ -1,21 +1,17 @@
 //! Tests of partner projections, the repeat penalty, patterns and word scores, on small random
 //! models and on the bundled ones.
 
-use boustro_ops::{Device, log_softmax, testing::assert_close};
+use boustro_ops::testing::assert_close;
 use proptest::prelude::*;
 
 use super::{trace::Fate, *};
 use crate::{
-    Dataset, Flows, Model, Regions,
-    model::{Coupling, Family, Pair, Pass, is_partner_tensor, toy},
+    Dataset, Flows, Model,
+    model::{Coupling, Family, Pair, is_partner_tensor, toy, toy::image},
     text::{endings, has_repeat, is_repeat},
 };
 
 const WORDS: &str = "a cat sits on red";
-
-fn image(seed: u64) -> Regions {
-    toy::regions(toy::FEATURE_WIDTH, seed)
-}
 
 fn toy_captioner(family: Family, flows: Flows, seed: u64) -> Captioner {
     toy::model(toy::card(family, flows, WORDS), seed).into()
@@ -32,7 +28,7 @@ fn at_lambda_0_partner_projections_change_nothing() {
     plain_card.architecture.partner_width = 0;
     plain_tensors.retain(|name, _| !is_partner_tensor(name));
     let [tandem, plain] = [(card, tensors), (plain_card, plain_tensors)]
-        .map(|(card, tensors)| Captioner::from(Model::new(card, &tensors, &Device::Cpu).unwrap()));
+        .map(|(card, tensors)| Captioner::from(toy::model_of(&card, &tensors)));
     let at = |captioner: &Captioner, lambda| {
         let options = DecodeOptions { lambda: Some(lambda), ..DecodeOptions::default() };
         captioner.caption(&image(0), &options).unwrap()
@@ -51,15 +47,11 @@ fn at_lambda_0_partner_projections_change_nothing() {
 #[test]
 fn with_partner_projections_the_cache_gives_what_teacher_forcing_does() {
     let (card, tensors) = toy::tandem(WORDS, 2);
-    let (model, pass) =
-        (Model::new(card.clone(), &tensors, &Device::Cpu).unwrap(), &mut Pass::without_dropout());
+    let model = toy::model_of(&card, &tensors);
     let sentences = [vec![1, 2, 3, 4], vec![5, 1, 1, 2]];
     let coupling = Coupling { lambda: 0.7, ..card.architecture.coupling() };
     let pair = Pair { image: 0, sentences: sentences.to_vec(), coupling };
-    let output = model.teacher_force(&model.encode(&[image(0)]).unwrap(), &[pair], pass).unwrap();
-    let logps = log_softmax(&output.logits).unwrap().download().unwrap();
-    let rows = logps.chunks(card.vocabulary.size()).zip(output.targets);
-    let expected = Vec::from_iter(rows.map(|(row, target)| row[target as usize]));
+    let expected = toy::target_logps(&model, &[image(0)], &[pair]);
 
     let job =
         Job { pinned: Some(sentences.map(|tokens| [tokens, vec![0]].concat())), ..Job::default() };

@@ -83,7 +83,7 @@ impl Devices {
 
     /// The device for some work. `prepare` sets the work up on a device, and returns a function that
     /// does it once, to its end, for a given number of the batch's items.
-    pub fn fastest_for_batch<Run: FnMut(usize) -> Result<()>>(
+    pub fn fastest_for<Run: FnMut(usize) -> Result<()>>(
         &self,
         work: Work<'_>,
         prepare: impl Fn(&Device) -> Result<Run>,

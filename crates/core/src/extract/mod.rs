@@ -103,7 +103,7 @@ impl Extractor {
         };
         let description = &format!("extracting photos with {name}");
         let work = Work { description, items: 1, fits_cpu: true };
-        let device = devices.fastest_for_batch(work, |device| {
+        let device = devices.fastest_for(work, |device| {
             let extractor: Self = on(device)?;
             let views = extractor.views(&RgbImage::new(1, 1))?;
             Ok(move |_| extractor.regions(&views).map(drop))

@@ -151,11 +151,8 @@ fn a_patch_counts_by_its_share_inside_the_box() {
     let mut expected = vec![0.0; WIDTH];
     let unit = (WIDTH as f32 / 5.0).sqrt();
     expected[14..16].copy_from_slice(&[2.0 * unit, unit]);
-    assert_close(
-        &pooling::features(&patches, &[Place { corners, ..Place::default() }]),
-        &expected,
-        1e-4,
-    );
+    let place = Place { corners, ..Place::default() };
+    assert_close(&pooling::features(&patches, &[place]), &expected, 1e-4);
 }
 
 #[test]

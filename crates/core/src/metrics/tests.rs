@@ -27,21 +27,13 @@ const SMALL_CANDIDATES: [(usize, &str); 3] =
 #[test]
 fn small_example_matches_the_reference_scorer() {
     let (overall, each) = Scorer::new(&small_references()).score(&SMALL_CANDIDATES);
-    testing::assert_close(
-        &flat(overall),
-        &[0.651439, 0.623705, 0.533738, 0.439008, 0.516401, 2.206159],
-        1e-6,
-    );
-    testing::assert_close(
-        &flat(each[0]),
-        &[1.0, 0.912871, 0.693361, 0.537285, 0.790497, 2.353405],
-        1e-6,
-    );
-    testing::assert_close(
-        &flat(each[1]),
-        &[1.0, 1.0, 0.928318, 0.795271, 0.758706, 4.265072],
-        1e-6,
-    );
+    for (scores, expected) in [
+        (overall, [0.651439, 0.623705, 0.533738, 0.439008, 0.516401, 2.206159]),
+        (each[0], [1.0, 0.912871, 0.693361, 0.537285, 0.790497, 2.353405]),
+        (each[1], [1.0, 1.0, 0.928318, 0.795271, 0.758706, 4.265072]),
+    ] {
+        testing::assert_close(&flat(scores), &expected, 1e-6);
+    }
     assert_eq!(each[2], Scores::default());
 }
 

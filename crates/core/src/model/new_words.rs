@@ -77,7 +77,7 @@ fn replace_rows(tensor: &mut Tensor, tokens: usize, mut rows: Vec<Tensor>) -> Re
 
 #[cfg(test)]
 mod tests {
-    use boustro_ops::Device;
+    use boustro_ops::{Device, testing::flattened};
 
     use super::*;
     use crate::{Captioner, Dataset, DecodeOptions, Model, checkpoint::Checkpoint};
@@ -109,7 +109,6 @@ mod tests {
 
     #[test]
     fn removing_the_added_words_restores_every_weight() {
-        let values = |tensor: &Tensor| tensor.flatten_all().unwrap().to_vec1::<f32>().unwrap();
         let words = Vocabulary::from_corpus(["quokka"].map(String::from), 1);
         for name in ["cbtrans", "cblstm", "futurecap"] {
             let start = Checkpoint::open(name.as_ref()).unwrap();
@@ -120,7 +119,7 @@ mod tests {
             remove_added_words(&mut card, &mut tensors, &start.card.vocabulary).unwrap();
             assert!(card.vocabulary == start.card.vocabulary);
             for (key, tensor) in &start.tensors {
-                assert!(values(tensor) == values(&tensors[key]), "{key} of {name}");
+                assert!(flattened(tensor) == flattened(&tensors[key]), "{key} of {name}");
             }
         }
     }

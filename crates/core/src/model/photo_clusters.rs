@@ -116,7 +116,7 @@ impl PhotoClusters {
         }
     }
 
-    /// The form for computing with. `None` if the stored text is damaged.
+    /// Decodes the base64 fields. `None` if the stored text is damaged.
     pub fn decode(&self) -> Option<DecodedClusters> {
         let [mean, centres] = [&self.mean, &self.centres].map(|it| BASE64_STANDARD.decode(it).ok());
         let mean: Vec<_> =
@@ -191,19 +191,11 @@ mod tests {
         let Some(coco) = testing::shared("coco") else { return };
         let dataset =
             Dataset::open(&DataPaths { data: vec![coco], ..DataPaths::default() }).unwrap();
-        let clusters = Model::open("cbtrans-sc")
-            .unwrap()
-            .card()
-            .photo_clusters
-            .as_ref()
-            .unwrap()
-            .decode()
-            .unwrap();
+        let model = Model::open("cbtrans-sc").unwrap();
+        let clusters = model.card().photo_clusters.as_ref().unwrap().decode().unwrap();
         let is_flagged =
             |image: &usize| clusters.familiarity(&dataset.regions(*image).unwrap()).is_unfamiliar;
-        assert_eq!(
-            images_in(dataset.catalog(), Some(Split::Val)).into_iter().filter(is_flagged).count(),
-            20
-        );
+        let val = images_in(dataset.catalog(), Some(Split::Val));
+        assert_eq!(val.into_iter().filter(is_flagged).count(), 20);
     }
 }

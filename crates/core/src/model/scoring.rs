@@ -62,7 +62,7 @@ mod tests {
 
     #[test]
     fn a_network_that_cannot_be_trained_captions_and_scores_all_the_same() {
-        let images = [0, 1].map(|seed| toy::regions(toy::FEATURE_WIDTH, seed));
+        let images = [0, 1].map(toy::image);
         for family in [Family::Cbtrans, Family::Cblstm] {
             let model = || toy::model(toy::card(family, Flows::Both, "a cat sits on red"), 1);
             let (whole, inner) = (model(), model());

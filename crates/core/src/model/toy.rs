@@ -1,10 +1,11 @@
 //! Tiny random models and images, for tests.
 
-use boustro_ops::{Device, random::generator};
+use boustro_ops::{Device, log_softmax, random::generator};
 use rand::Rng;
 
 use super::{
-    Architecture, DropoutRates, Family, Flows, Model, ModelCard, Tensors, initial_tensors,
+    Architecture, DropoutRates, Family, Flows, Model, ModelCard, Pair, Pass, Tensors,
+    initial_tensors,
 };
 use crate::{Activation, Regions, images::regions::Place, text::Vocabulary};
 
@@ -40,7 +41,20 @@ pub fn card(family: Family, flows: Flows, words: &str) -> ModelCard {
 }
 
 pub fn model(card: ModelCard, seed: u64) -> Model {
-    Model::new(card.clone(), &initial_tensors(&card, seed).unwrap(), &Device::Cpu).unwrap()
+    model_of(&card, &initial_tensors(&card, seed).unwrap())
+}
+
+pub fn model_of(card: &ModelCard, tensors: &Tensors) -> Model {
+    Model::new(card.clone(), tensors, &Device::Cpu).unwrap()
+}
+
+/// The log-probability of each target of `pairs`, by teacher forcing.
+pub fn target_logps(model: &Model, images: &[Regions], pairs: &[Pair]) -> Vec<f32> {
+    let (memory, pass) = (model.encode(images).unwrap(), &mut Pass::without_dropout());
+    let output = model.teacher_force(&memory, pairs, pass).unwrap();
+    let logps = log_softmax(&output.logits).unwrap().download().unwrap();
+    let rows = logps.chunks(model.card().vocabulary.size()).zip(output.targets);
+    rows.map(|(row, target)| row[target as usize]).collect()
 }
 
 /// A CBTrans with partner projections. Unlike new ones, they have an effect.
@@ -55,6 +69,11 @@ pub fn tandem(words: &str, seed: u64) -> (ModelCard, Tensors) {
         tensors.insert(name("output"), random);
     }
     (card, tensors)
+}
+
+/// [`regions`] that fit a [`card`].
+pub fn image(seed: u64) -> Regions {
+    regions(FEATURE_WIDTH, seed)
 }
 
 /// Three regions without boxes.

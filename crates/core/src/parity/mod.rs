@@ -4,10 +4,8 @@
 use std::path::PathBuf;
 
 use boustro_ops::{
-    log_softmax,
-    random::generator,
-    squared_norm,
-    testing::{assert_close, project, shared},
+    log_softmax, squared_norm,
+    testing::{assert_close, flattened, project, shared},
     with_values,
 };
 use serde_json::Value;
@@ -18,7 +16,7 @@ use crate::{
     checkpoint::{Checkpoint, tensor_sources},
     decode::{Ensemble, Job, Rollout},
     metrics::{Reward, RewardKind},
-    model::{Coupling, DecoderOutput, ModelCard, Pair, Pass, Tensors},
+    model::{Coupling, DecoderOutput, ModelCard, Pair, Pass, Tensors, toy::target_logps},
     train::{CrossEntropy, Learner, Optimiser, SelfCritical, Trained},
 };
 
@@ -70,6 +68,12 @@ impl Recordings {
         self.checkpoint(name).into_model(&boustro_ops::Device::Cpu).unwrap()
     }
 
+    fn learner(&self, name: &str) -> (ModelCard, Learner) {
+        let Checkpoint { card, tensors, .. } = self.checkpoint(name);
+        let learner = Learner::on_cpu(&card, &tensors, Trained::StudentAndTeacher);
+        (card, learner)
+    }
+
     fn pairs(&self, lambda: f32) -> Vec<Pair> {
         let pair = |pair: &Value| Pair {
             image: self.ids.iter().position(|&id| pair["image_id"] == id).unwrap(),
@@ -95,8 +99,7 @@ impl Recordings {
             ..DecodeOptions::default()
         };
         let encoded = captioner.encode(&self.images).unwrap();
-        let jobs: Vec<_> =
-            (0..self.images.len()).map(|image| Job { image, ..Job::default() }).collect();
+        let jobs = Job::for_images(self.images.len());
         let to_the_end = DecodeOptions { run_all_steps: true, ..options.clone() };
         let traces = captioner.decode(&encoded, &jobs, &to_the_end, true).unwrap();
         let trimming = DecodeOptions { endings: Endings::Trim, ..options.clone() };
@@ -129,12 +132,9 @@ impl Recordings {
         for (flow, expected) in trace.flows.iter().zip([&result["l2r"], &result["r2l"]]) {
             if trace.beam > 1 {
                 for (rank, beam) in list(&expected["beams"]).iter().enumerate() {
-                    assert_eq!(flow.finished[rank].words, self.words(&beam["tokens"]));
-                    assert_close(
-                        &[flow.finished[rank].beam_score],
-                        &[parse(&beam["score"])],
-                        TOLERANCE,
-                    );
+                    let ours = &flow.finished[rank];
+                    assert_eq!(ours.words, self.words(&beam["tokens"]));
+                    assert_close(&[ours.beam_score], &[parse(&beam["score"])], TOLERANCE);
                 }
                 continue;
             }
@@ -186,11 +186,7 @@ fn check_teacher_forcing(reference: &Recordings, name: &str) {
     let memory = model.encode(&reference.images).unwrap();
     for case in list(&reference.expected["models"][name]["teacher_forced"]) {
         let pairs = reference.pairs(parse(&case["lambda"]));
-        let DecoderOutput { logits, targets, .. } =
-            model.teacher_force(&memory, &pairs, pass).unwrap();
-        let logps = log_softmax(&logits).unwrap().download().unwrap();
-        let rows = logps.chunks(model.card().vocabulary.size()).zip(targets);
-        let ours: Vec<f32> = rows.map(|(row, target)| row[target as usize]).collect();
+        let ours = target_logps(&model, &reference.images, &pairs);
         let flows =
             list(&case["target_logps"]).iter().flat_map(|pair| [&pair["l2r"], &pair["r2l"]]);
         assert_close(&ours, &flows.flat_map(parse::<Vec<f32>>).collect::<Vec<_>>(), TOLERANCE);
@@ -203,11 +199,8 @@ fn check_teacher_forcing(reference: &Recordings, name: &str) {
                 model.teacher_force(&memory, &pairs[pair..=pair], pass).unwrap();
             let expected =
                 [&table["l2r"], &table["r2l"]].map(|flow| parse::<Vec<Vec<f32>>>(flow).concat());
-            assert_close(
-                &log_softmax(&logits).unwrap().download().unwrap(),
-                &expected.concat(),
-                TOLERANCE,
-            );
+            let logps = log_softmax(&logits).unwrap().download().unwrap();
+            assert_close(&logps, &expected.concat(), TOLERANCE);
         }
     }
 }
@@ -219,21 +212,12 @@ fn training_gives_their_gradients_and_adam_steps() {
 
 fn check_training(reference: &Recordings, name: &str) {
     let expected = &reference.expected["models"][name]["xe"];
-    let Checkpoint { card, tensors, .. } = reference.checkpoint(name);
+    let (card, mut learner) = reference.learner(name);
     let pairs = reference.pairs(parse(&expected["lambda"]));
-    let mut learner = Learner::new(
-        card.clone(),
-        &tensors,
-        None,
-        Trained::StudentAndTeacher,
-        &boustro_ops::Device::Cpu,
-    )
-    .unwrap();
     let gradients_of = |learner: &Learner, label_smoothing| {
         let objective = CrossEntropy { label_smoothing, ..CrossEntropy::default() };
-        let (pass, random) = (&mut Pass::without_dropout(), &mut generator(0, "", 0));
         learner
-            .gradients(|model| objective.evaluate(model, &reference.images, &pairs, pass, random))
+            .gradients(|model| objective.evaluate_seeded(model, &reference.images, &pairs, 0))
             .unwrap()
     };
     let smoothed = parse(&expected["loss_label_smoothing_0.1"]);
@@ -297,7 +281,7 @@ fn self_critical_training_gives_their_rewards_losses_and_gradients() {
 
 fn check_self_critical(reference: &Recordings, name: &str) {
     let expected = &reference.expected["models"][name]["self_critical"];
-    let Checkpoint { card, tensors, .. } = reference.checkpoint(name);
+    let (card, learner) = reference.learner(name);
     let catalog =
         crate::data::read_references(&reference.folder.join("data/dataset_coco.json")).unwrap();
     let captions = reference.ids.iter().map(|&id| {
@@ -310,11 +294,8 @@ fn check_self_critical(reference: &Recordings, name: &str) {
             .collect()
     });
     let captions: Vec<Vec<Vec<u32>>> = captions.collect();
-    let reward = Reward::new(
-        RewardKind::Upstream,
-        &captions.iter().map(Vec::as_slice).collect::<Vec<_>>(),
-        16,
-    );
+    let captions = Vec::from_iter(captions.iter().map(Vec::as_slice));
+    let reward = Reward::new(RewardKind::Upstream, &captions, 16);
 
     let samples = list(&expected["samples"]);
     let rollouts = samples.iter().map(|sample| Rollout {
@@ -331,25 +312,12 @@ fn check_self_critical(reference: &Recordings, name: &str) {
         settings.advantages(&card, &reward, &Vec::from_iter(0..reference.ids.len()), &rollouts);
     for (pair, sample) in advantages.iter().zip(samples) {
         for (ours, theirs) in pair.iter().zip([&sample["l2r"], &sample["r2l"]]) {
-            assert_close(
-                &[ours.reward, ours.advantage],
-                &[parse(&theirs["reward"]), parse(&theirs["advantage"])],
-                TOLERANCE,
-            );
+            let theirs = [parse(&theirs["reward"]), parse(&theirs["advantage"])];
+            assert_close(&[ours.reward, ours.advantage], &theirs, TOLERANCE);
         }
     }
 
-    let (learner, pass) = (
-        Learner::new(
-            card.clone(),
-            &tensors,
-            None,
-            Trained::StudentAndTeacher,
-            &boustro_ops::Device::Cpu,
-        )
-        .unwrap(),
-        &mut Pass::without_dropout(),
-    );
+    let pass = &mut Pass::without_dropout();
     let (loss, gradients) = learner
         .measure(|model| settings.evaluate(model, &reference.images, &rollouts, &advantages, pass));
     assert_close(&[loss.total], &[parse(&expected["loss"])], TOLERANCE);
@@ -362,13 +330,8 @@ fn check_self_critical(reference: &Recordings, name: &str) {
 #[test]
 fn legacy_and_multi_gpu_files_hold_the_same_weights() {
     let Some(reference) = Recordings::complete() else { return };
-    let values = |checkpoint: Checkpoint| -> Vec<Vec<f32>> {
-        checkpoint
-            .tensors
-            .values()
-            .map(|tensor| tensor.flatten_all().unwrap().to_vec1().unwrap())
-            .collect()
-    };
+    let values =
+        |checkpoint: Checkpoint| Vec::from_iter(checkpoint.tensors.values().map(flattened));
     for (name, kind) in
         [("cbtrans", "legacy"), ("cblstm", "legacy"), ("cblstm", "module-cuda-torch2")]
     {

@@ -2,15 +2,13 @@
 
 use boustro_ops::{
     Device, HostTensor,
-    random::generator,
-    testing::{assert_agrees, on_each_device, project},
-    with_values,
+    testing::{assert_agrees, flattened, on_each_device, project},
 };
 
 use super::{CrossEntropy, Learner, Trained};
 use crate::{
     checkpoint::Checkpoint,
-    model::{ModelCard, Pass, Tensors, initial_tensors},
+    model::{ModelCard, Tensors, initial_tensors},
 };
 
 /// Unlike in a new adapter, `B` is not 0, so that `A` has a gradient too.
@@ -29,14 +27,9 @@ fn adapted() -> (ModelCard, Tensors) {
 fn loss_and_gradients(card: &ModelCard, tensors: &Tensors, device: &Device) -> (f32, Tensors) {
     let learner = Learner::new(card.clone(), tensors, None, Trained::Student, device).unwrap();
     let (images, pairs) = (card.random_images(2, 16), card.random_pairs(2, 2, 5));
-    let (pass, random) = (&mut Pass::without_dropout(), &mut generator(0, "", 0));
-    let (loss, gradients) = learner
-        .measure(|model| CrossEntropy::default().evaluate(model, &images, &pairs, pass, random));
+    let (loss, gradients) =
+        learner.measure(|model| CrossEntropy::default().evaluate_seeded(model, &images, &pairs, 0));
     (loss.total, gradients)
-}
-
-fn flat(tensor: &HostTensor) -> Vec<f32> {
-    with_values(tensor, <[f32]>::to_vec).unwrap()
 }
 
 #[test]
@@ -46,7 +39,7 @@ fn a_step_along_each_gradient_changes_the_loss_by_its_length() {
     let (_, gradients) = loss_and_gradients(&card, &tensors, &Device::Cpu);
     assert_eq!(gradients.len(), 2 * 7 * 2);
     for (name, gradient) in &gradients {
-        let length = flat(gradient).iter().map(|it| f64::from(it * it)).sum::<f64>().sqrt();
+        let length = flattened(gradient).iter().map(|it| f64::from(it * it)).sum::<f64>().sqrt();
         let [ahead, behind] = [STEP, -STEP].map(|step| {
             let mut moved = tensors.clone();
             let change = (gradient * (step / length)).unwrap();
@@ -64,7 +57,7 @@ fn adapter_gradients_agree(device: &Device) {
         [device, &Device::Cpu].map(|device| loss_and_gradients(&card, &tensors, device));
     assert_agrees("the loss", &[loss], &[expected_loss]);
     for (name, expected) in &expected {
-        assert_agrees(name, &flat(&actual[name]), &flat(expected));
+        assert_agrees(name, &flattened(&actual[name]), &flattened(expected));
     }
 }
 on_each_device!(adapter_gradients_agree);

@@ -235,15 +235,8 @@ mod tests {
             });
         let comparison = RunComparison::new(runs.collect());
         assert_eq!(comparison.by_run().header[..4], ["run", "lambda", "seed", "state"]);
-        assert_eq!(
-            comparison
-                .over_seeds()
-                .unwrap()
-                .write(TableFormat::Markdown)
-                .lines()
-                .skip(2)
-                .collect::<Vec<_>>(),
-            ["| 0.0 | 3 | 120.0 ± 26.5 |", "| 0.5 | 2 | 85.0 ± 7.1 |"]
-        );
+        let table = comparison.over_seeds().unwrap().write(TableFormat::Markdown);
+        let rows = Vec::from_iter(table.lines().skip(2));
+        assert_eq!(rows, ["| 0.0 | 3 | 120.0 ± 26.5 |", "| 0.5 | 2 | 85.0 ± 7.1 |"]);
     }
 }

@@ -51,7 +51,7 @@ pub fn training_device(
         "training {network}, {tokens} tokens, on {images} images of {regions} regions with {captions} captions each"
     );
     let work = Work { description: &description, items: images, fits_cpu };
-    devices.fastest_for_batch(work, |device| {
+    devices.fastest_for(work, |device| {
         let batch =
             (card.random_images(images, regions), card.random_pairs(images, captions, WORDS));
         timed_step(card, tensors, batch, device)

@@ -10,8 +10,7 @@
 use boustro_ops::{
     Device, DropoutRng, HostTensor,
     random::generator,
-    testing::{agrees, assert_agrees, on_each_device, values},
-    with_values,
+    testing::{agrees, assert_agrees, flattened, on_each_device, random_host, values},
 };
 
 use super::{
@@ -43,8 +42,12 @@ struct Run {
     pairs: Vec<Pair>,
 }
 
-fn flat(tensor: &HostTensor) -> Vec<f32> {
-    with_values(tensor, <[f32]>::to_vec).unwrap()
+/// Each tensor of `actual` must agree with the one of its name in `expected`.
+#[track_caller]
+fn assert_all_agree(actual: &Tensors, expected: &Tensors) {
+    for (name, tensor) in expected {
+        assert_agrees(name, &flattened(&actual[name]), &flattened(tensor));
+    }
 }
 
 /// The weights and the optimiser's state, in memory of their own.
@@ -64,7 +67,7 @@ impl Run {
         if objective == Objective::Calibration {
             separate_teacher(&mut card, &mut tensors).unwrap();
         }
-        let mut images = [0, 1].map(|seed| toy::regions(toy::FEATURE_WIDTH, seed));
+        let mut images = [0, 1].map(toy::image);
         images[0].places[1].label = Some("cat".into());
         images[1] = images[1].clone().only(|&region| region > 0);
         let activation = match objective {
@@ -154,17 +157,13 @@ impl Run {
     /// Checks the gradients at weights a little away from `weights`.
     fn assert_gradients_agree_nearby(&self, weights: &Tensors, step: u64, device: &Device) {
         let moved = |(name, weight): (&String, &HostTensor)| {
-            let noise = HostTensor::from_vec(
-                values(weight.elem_count(), step),
-                weight.shape(),
-                weight.device(),
-            );
-            (name.clone(), (weight + (noise.unwrap() * 1e-3).unwrap()).unwrap())
+            let noise = random_host(weight.dims(), step);
+            (name.clone(), (weight + (noise * 1e-3).unwrap()).unwrap())
         };
         let moved = weights.iter().map(moved).collect();
         let [actual, expected] = [device, &Device::Cpu]
             .map(|device| self.step(&mut self.learner(&moved, None, device), step).0);
-        expected.iter().for_each(|(name, it)| assert_agrees(name, &flat(&actual[name]), &flat(it)));
+        assert_all_agree(&actual, &expected);
     }
 }
 
@@ -182,21 +181,19 @@ fn check(family: Family, objective: Objective, device: &Device) {
         let [(actual, losses), (expected, expected_losses)] =
             [&mut learner, &mut on_cpu].map(|it| run.step(it, step));
         assert_agrees("the loss", &losses, &expected_losses);
-        if !expected.iter().all(|(name, it)| agrees(&flat(&actual[name]), &flat(it))) {
+        if !expected.iter().all(|(name, it)| agrees(&flattened(&actual[name]), &flattened(it))) {
             run.assert_gradients_agree_nearby(&before, step, device);
             kinks += 1;
             continue;
         }
         for (actual, expected) in snapshot(&learner).iter().zip(snapshot(&on_cpu)) {
-            expected
-                .iter()
-                .for_each(|(name, it)| assert_agrees(name, &flat(&actual[name]), &flat(it)));
+            assert_all_agree(actual, &expected);
         }
     }
     assert!(kinks <= 2, "{kinks} steps of {STEPS} are too many to be chance");
 
     let [whole, resumed] = [&learner, &resumed.unwrap()]
-        .map(|it| snapshot(it).map(|all| Vec::from_iter(all.values().map(flat))));
+        .map(|it| snapshot(it).map(|all| Vec::from_iter(all.values().map(flattened))));
     assert!(whole == resumed, "resuming on the same device must be exact");
 }
 

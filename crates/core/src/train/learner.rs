@@ -107,6 +107,11 @@ impl Learner {
         Ok(Self { model, constants, variables, names, frozen: OnceLock::new() })
     }
 
+    #[cfg(test)]
+    pub fn on_cpu(card: &ModelCard, tensors: &Tensors, trained: Trained) -> Self {
+        Self::new(card.clone(), tensors, None, trained, &Device::Cpu).unwrap()
+    }
+
     pub fn device(&self) -> &Device {
         self.model.device()
     }

@@ -7,7 +7,8 @@
 use std::sync::Arc;
 
 use super::{
-    assert_agrees, frozen::weights_of_every_type, mask, mixed, on_each_device, tensor, values,
+    assert_agrees, flattened, frozen::weights_of_every_type, linear, mask, mixed, on_each_device,
+    random_host, tensor, values,
 };
 use crate::{Result, gpu::tests::kernels_never_launched_by, *};
 
@@ -70,9 +71,6 @@ impl Comparison<'_> {
 
     fn linear(&self, [rows, inputs, outputs]: [usize; 3], has_all_epilogues: bool) {
         let shapes = [[rows, inputs], [outputs, inputs], [1, outputs], [rows, outputs]];
-        let linear = |x: &[Tensor], epilogue: Epilogue<'_>| {
-            Linear::new(x[1].clone(), x[2].clone())?.forward_with(&x[0], epilogue)
-        };
         let (plain, dropped) =
             (|x: &[Tensor]| linear(x, Epilogue::NONE), Epilogue::NONE.with_dropout(mask(0.3)));
         let relu = |x: &[Tensor]| linear(x, Epilogue::RELU.with_dropout(mask(0.3)));
@@ -90,7 +88,7 @@ impl Comparison<'_> {
     }
 
     fn frozen_linear(&self, [rows, inputs, outputs]: [usize; 3]) {
-        let bias = HostTensor::new(values(outputs, 3), &candle_core::Device::Cpu).unwrap();
+        let bias = random_host(outputs, 3);
         for weight in weights_of_every_type(outputs, inputs) {
             self.both_ways("frozen linear", &[[rows, inputs], [rows, outputs]], &|x| {
                 let epilogue = Epilogue::NONE.with_dropout(mask(0.3)).with_residual(&x[1]);
@@ -262,12 +260,9 @@ impl Comparison<'_> {
 
     fn convolution(&self, side: usize, [inputs, outputs]: [usize; 2], window: SlidingWindow) {
         let shape = [side * side, inputs];
-        let host = |dims: &[usize]| {
-            HostTensor::from_vec(values(dims.iter().product(), 8), dims, &candle_core::Device::Cpu)
-        };
+        let weight = random_host((outputs, inputs, window.size, window.size), 8);
         self.forward("convolution", &[shape], &|x| {
-            let weight = host(&[outputs, inputs, window.size, window.size])?;
-            Convolution::new(&weight, &host(&[outputs])?, window, &x[0].device())?
+            Convolution::new(&weight, &random_host(outputs, 8), window, &x[0].device())?
                 .forward(&x[0], Epilogue::RELU)
         });
         self.forward("max pool", &[shape], &|x| max_pool(&x[0], window));
@@ -275,16 +270,10 @@ impl Comparison<'_> {
 
     /// Two updates, each from a backward pass in which the first weight is used twice.
     fn optimiser(&self, [rows, columns]: [usize; 2]) {
-        let host = |dims: &[usize], seed| {
-            HostTensor::from_vec(
-                values(dims.iter().product(), seed),
-                dims,
-                &candle_core::Device::Cpu,
-            )
-        };
         self.check("Adam", |device| {
             let initial = |dims: &[usize]| -> Result<_> {
-                Ok([host(dims, 0)?, host(dims, 1)?, host(dims, 2)?.sqr()?, host(dims, 3)?])
+                let host = |seed| random_host(dims, seed);
+                Ok([host(0), host(1), host(2).sqr()?, host(3)])
             };
             let initial = [initial(&[rows, columns])?, initial(&[columns])?, initial(&[3, 5])?];
             let (mut variables, mut results) = (Variables::new(&initial, device)?, Vec::new());
@@ -312,9 +301,7 @@ impl Comparison<'_> {
                 };
                 results.push(variables.update(&gradients, step)?.download()?);
                 for part in 0..4 {
-                    for tensor in variables.to_host(part)? {
-                        results.push(with_values(&tensor, <[f32]>::to_vec)?);
-                    }
+                    results.extend(variables.to_host(part)?.iter().map(flattened));
                 }
             }
             Ok(results)

@@ -2,7 +2,7 @@
 
 use candle_core::DType;
 
-use super::{assert_close, idle_gpu, tensor, values};
+use super::{assert_close, idle_gpu, random_host, tensor, values};
 use crate::*;
 
 /// A weight of 32 bits, one in each type of 16, and two that were widened from 16 and from 8.
@@ -23,7 +23,7 @@ pub fn weights_of_every_type(outputs: usize, inputs: usize) -> [HostTensor; 5] {
 
 #[test]
 fn a_frozen_layer_computes_what_its_widened_weight_does() -> Result<()> {
-    let bias = HostTensor::new(values(600, 1), &candle_core::Device::Cpu)?.to_dtype(DType::BF16)?;
+    let bias = random_host(600, 1).to_dtype(DType::BF16)?;
     let widened = |host: &HostTensor| Tensor::from_host(&host.to_dtype(DType::F32)?, &Device::Cpu);
     for weight in weights_of_every_type(600, 270) {
         let frozen = Linear::frozen(&weight, Some(&bias), &Device::Cpu)?;

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::{frozen::weights_of_every_type, mask, mixed, values};
+use super::{frozen::weights_of_every_type, linear, mask, mixed, values};
 use crate::{Result, testing::assert_close, *};
 
 fn tensor(shape: [usize; 2], seed: u64) -> Tensor {
@@ -45,9 +45,6 @@ fn check_gradients(shapes: &[[usize; 2]], function: impl Fn(&[Tensor]) -> Result
 
 #[test]
 fn linear_gradients() {
-    let linear = |x: &[Tensor], epilogue: Epilogue<'_>| {
-        Linear::new(x[1].clone(), x[2].clone())?.forward_with(&x[0], epilogue)
-    };
     let shapes = [[7, 5], [9, 5], [1, 9], [7, 9]];
     check_gradients(&shapes[..3], |x| linear(x, Epilogue::NONE));
     check_gradients(&shapes[..3], |x| linear(x, Epilogue::RELU.with_dropout(mask(0.3))));
@@ -57,7 +54,7 @@ fn linear_gradients() {
 }
 
 #[test]
-fn a_frozen_linear_layer_rejects_an_input_that_needs_gradients() {
+fn a_frozen_linear_layer_rejects_a_variable_outside_differentiate() {
     let frozen = Linear::new(tensor([3, 2], 0), tensor([1, 3], 1)).unwrap();
     assert!(frozen.forward(&tensor([1, 2], 2).tracked(None)).is_err());
 }

@@ -5,7 +5,7 @@ mod frozen;
 mod gradients;
 mod vision;
 
-use super::{Device, DropoutRng, Mask, Tensor};
+use super::{Device, DropoutRng, Epilogue, Linear, Mask, Tensor};
 use crate::random::generator;
 pub use crate::testing::*;
 
@@ -15,6 +15,11 @@ fn tensor([rows, columns]: [usize; 2], seed: u64, device: &Device) -> Tensor {
 
 pub fn mask(rate: f32) -> Mask {
     DropoutRng::new(generator(7, "mask", 0)).mask(rate)
+}
+
+/// A linear layer on `x[0]`, with `x[1]` as its weight and `x[2]` as its bias.
+fn linear(x: &[Tensor], epilogue: Epilogue<'_>) -> crate::Result<Tensor> {
+    Linear::new(x[1].clone(), x[2].clone())?.forward_with(&x[0], epilogue)
 }
 
 /// Each element of `output` times its own weight in `mix`.

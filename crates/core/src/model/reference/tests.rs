@@ -1,7 +1,8 @@
 //! The real networks against the reference ones, in logits and in the gradients of the cross-entropy.
 
 use boustro_ops::{
-    Axis, Device, concatenate, cross_entropy, random::generator, testing::assert_close,
+    Axis, concatenate, cross_entropy,
+    testing::{assert_close, flattened},
 };
 use candle_core::{DType, Result, Tensor, Var};
 use candle_nn::VarBuilder;
@@ -17,10 +18,6 @@ const WORDS: &str = "a cat sits down";
 /// The teacher's sentence, with its EOS, and which of its tokens are masked.
 const SENTENCE: [u32; 5] = [1, 3, 2, 4, 0];
 const MASKED: [bool; 5] = [false, true, false, true, false];
-
-fn values(tensor: &Tensor) -> Vec<f32> {
-    tensor.flatten_all().unwrap().to_vec1().unwrap()
-}
 
 /// The reference network's logits, with a row for each target.
 fn reference_logits(
@@ -51,14 +48,14 @@ fn reference_logits(
 
 #[track_caller]
 fn compare(card: ModelCard, tensors: Tensors, trained: Trained) {
-    let images = [toy::regions(toy::FEATURE_WIDTH, 0)];
+    let images = [toy::image(0)];
     // The second flow is shorter, so that the first also attends to its padding.
     let sentences =
         [SENTENCE[..4].to_vec(), vec![2, 1]][..card.architecture.flows.directions().len()].to_vec();
     let pairs = [Pair { image: 0, sentences, coupling: card.architecture.coupling() }];
 
     let (mut logits, mut targets) = (Vec::new(), Vec::new());
-    let learner = Learner::new(card.clone(), &tensors, None, trained, &Device::Cpu).unwrap();
+    let learner = Learner::on_cpu(&card, &tensors, trained);
     let (_, gradients) = learner.measure(|model| {
         let pass = &mut Pass::without_dropout();
         let memory = model.encode_for_training(&images, pass)?;
@@ -75,13 +72,7 @@ fn compare(card: ModelCard, tensors: Tensors, trained: Trained) {
         let all = concatenate(Axis::Rows, &Vec::from_iter(outputs.iter().map(|it| &it.logits)))?;
         (logits, targets) =
             (all.download()?, outputs.into_iter().flat_map(|it| it.targets).collect());
-        let (_, logged) = CrossEntropy::default().evaluate(
-            model,
-            &images,
-            &pairs,
-            pass,
-            &mut generator(0, "", 0),
-        )?;
+        let (_, logged) = CrossEntropy::default().evaluate_seeded(model, &images, &pairs, 0)?;
         Ok((cross_entropy(&all, targets.clone(), 0.0)?.mean()?, logged))
     });
 
@@ -92,7 +83,7 @@ fn compare(card: ModelCard, tensors: Tensors, trained: Trained) {
         VarBuilder::from_tensors(variables.clone().into_iter().collect(), DType::F32, cpu);
     let features = Tensor::from_slice(&images[0].features, (3, toy::FEATURE_WIDTH), cpu).unwrap();
     let expected = reference_logits(&card, &features, &pairs[0], &weights).unwrap();
-    assert_close(&logits, &values(&expected), 1e-4);
+    assert_close(&logits, &flattened(&expected), 1e-4);
 
     let loss =
         candle_nn::loss::cross_entropy(&expected, &Tensor::new(targets, cpu).unwrap()).unwrap();
@@ -100,7 +91,11 @@ fn compare(card: ModelCard, tensors: Tensors, trained: Trained) {
     assert!(gradients.len() > 10);
     for (name, gradient) in &gradients {
         println!("{name}");
-        assert_close(&values(gradient), &values(expected.get(&variables[name]).unwrap()), 1e-4);
+        assert_close(
+            &flattened(gradient),
+            &flattened(expected.get(&variables[name]).unwrap()),
+            1e-4,
+        );
     }
 }
 

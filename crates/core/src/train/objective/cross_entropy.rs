@@ -85,6 +85,19 @@ impl CrossEntropy {
         Ok((objective, TokenLosses::of_pairs(&losses, pairs)))
     }
 
+    /// [`Self::evaluate`] without dropout. `seed` decides the teacher's masks.
+    #[cfg(test)]
+    pub fn evaluate_seeded(
+        self,
+        model: &Model,
+        images: &[Regions],
+        pairs: &[Pair],
+        seed: u64,
+    ) -> Result<(Tensor, TokenLosses)> {
+        let random = &mut boustro_ops::random::generator(seed, "", 0);
+        self.evaluate(model, images, pairs, &mut Pass::without_dropout(), random)
+    }
+
     pub(super) fn token_losses(self, output: &DecoderOutput) -> Result<Tensor> {
         cross_entropy(&output.logits, output.targets.clone(), self.label_smoothing)
     }

@@ -1,9 +1,7 @@
 //! Tests of each loss against a separate calculation, and of its gradient against finite
 //! differences.
 
-use boustro_ops::{
-    Device, DropoutRng, HostTensor, random::generator, testing::assert_close, with_values,
-};
+use boustro_ops::{DropoutRng, HostTensor, random::generator, testing::assert_close, with_values};
 
 use super::{cross_entropy::named_regions, *};
 use crate::{
@@ -39,12 +37,7 @@ impl LossFixture {
         let card = toy::card(family, flows, "a cat sits down");
         let sentences = [TARGETS[..4].to_vec(), vec![2]][..flows.directions().len()].to_vec();
         let pairs = [Pair { image: 0, sentences, coupling: card.architecture.coupling() }];
-        Self {
-            tensors: initial_tensors(&card, 0).unwrap(),
-            card,
-            images: [toy::regions(toy::FEATURE_WIDTH, 0)],
-            pairs,
-        }
+        Self { tensors: initial_tensors(&card, 0).unwrap(), card, images: [toy::image(0)], pairs }
     }
 
     fn for_calibration() -> Self {
@@ -54,36 +47,32 @@ impl LossFixture {
     }
 
     fn value(&self, tensors: &Tensors, objective: Objective<'_>) -> f32 {
-        objective(self, &Model::new(self.card.clone(), tensors, &Device::Cpu).unwrap())
-            .unwrap()
-            .0
-            .download()
-            .unwrap()[0]
+        let (loss, _) = objective(self, &toy::model_of(&self.card, tensors)).unwrap();
+        loss.download().unwrap()[0]
+    }
+
+    #[track_caller]
+    fn assert_loss(&self, objective: Objective<'_>, expected: f64, tolerance: f32) {
+        assert_close(&[self.value(&self.tensors, objective)], &[expected as f32], tolerance);
     }
 
     fn gradients(&self, trained: Trained, objective: Objective<'_>) -> Tensors {
-        let learner =
-            Learner::new(self.card.clone(), &self.tensors, None, trained, &Device::Cpu).unwrap();
+        let learner = Learner::on_cpu(&self.card, &self.tensors, trained);
         learner.measure(|model| objective(self, model)).1
     }
 
     /// The student's or, given a mask, the teacher's probabilities and top states, in 64 bits.
     fn outputs(&self, mask: Option<&[bool]>) -> [Vec<Vec<f64>>; 2] {
-        let (model, pass) = (
-            Model::new(self.card.clone(), &self.tensors, &Device::Cpu).unwrap(),
-            &mut Pass::without_dropout(),
-        );
+        let (model, pass) =
+            (toy::model_of(&self.card, &self.tensors), &mut Pass::without_dropout());
         let memory = model.encode_for_training(&self.images, pass).unwrap();
         let output = match mask {
             None => model.teacher_force(&memory, &self.pairs, pass),
             Some(mask) => {
                 let sentence =
                     MaskedSentence { image: 0, tokens: TARGETS.to_vec(), masked: mask.to_vec() };
-                model.predict_masked(
-                    &model.encode_for_teacher(&self.images, &memory, pass).unwrap(),
-                    &[sentence],
-                    pass,
-                )
+                let memory = model.encode_for_teacher(&self.images, &memory, pass).unwrap();
+                model.predict_masked(&memory, &[sentence], pass)
             }
         }
         .unwrap();
@@ -114,10 +103,8 @@ impl LossFixture {
             assert!(length > 0.0, "{name} does not learn");
             let [above, below] = [STEP, -STEP].map(|step| {
                 let mut tensors = self.tensors.clone();
-                tensors.insert(
-                    name.clone(),
-                    (&self.tensors[name] + (gradient * (step / length)).unwrap()).unwrap(),
-                );
+                let change = (gradient * (step / length)).unwrap();
+                tensors.insert(name.clone(), (&self.tensors[name] + change).unwrap());
                 f64::from(self.value(&tensors, objective))
             });
             let slope = (above - below) / (2.0 * STEP);
@@ -130,13 +117,7 @@ impl LossFixture {
 }
 
 fn plain(case: &LossFixture, model: &Model) -> Result<(Tensor, TokenLosses)> {
-    CrossEntropy::default().evaluate(
-        model,
-        &case.images,
-        &case.pairs,
-        &mut Pass::without_dropout(),
-        &mut generator(1, "", 0),
-    )
+    CrossEntropy::default().evaluate_seeded(model, &case.images, &case.pairs, 1)
 }
 
 fn calibrating(
@@ -145,14 +126,8 @@ fn calibrating(
 ) -> impl Fn(&LossFixture, &Model) -> Result<(Tensor, TokenLosses)> + Sync {
     move |case, model| {
         let (pass, random) = (&mut Pass::without_dropout(), &mut generator(1, "", 0));
-        settings.evaluate(
-            (CrossEntropy::default(), alpha),
-            model,
-            &case.images,
-            &case.pairs,
-            pass,
-            random,
-        )
+        let plain = CrossEntropy::default();
+        settings.evaluate((plain, alpha), model, &case.images, &case.pairs, pass, random)
     }
 }
 
@@ -171,9 +146,8 @@ fn an_aic_weight_of_0_or_1_gives_one_decoder_a_zero_gradient() {
     let case = LossFixture::new(Family::Futurecap);
     for (aic_weight, idle) in [(0.0, "decoder."), (1.0, TEACHER_PREFIX)] {
         let gradients = case.gradients(Trained::StudentAndTeacher, &|case, model| {
-            let (pass, random) = (&mut Pass::without_dropout(), &mut generator(1, "", 0));
             let settings = CrossEntropy { aic_weight, ..CrossEntropy::default() };
-            settings.evaluate(model, &case.images, &case.pairs, pass, random)
+            settings.evaluate_seeded(model, &case.images, &case.pairs, 1)
         });
         for (name, gradient) in &gradients {
             assert_eq!(squared_norm(gradient) == 0.0, name.starts_with(idle), "{name}");
@@ -195,11 +169,7 @@ fn the_joint_loss_weighs_two_means() {
         &case.outputs(Some(&mask))[0],
         (0..5).filter(|&t| mask[t]).map(|t| TARGETS[t]).collect(),
     );
-    assert_close(
-        &[case.value(&case.tensors, &plain)],
-        &[(0.7 * student + 0.3 * teacher) as f32],
-        1e-5,
-    );
+    case.assert_loss(&plain, 0.7 * student + 0.3 * teacher, 1e-5);
 }
 
 #[test]
@@ -207,12 +177,8 @@ fn the_number_of_masked_tokens_is_uniform_from_one_to_all() {
     let (case, random, mut counts) =
         (LossFixture::new(Family::Futurecap), &mut generator(0, "", 0), [0.0; 6]);
     for _ in 0..4000 {
-        counts[CrossEntropy::default()
-            .mask_at_random(&case.pairs[0], random)
-            .masked
-            .iter()
-            .filter(|&&gap| gap)
-            .count()] += 1.0 / 4000.0;
+        let masked = CrossEntropy::default().mask_at_random(&case.pairs[0], random).masked;
+        counts[masked.iter().filter(|&&gap| gap).count()] += 1.0 / 4000.0;
     }
     assert_close(&counts, &[0.0, 0.2, 0.2, 0.2, 0.2, 0.2], 0.02);
 }
@@ -259,21 +225,13 @@ fn the_calibration_loss_is_the_equation_under_each_strategy() {
                 - (1.0 - alpha) * own(t).ln()
         };
         let expected = (0..5).map(term).sum::<f64>() / 5.0;
-        assert_close(
-            &[case.value(&case.tensors, &calibrating(settings, alpha as f32))],
-            &[expected as f32],
-            1e-4,
-        );
+        case.assert_loss(&calibrating(settings, alpha as f32), expected, 1e-4);
     }
 
     let unmasked = (0..5).map(|t| -own(t).ln()).sum::<f64>() / 5.0;
     for (threshold, alpha) in [(0.0, 1.0), (1.0, 0.0)] {
         let settings = Calibration { threshold, ..Calibration::default() };
-        assert_close(
-            &[case.value(&case.tensors, &calibrating(settings, alpha))],
-            &[unmasked as f32],
-            1e-5,
-        );
+        case.assert_loss(&calibrating(settings, alpha), unmasked, 1e-5);
     }
     assert_eq!(
         [0, 25, 100].map(|done| Calibration::default().teacher_weight(done, 100)),
@@ -348,13 +306,8 @@ fn the_first_eos_of_a_sample_learns_and_nothing_after_it() {
             (SelfCritical { count_after_end, ..SelfCritical::default() }, [rollout]);
         let advantages = [advantages.map(|advantage| Advantage { reward: 0.0, advantage })];
         let gradients = case.gradients(Trained::StudentAndTeacher, &|case, model| {
-            settings.evaluate(
-                model,
-                &case.images,
-                &rollouts,
-                &advantages,
-                &mut Pass::without_dropout(),
-            )
+            let pass = &mut Pass::without_dropout();
+            settings.evaluate(model, &case.images, &rollouts, &advantages, pass)
         });
         gradients["decoder.output.bias"].to_vec1::<f32>().unwrap()
     };
@@ -373,17 +326,10 @@ fn scheduled_sampling_changes_the_inputs_of_cblstm_only() {
         let case = LossFixture::new(family);
         let [never, always] = [0.0, 1.0].map(|scheduled_sampling| {
             case.value(&case.tensors, &|case, model| {
-                let pass = &mut Pass {
-                    scheduled_sampling,
-                    ..Pass::new(DropoutRng::new(generator(0, "", 0)), toy::NO_DROPOUT)
-                };
-                CrossEntropy::default().evaluate(
-                    model,
-                    &case.images,
-                    &case.pairs,
-                    pass,
-                    &mut generator(0, "", 0),
-                )
+                let pass = &mut Pass::new(DropoutRng::new(generator(0, "", 0)), toy::NO_DROPOUT);
+                pass.scheduled_sampling = scheduled_sampling;
+                let random = &mut generator(0, "", 0);
+                CrossEntropy::default().evaluate(model, &case.images, &case.pairs, pass, random)
             })
         });
         assert_eq!(never != always, family == Family::Cblstm);
@@ -399,14 +345,8 @@ fn guidance_draws_attention_to_the_named_object() {
     card.feature_width = images[0].width;
     let (pass, random) = (&mut Pass::without_dropout(), &mut generator(0, "", 0));
     let [unguided, guided] = [0.0, 5.0].map(|guidance| {
-        let mut learner = Learner::new(
-            card.clone(),
-            &initial_tensors(&card, 0).unwrap(),
-            None,
-            Trained::StudentAndTeacher,
-            &Device::Cpu,
-        )
-        .unwrap();
+        let tensors = initial_tensors(&card, 0).unwrap();
+        let mut learner = Learner::on_cpu(&card, &tensors, Trained::StudentAndTeacher);
         for step in 1..=30 {
             let objective = CrossEntropy { guidance, ..CrossEntropy::default() };
             let gradients = learner
