@@ -27,7 +27,7 @@ impl FromIterator<Range<usize>> for RegionRanges {
 pub(super) struct AdditiveAttentionOp {
     pub regions: RegionRanges,
     pub key_width: usize,
-    /// Of the values.
+    /// The width of the values.
     pub width: usize,
 }
 

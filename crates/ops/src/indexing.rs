@@ -11,7 +11,7 @@ use super::{
 };
 use crate::Result;
 
-/// Its number is its place in a shape.
+/// A dimension of a matrix. The discriminant is its index in `[rows, columns]`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Axis {
     Rows = 0,

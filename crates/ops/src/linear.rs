@@ -17,7 +17,7 @@ use super::{
 };
 use crate::Result;
 
-/// Its number is the one that the GPU's kernel knows it by.
+/// The activation function after a matmul. The discriminants are the codes in `matmul.slang`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Nonlinearity {
     None = 0,

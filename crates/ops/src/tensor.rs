@@ -147,7 +147,7 @@ impl Tensor {
         }
     }
 
-    /// Changes the values in place, for every clone. It is not for tensors in a [`Slice`].
+    /// Changes the values in place, for every clone. Fails for a tensor on a GPU.
     pub(super) fn modify(&self, mut change: impl FnMut(&mut [f32]) -> Result<()>) -> Result<()> {
         let tensor = self.candle()?;
         let mut outcome = Ok(());
@@ -200,7 +200,7 @@ fn floats<'a>(storage: &'a Storage, layout: &Layout) -> Result<&'a [f32]> {
     }
 }
 
-/// The only way in which candle lends out its values for writing.
+/// Wraps a closure as an `InplaceOp1`, which is candle's only way to write to a tensor's values.
 struct InPlace<F>(RefCell<F>);
 
 impl<F: FnMut(&mut [f32])> InplaceOp1 for InPlace<F> {

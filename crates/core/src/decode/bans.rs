@@ -59,7 +59,7 @@ impl Bans {
     }
 }
 
-/// The token that is spelt just so.
+/// The token that is spelt exactly as `word`. An unknown word is an error, and not `UNK`.
 pub fn exact_token(vocabulary: &Vocabulary, word: &str) -> Result<u32> {
     match vocabulary.token(word) {
         _ if word == EOS_WORD => Ok(vocabulary.end()),

@@ -180,7 +180,7 @@ impl Beam {
         self.slots.iter().all(|slot| slot.has_ended || is_beaten(slot))
     }
 
-    /// What the hypothesis in `slot` needs to know for its next step.
+    /// Which tokens to penalise for the hypothesis in `slot`, and how to choose its next ones.
     pub fn request(
         &self,
         rules: &StepRules<'_>,

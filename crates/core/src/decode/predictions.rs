@@ -25,7 +25,7 @@ pub enum Next {
     End(u32),
 }
 
-/// What a hypothesis asks of its row of log-probabilities.
+/// How to penalise one hypothesis's row of log-probabilities, and what to read from it.
 pub struct Request {
     pub penalised: Vec<u32>,
     /// The tokens that get the repeat penalty, each once.

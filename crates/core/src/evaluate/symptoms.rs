@@ -11,7 +11,7 @@ use crate::{
 /// The values of λ that a caption is compared at.
 pub const OTHER_LAMBDAS: [f32; 2] = [0.0, 0.5];
 
-/// The shares are from 0 to 1.
+/// Measures of one caption's search that hint at a poor caption. Shares are from 0 to 1.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Symptoms {
     pub caption: String,
@@ -20,7 +20,7 @@ pub struct Symptoms {
     pub loser: Option<String>,
     /// The share of words in which the finalists differ.
     pub disagreement: f32,
-    /// In either flow.
+    /// Whether either flow's finalist stops after a dangling word.
     pub has_bad_ending: bool,
     /// The geometric mean of the words' probabilities.
     pub confidence: f32,

@@ -29,7 +29,7 @@ pub struct ModelCard {
     pub pointing_layer: Option<usize>,
     /// A [key](crate::images::training_key) for each image that the model was trained on, sorted.
     pub training_images: Vec<ImageId>,
-    /// What those photos are like, if there were enough of them to tell.
+    /// Clusters of those photos' features, for flagging unfamiliar ones. `None` if they were too few.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub photo_clusters: Option<super::PhotoClusters>,
     pub history: Vec<Stage>,

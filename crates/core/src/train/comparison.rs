@@ -82,7 +82,7 @@ impl Spread {
 impl RunSummary {
     pub fn new(name: String, config: &RunConfig, log: &Log, state: String) -> Self {
         let mut settings = config.recipe.settings();
-        // It changes no result.
+        // How often a run saves changes no result, so it does not tell runs apart.
         settings.remove("run.save-every");
         let start = config.from.as_ref().map(|from| from.display().to_string());
         // The data may have been copied to each node's own disk, so its digest stands for the rest.

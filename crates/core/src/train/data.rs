@@ -33,7 +33,7 @@ impl Hooks<'_> {
 
 pub struct TrainingData {
     pub dataset: Dataset,
-    /// That of the starting model.
+    /// The extractor whose features the starting model reads.
     pub kind: ExtractorKind,
     extracted: FxHashMap<usize, Regions>,
 }

@@ -26,7 +26,7 @@ pub struct Fingerprint {
     /// The training images' ids and captions.
     #[serde(rename = "data_fingerprint")]
     captions: String,
-    /// The training images' features. Boustro 0.1 did not record this or the next.
+    /// The training images' features. Older checkpoints lack this and `validation`.
     #[serde(rename = "features_fingerprint", default)]
     features: Option<String>,
     /// The val images' ids, captions and features.

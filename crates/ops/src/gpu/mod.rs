@@ -41,7 +41,8 @@ use web_time::{Duration, Instant};
 use super::preemption::{is_background, yield_point};
 use crate::Result;
 
-/// The web page computes on the CPU, and leaves out this module's code.
+/// False in the web build, which computes on the CPU. Branches that test this let the compiler drop
+/// the GPU code there.
 pub const IS_BUILT: bool = cfg!(not(target_arch = "wasm32"));
 
 /// How much work a background thread queues before it waits, so that a frame can be drawn between.

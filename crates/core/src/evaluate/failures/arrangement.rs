@@ -5,7 +5,7 @@ use crate::{Direction, decode::least_confidence, evaluate::symptoms::Symptoms};
 
 #[derive(Clone, PartialEq)]
 pub struct Arrangement {
-    /// As in the data if `None`.
+    /// `None` keeps the data's order.
     pub order: Option<Order>,
     pub is_reversed: bool,
     /// An image must pass all of them.
@@ -38,7 +38,7 @@ impl Arrangement {
     }
 }
 
-/// Each starts with the worst.
+/// What to sort the images by. Every order puts the worst caption first.
 #[derive(Debug, Clone, Copy, PartialEq, strum::EnumIter, strum::EnumMessage)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Order {

@@ -21,10 +21,10 @@ use super::{
 use crate::Result;
 
 pub(super) struct CblstmConfig {
-    /// Of the hidden states and the projected regions.
+    /// The width of the hidden states and the projected regions.
     width: usize,
     embedding_width: usize,
-    /// Of the keys and queries of the additive attention.
+    /// The width of the keys and queries of the additive attention.
     attention_width: usize,
 }
 

@@ -24,7 +24,7 @@ use crate::{
     pretrained::Files,
 };
 
-/// A place in [`PROJECTIONS`].
+/// An index into [`PROJECTIONS`].
 #[derive(Clone, Copy)]
 enum Projection {
     Query,
@@ -40,9 +40,9 @@ pub struct Llama {
     pub weights: Arc<Weights>,
     /// `A` and `B` for each layer and projection, or none at all.
     adapters: Vec<Vec<[Linear; 2]>>,
-    /// Those of the keys and values.
+    /// The number and size of the key-value heads.
     heads: Heads,
-    /// The query heads for each of those.
+    /// The number of query heads that share one key-value head.
     group: usize,
     rope_theta: f32,
 }
@@ -55,9 +55,9 @@ pub struct Rows {
     pub spans: Vec<Span>,
 }
 
-/// What one layer's attention read.
+/// One layer's queries, keys and values, saved to recompute attention maps.
 pub struct AttentionInputs {
-    /// Regrouped.
+    /// Regrouped as the module's header describes.
     queries: Tensor,
     pub keys_values: Tensor,
 }

@@ -19,7 +19,8 @@ pub struct SavedLayer {
     pub cross_queries: Tensor,
     /// `[key rows, 2d]`. In step-by-step decoding, this is the whole cache.
     pub self_keys_values: Tensor,
-    /// Those with which the partner flow is read, where they are not self-attention's.
+    /// The queries, keys and values of the attention to the partner flow, in a model with partner
+    /// projections.
     pub partner: Option<Projections>,
 }
 

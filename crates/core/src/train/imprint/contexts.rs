@@ -17,7 +17,7 @@ const CAPTIONS_PER_WORD: usize = 8;
 const SAMPLED_CAPTIONS: usize = 400;
 const CAPTIONS_PER_BATCH: usize = 16;
 
-/// The decoder where it is about to write a token, or a mean of such places.
+/// The decoder's output at one position of a caption, or its mean over several positions.
 #[derive(Clone, Default)]
 pub struct Context {
     /// The last hidden state, `[width]`.
@@ -26,7 +26,7 @@ pub struct Context {
     pub log_total: f32,
 }
 
-/// The mean places of one word.
+/// One word's contexts, averaged over its occurrences.
 pub struct WordContexts {
     /// Where it should be written.
     pub at: Context,
@@ -51,11 +51,11 @@ impl Mean {
     }
 }
 
-/// Some evenly spaced captions.
+/// The contexts in an evenly spaced sample of the training captions.
 pub struct Sample {
     /// Every place in them, with the word that belongs there, or `None` at a sentence's end.
     pub places: Vec<(Context, Option<u32>)>,
-    /// How many sentences, each in one flow, it holds for each caption of the data.
+    /// The number of sampled sentences, counting each flow, over the number of training captions.
     pub share: f32,
 }
 

@@ -29,7 +29,8 @@ use crate::{Model, Result, model::Tensors};
 
 /// A word of `n` photos is trusted by `n / (n + PRIOR_PHOTOS)`, within [`TRUST`].
 const PRIOR_PHOTOS: f32 = 2.0;
-/// The least is over one half, since a self-critical model gives nearly all the rest to one rival.
+/// The lowest and the highest trust. The lowest is above one half, because a self-critical model
+/// gives nearly all the remaining probability to one rival word, which would otherwise win.
 const TRUST: [f32; 2] = [2.0 / 3.0, 0.75];
 /// For each true use of a word, its probabilities at all other places may add up to this.
 const WRONG_USES: f32 = 0.5;

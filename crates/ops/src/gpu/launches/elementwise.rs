@@ -44,7 +44,7 @@ impl GpuOp for Mask {
 }
 
 impl Function {
-    /// The number and the operand by which the kernels know it.
+    /// The `kind` and `operand` arguments of the `map` kernels.
     fn code(self) -> (u32, f32) {
         match self {
             Self::Scale(factor) => (0, factor),

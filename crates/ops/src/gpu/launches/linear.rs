@@ -19,7 +19,7 @@ const TILE: usize = 64;
 /// Up to this many rows, the matmul that is split along the depth is used.
 const FEW_ROWS: usize = 32;
 
-/// A weight's type. Its number is the one that the kernels know it by.
+/// A weight's element type. The discriminants are the values of the kernels' `b_format`.
 #[derive(Clone, Copy)]
 enum Format {
     F32 = 0,
