@@ -4,7 +4,6 @@
 use std::{borrow::Cow, ops::ControlFlow, sync::Arc};
 
 use boustro_ops::{on_spinning_workers, on_worker};
-use serde::{Deserialize, Serialize};
 
 use super::{
     Caption, DecodeOptions, Trace,
@@ -17,9 +16,7 @@ use crate::{
 };
 
 /// How the models of an ensemble are combined.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[derive(strum::EnumIter, strum::EnumMessage)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::EnumIter, strum::EnumMessage)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Ensemble {
     /// Average their probabilities at every step.

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-
 use super::images_in;
 use crate::{
     Error, ImageId, Result, Split,
@@ -23,7 +21,7 @@ pub struct Matched {
 }
 
 /// How many entries of a results file are not scored, by reason.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct LeftOut {
     pub unknown: usize,
     pub without_references: usize,
