@@ -4,7 +4,6 @@
 use std::{borrow::Cow, ops::ControlFlow, sync::Arc};
 
 use boustro_ops::{on_spinning_workers, on_worker};
-use serde::{Deserialize, Serialize};
 
 use super::{
     Caption, DecodeOptions, Trace,
@@ -17,9 +16,7 @@ use crate::{
 };
 
 /// How the models of an ensemble are combined.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[derive(strum::EnumIter, strum::EnumMessage)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::EnumIter, strum::EnumMessage)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Ensemble {
     /// Average their probabilities at every step.
@@ -57,6 +54,13 @@ pub struct Job {
     /// For each flow, the tokens that it must write first. Overrides the options' pinned words.
     pub pinned: Option<[Vec<u32>; 2]>,
     pub on_step: Option<StepWatcher>,
+}
+
+impl Job {
+    /// A plain search for each of `count` images.
+    pub(crate) fn for_images(count: usize) -> Vec<Self> {
+        (0..count).map(|image| Self { image, ..Self::default() }).collect()
+    }
 }
 
 /// Gets the first flow's best text so far after each step, and can abandon the search.
@@ -205,6 +209,15 @@ impl Captioner {
         let mut members = self.members(encoded, options)?;
         members.truncate(if self.ensemble == Ensemble::Word { members.len() } else { 1 });
         Ok(members)
+    }
+
+    /// The caption of the first encoded image.
+    pub(super) fn caption_encoded(
+        &self,
+        encoded: &Encoded,
+        options: &DecodeOptions,
+    ) -> Result<Caption> {
+        Ok(self.decode(encoded, &[Job::default()], options, false)?.remove(0).caption)
     }
 
     /// Runs the jobs as one batch. Without `record`, the traces hold results but no steps.

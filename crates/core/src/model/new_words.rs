@@ -11,8 +11,6 @@ use crate::{Result, text::Vocabulary};
 
 pub const OUTPUT_WEIGHT: &str = "decoder.output.weight";
 pub const OUTPUT_BIAS: &str = "decoder.output.bias";
-/// How the names of the tensors that have a row for each token end.
-pub const PER_TOKEN_TENSORS: [&str; 3] = ["decoder.embedding", OUTPUT_WEIGHT, OUTPUT_BIAS];
 
 /// Adds the words of `vocabulary` that the model lacks, and returns how many there were.
 ///
@@ -62,8 +60,9 @@ pub fn remove_added_words(
     Ok(())
 }
 
-fn is_per_token(name: &str) -> bool {
-    PER_TOKEN_TENSORS.iter().any(|end| name.ends_with(end))
+/// Whether the tensor called `name` has a row for each token.
+pub fn is_per_token(name: &str) -> bool {
+    ["decoder.embedding", OUTPUT_WEIGHT, OUTPUT_BIAS].iter().any(|end| name.ends_with(end))
 }
 
 /// Replaces the rows of a tensor's `tokens` tokens. The teacher's embedding has one more row, the
@@ -78,7 +77,7 @@ fn replace_rows(tensor: &mut Tensor, tokens: usize, mut rows: Vec<Tensor>) -> Re
 
 #[cfg(test)]
 mod tests {
-    use boustro_ops::Device;
+    use boustro_ops::{Device, testing::flattened};
 
     use super::*;
     use crate::{Captioner, Dataset, DecodeOptions, Model, checkpoint::Checkpoint};
@@ -110,7 +109,6 @@ mod tests {
 
     #[test]
     fn removing_the_added_words_restores_every_weight() {
-        let values = |tensor: &Tensor| tensor.flatten_all().unwrap().to_vec1::<f32>().unwrap();
         let words = Vocabulary::from_corpus(["quokka"].map(String::from), 1);
         for name in ["cbtrans", "cblstm", "futurecap"] {
             let start = Checkpoint::open(name.as_ref()).unwrap();
@@ -121,7 +119,7 @@ mod tests {
             remove_added_words(&mut card, &mut tensors, &start.card.vocabulary).unwrap();
             assert!(card.vocabulary == start.card.vocabulary);
             for (key, tensor) in &start.tensors {
-                assert!(values(tensor) == values(&tensors[key]), "{key} of {name}");
+                assert!(flattened(tensor) == flattened(&tensors[key]), "{key} of {name}");
             }
         }
     }

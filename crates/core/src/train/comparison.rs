@@ -82,7 +82,7 @@ impl Spread {
 impl RunSummary {
     pub fn new(name: String, config: &RunConfig, log: &Log, state: String) -> Self {
         let mut settings = config.recipe.settings();
-        // It changes no result.
+        // How often a run saves changes no result, so it does not tell runs apart.
         settings.remove("run.save-every");
         let start = config.from.as_ref().map(|from| from.display().to_string());
         // The data may have been copied to each node's own disk, so its digest stands for the rest.
@@ -235,15 +235,8 @@ mod tests {
             });
         let comparison = RunComparison::new(runs.collect());
         assert_eq!(comparison.by_run().header[..4], ["run", "lambda", "seed", "state"]);
-        assert_eq!(
-            comparison
-                .over_seeds()
-                .unwrap()
-                .write(TableFormat::Markdown)
-                .lines()
-                .skip(2)
-                .collect::<Vec<_>>(),
-            ["| 0.0 | 3 | 120.0 ± 26.5 |", "| 0.5 | 2 | 85.0 ± 7.1 |"]
-        );
+        let table = comparison.over_seeds().unwrap().write(TableFormat::Markdown);
+        let rows = Vec::from_iter(table.lines().skip(2));
+        assert_eq!(rows, ["| 0.0 | 3 | 120.0 ± 26.5 |", "| 0.5 | 2 | 85.0 ± 7.1 |"]);
     }
 }

@@ -77,17 +77,25 @@ impl CrossEntropy {
                 pairs.iter().map(|pair| self.mask_at_random(pair, random)).collect();
             let memory = model.encode_for_teacher(images, &memory, pass)?;
             let teacher_output = model.predict_masked(&memory, &masked_sentences, pass)?;
-            let teachers = self.add_guidance(
-                self.token_losses(&teacher_output)?.mean()?,
-                model,
-                images,
-                &memory,
-                &teacher_output,
-            )?;
+            let mean = self.token_losses(&teacher_output)?.mean()?;
+            let teachers = self.add_guidance(mean, model, images, &memory, &teacher_output)?;
             let teacher_weight = (1.0 - f64::from(self.aic_weight)) as f32;
             objective = objective.scale(self.aic_weight)?.add_scaled(teacher_weight, &teachers)?;
         }
         Ok((objective, TokenLosses::of_pairs(&losses, pairs)))
+    }
+
+    /// [`Self::evaluate`] without dropout. `seed` decides the teacher's masks.
+    #[cfg(test)]
+    pub fn evaluate_seeded(
+        self,
+        model: &Model,
+        images: &[Regions],
+        pairs: &[Pair],
+        seed: u64,
+    ) -> Result<(Tensor, TokenLosses)> {
+        let random = &mut boustro_ops::random::generator(seed, "", 0);
+        self.evaluate(model, images, pairs, &mut Pass::without_dropout(), random)
     }
 
     pub(super) fn token_losses(self, output: &DecoderOutput) -> Result<Tensor> {
