@@ -38,7 +38,7 @@ pub fn bundled_photos() -> PathBuf {
 }
 
 pub fn open_data(path: &Path) -> Dataset {
-    Dataset::open(&DataPaths { data: vec![path.to_owned()], ..DataPaths::default() }).unwrap()
+    Dataset::open(&DataPaths::at(path)).unwrap()
 }
 
 pub fn read_json(path: &Path) -> Value {

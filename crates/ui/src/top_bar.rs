@@ -304,7 +304,7 @@ fn uploads_menu(ui: &mut Ui, browsing: &mut Browsing) {
         for upload in uploads.iter() {
             let button = ui.button(shortened(&upload.name, 40));
             if button.on_hover_text(upload.folder.display().to_string()).clicked() {
-                let paths = DataPaths { data: vec![upload.folder.clone()], ..DataPaths::default() };
+                let paths = DataPaths::at(upload.folder.clone());
                 browsing.actions.push(Action::open_data(DataSource::Paths(paths)));
             }
         }

@@ -81,6 +81,11 @@ pub struct DataPaths {
 }
 
 impl DataPaths {
+    /// The data in one folder or file.
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        Self { data: vec![path.into()], ..Self::default() }
+    }
+
     #[doc(hidden)]
     pub fn all(&self) -> impl Iterator<Item = &PathBuf> {
         self.data.iter().chain(&self.features).chain(&self.captions).chain(&self.images)

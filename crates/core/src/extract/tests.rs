@@ -31,7 +31,7 @@ fn extractor() -> Option<&'static Extractor> {
 }
 
 fn open(folder: &Path) -> Dataset {
-    Dataset::open(&DataPaths { data: vec![folder.to_owned()], ..DataPaths::default() }).unwrap()
+    Dataset::open(&DataPaths::at(folder)).unwrap()
 }
 
 #[track_caller]

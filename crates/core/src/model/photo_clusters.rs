@@ -189,8 +189,7 @@ mod tests {
     #[test]
     fn the_bundled_models_flag_a_twentieth_of_val() {
         let Some(coco) = testing::shared("coco") else { return };
-        let dataset =
-            Dataset::open(&DataPaths { data: vec![coco], ..DataPaths::default() }).unwrap();
+        let dataset = Dataset::open(&DataPaths::at(coco)).unwrap();
         let model = Model::open("cbtrans-sc").unwrap();
         let clusters = model.card().photo_clusters.as_ref().unwrap().decode().unwrap();
         let is_flagged =

@@ -54,7 +54,7 @@ impl Fixture {
     pub fn start(folder: Arc<TempDir>, change: impl FnOnce(&mut Config)) -> Self {
         let root = folder.path().join("root");
         let mut config = Config::for_folder(&root).unwrap();
-        config.data = Some(DataPaths { data: vec![root.join("photos")], ..DataPaths::default() });
+        config.data = Some(DataPaths::at(root.join("photos")));
         change(&mut config);
         let token = config.token.clone();
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();

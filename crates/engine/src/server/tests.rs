@@ -198,7 +198,7 @@ fn no_file_outside_the_roots_is_opened_or_listed() {
         for name in ["photos", "photos/captions.json", "best.safetensors", "missing"] {
             let path = || secret.join(name);
             for request in [
-                Open::of_data(DataPaths { data: vec![path()], ..DataPaths::default() }),
+                Open::of_data(DataPaths::at(path())),
                 Open::of_data(DataPaths { captions: Some(path()), ..DataPaths::default() }),
                 Open { model: Some(path()), ..Open::default() },
                 Open { added_models: vec![path()], ..Open::default() },
@@ -251,7 +251,7 @@ fn a_named_file_is_shared_with_its_own_companions_and_without_its_folder() {
     let table = home.join("boustro-captions.csv");
     fs::write(&table, "file_name,caption\ncows.jpg,my cows\nhens.jpg,my hens\n").unwrap();
     let fixture = Fixture::start(Arc::new(folder), |config| {
-        config.data = Some(DataPaths { data: vec![home.join("cows.jpg")], ..DataPaths::default() });
+        config.data = Some(DataPaths::at(home.join("cows.jpg")));
         config.model = home.join("model-best.pth");
         config.share_only_what_is_named().unwrap();
     });
@@ -308,7 +308,7 @@ fn recipes_and_run_configs_do_not_lead_outside() {
     assert_has(&check(fixture.path("root/recipe.toml")), OUTSIDE);
     assert_has(&check("fine-tune".into()), "boustro train");
 
-    let data = DataPaths { data: vec![secret.clone()], ..DataPaths::default() };
+    let data = DataPaths::at(secret.clone());
     let from_outside = RunConfig { from: Some(secret.clone()), ..*job(&[]) };
     let on_outside = RunConfig { data, ..*job(&[]) };
     assert_has(&client.run_to_end(RunCommand::Start(secret.join("new"), job(&[]))), OUTSIDE);

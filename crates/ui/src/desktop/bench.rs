@@ -122,10 +122,7 @@ fn lambda_changes_while_training(mut explorer: Headless) -> Result<Vec<Duration>
 fn scrolling() -> Result<Vec<Duration>> {
     let folder = tempfile::tempdir()?;
     write_large_gallery(folder.path())?;
-    let data = Some(DataSource::Paths(DataPaths {
-        data: vec![folder.path().to_owned()],
-        ..DataPaths::default()
-    }));
+    let data = Some(DataSource::Paths(DataPaths::at(folder.path())));
     let mut explorer =
         Headless::new(Launch { data, ..Launch::default() }, Engine::Local(Box::default()), None);
     explorer.settle()?;

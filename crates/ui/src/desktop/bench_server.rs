@@ -41,8 +41,7 @@ pub fn measure_server(devices: &Devices, choice: DeviceChoice) -> Result<Value> 
     drop(bundled);
 
     write_large_gallery(folder.path())?;
-    let large =
-        serve(Some(DataPaths { data: vec![folder.path().into()], ..DataPaths::default() }))?;
+    let large = serve(Some(DataPaths::at(folder.path())))?;
     let pages = (0..5).map(|_| first_page(&large)).collect::<Result<Vec<_>>>()?;
     Ok(json!({
         "round_trip_ms": milliseconds(NETWORK.round_trip),

@@ -53,7 +53,7 @@ impl Workspace {
             }
             Event::Transferring(transfer, None) => _ = self.loading.transfers.remove(&transfer),
             Event::Downloaded(folder) => {
-                let paths = DataPaths { data: vec![folder], ..DataPaths::default() };
+                let paths = DataPaths::at(folder);
                 self.open(Open::of_data(paths));
             }
             Event::ModelDownloadEnded { name, is_complete } => {

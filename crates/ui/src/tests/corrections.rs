@@ -25,7 +25,7 @@ pub fn write_photos(folder: &Path, count: usize) {
 }
 
 pub fn stored(folder: &Path) -> Vec<Vec<String>> {
-    let paths = DataPaths { data: vec![folder.to_owned()], ..DataPaths::default() };
+    let paths = DataPaths::at(folder);
     let dataset = Dataset::open(&paths).unwrap();
     let images = dataset.catalog().images.iter();
     images.map(|image| image.texts().into_iter().map(String::from).collect()).collect()
@@ -81,10 +81,7 @@ fn sixty_bare_photos_are_captioned_held_out_trained_on_compared_and_exported() {
     let folder = home.path().join("photos");
     write_photos(&folder, 60);
     let mut explorer = Explorer::launch(Launch {
-        data: Some(DataSource::Paths(DataPaths {
-            data: vec![folder.clone()],
-            ..DataPaths::default()
-        })),
+        data: Some(DataSource::Paths(DataPaths::at(folder.clone()))),
         runs_folder: home.path().join("runs"),
         device: DeviceChoice::Cpu,
         ..Launch::default()

@@ -75,10 +75,7 @@ impl Explorer {
     }
 
     fn on_folder(folder: &Path, model: Option<&Path>) -> Self {
-        let data = Some(DataSource::Paths(DataPaths {
-            data: vec![folder.to_owned()],
-            ..DataPaths::default()
-        }));
+        let data = Some(DataSource::Paths(DataPaths::at(folder)));
         Self::launch(Launch { data, model: model.map(Path::to_owned), ..Launch::default() })
     }
 

@@ -64,7 +64,7 @@ fn write_new_photos(folder: &Path) -> Option<DataSource> {
         photo.extend(folder.as_os_str().as_encoded_bytes());
         fs::write(folder.join(name), photo).unwrap();
     }
-    Some(DataSource::Paths(DataPaths { data: vec![folder.to_owned()], ..DataPaths::default() }))
+    Some(DataSource::Paths(DataPaths::at(folder)))
 }
 
 #[test]

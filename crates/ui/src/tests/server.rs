@@ -287,7 +287,7 @@ fn what_is_saved_or_typed_while_the_server_is_down_reaches_its_own_photo() {
             explorer.shows("photo 00.jpg: “saved”");
             Explorer::connect(&fixture, &relay).restore_from(&mut explorer);
         }
-        let paths = DataPaths { data: vec![photos], ..DataPaths::default() };
+        let paths = DataPaths::at(photos);
         let dataset = boustro_core::Dataset::open(&paths).unwrap();
         let captioned = dataset.catalog().images.iter().filter(|it| !it.references.is_empty());
         let captioned = Vec::from_iter(captioned.map(|it| (it.id.to_string(), it.texts())));

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, rc::Rc};
 
-use boustro_engine::{AnyAnswer, Capabilities, Event, QueryKind, Request};
+use boustro_engine::{AnyAnswer, Capabilities, Event, QueryKind, Request, remote::wire};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::*;
@@ -21,14 +21,14 @@ pub struct Traffic {
     pub injected: Vec<Event>,
 }
 
-/// Passes every message through JSON.
+/// Encodes and decodes every message.
 struct Wire {
     engine: Threads,
     traffic: Rc<RefCell<Traffic>>,
 }
 
-fn through_json<T: Serialize + DeserializeOwned>(message: &T) -> T {
-    serde_json::from_slice(&serde_json::to_vec(message).unwrap()).unwrap()
+fn through_wire<T: Serialize + DeserializeOwned>(message: &T) -> T {
+    wire::decode(&wire::encode(message).unwrap()).unwrap()
 }
 
 impl Transport for Wire {
@@ -36,7 +36,7 @@ impl Transport for Wire {
         if let Request::Queries(kind, queries) = &request {
             self.traffic.borrow_mut().asked.push((*kind, queries.len()));
         }
-        self.engine.send(through_json(&request));
+        self.engine.send(through_wire(&request));
     }
 
     fn receive(&self) -> Option<Event> {
@@ -54,7 +54,7 @@ impl Transport for Wire {
                     if let Event::Writing(_, words) = &event {
                         traffic.words.push(words.clone());
                     }
-                    return Some(through_json(&event));
+                    return Some(through_wire(&event));
                 }
             }
         }
@@ -130,4 +130,37 @@ fn while_a_download_has_failed_no_view_draws_a_conclusion() {
     assert!(explorer.labels("No model can read").is_empty());
     explorer.press(Key::E);
     assert_eq!(explorer.shows("Offenders"), "Offenders: …");
+}
+
+#[test]
+fn compare_says_that_photos_lack_regions_and_does_not_blame_their_references() {
+    let folder = tempfile::tempdir().unwrap();
+    let photo = image::RgbImage::from_fn(40, 30, |x, y| [x as u8, y as u8, 7].into());
+    photo.save(folder.path().join("new.png")).unwrap();
+    std::fs::write(folder.path().join("new.txt"), "a dark gradient").unwrap();
+    let data = Some(DataSource::Paths(DataPaths::at(folder.path())));
+    let traffic = Traffic { capabilities: Some(Capabilities::default()), ..Traffic::default() };
+    let (mut explorer, _) = Explorer::over_wire(Launch { data, ..Launch::default() }, traffic);
+    explorer.press(Key::M);
+    explorer.shows("Needs the photo extractor");
+    assert!(explorer.labels("No image can be scored").is_empty());
+}
+
+#[test]
+fn a_click_beside_an_export_does_not_cancel_it_but_escape_does() {
+    let drops = |answer: &AnyAnswer| matches!(answer, AnyAnswer::AllCaptions(_));
+    let traffic = Traffic { drops: Some(drops), ..Traffic::default() };
+    let (mut explorer, _) = Explorer::over_wire(Launch::default(), traffic);
+    explorer.workspace().actions.push(crate::state::Action::ExportSidecars);
+    explorer.0.run_steps(3);
+    let (pos, button) = (egui::pos2(40.0, 800.0), egui::PointerButton::Primary);
+    explorer.0.event(egui::Event::PointerMoved(pos));
+    for pressed in [true, false] {
+        let modifiers = Modifiers::NONE;
+        explorer.0.event(egui::Event::PointerButton { pos, button, pressed, modifiers });
+    }
+    explorer.0.run_steps(3);
+    explorer.shows("Writing the captions");
+    explorer.press(Key::Escape);
+    assert!(explorer.labels("Writing the captions").is_empty());
 }

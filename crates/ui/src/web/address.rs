@@ -63,10 +63,7 @@ impl Address {
             (Some(path), _)
                 if self.is_server && path != "own" && !path.starts_with(Link::FILES) =>
             {
-                data = DataSource::Paths(DataPaths {
-                    data: vec![path.into()],
-                    ..DataPaths::default()
-                });
+                data = DataSource::Paths(DataPaths::at(path));
             }
             _ => {}
         }

@@ -19,7 +19,7 @@ fn fixture(name: &str) -> PathBuf {
 }
 
 fn try_open(path: impl Into<PathBuf>) -> Result<Dataset> {
-    Dataset::open(&DataPaths { data: vec![path.into()], ..DataPaths::default() })
+    Dataset::open(&DataPaths::at(path))
 }
 
 #[track_caller]
