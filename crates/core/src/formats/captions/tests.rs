@@ -321,3 +321,35 @@ fn a_workbooks_visible_sheets_and_nested_parquet_are_read() {
     );
     assert_eq!(flat(&read("zstandard.parquet")), flat(&read("nested.parquet")));
 }
+
+#[test]
+fn an_opendocument_sheet_is_read_like_a_table() {
+    use std::io::Write;
+
+    let cell = |text: &str| {
+        format!(
+            r#"<table:table-cell office:value-type="string"><text:p>{text}</text:p></table:table-cell>"#
+        )
+    };
+    let row = |cells: [&str; 2]| {
+        // LibreOffice ends each row with a run of blank cells.
+        let blanks = r#"<table:table-cell table:number-columns-repeated="1022"/>"#;
+        format!("<table:table-row>{}{blanks}</table:table-row>", cells.map(cell).concat())
+    };
+    let captions = EXPECTED.map(|line| <[&str; 2]>::from(line.split_once(": ").unwrap()));
+    let content = format!(
+        r#"<office:document-content><office:body><office:spreadsheet><table:table table:name="Sheet1">{}{}</table:table></office:spreadsheet></office:body></office:document-content>"#,
+        row(["image", "caption"]),
+        captions.map(row).concat()
+    );
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, text) in [
+        ("mimetype", "application/vnd.oasis.opendocument.spreadsheet"),
+        ("META-INF/manifest.xml", "<manifest:manifest/>"),
+        ("content.xml", &content),
+    ] {
+        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(text.as_bytes()).unwrap();
+    }
+    assert_eq!(flat(&open(archive.finish().unwrap().into_inner()).unwrap()), EXPECTED);
+}
